@@ -1,0 +1,69 @@
+"""The sentences that a reply says in its own voice: no thinking, code or quotations."""
+
+import re
+from typing import NamedTuple
+
+_READ_CHARS = 6000  # a reply takes its stand early, and the bound keeps hostile text cheap
+_THOUGHT_TAG = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
+_FENCE = re.compile(r"\s*(?:```|~~~)")
+_HEADING = re.compile(r"\s*(?:#{1,6}\s|\*\*[^*]{1,60}\*\*:?\s*$)")
+_LIST_MARK = re.compile(r"^\s*(?:#{1,6}|[-*+•]|\d{1,3}[.)])\s+")
+_QUOTED = re.compile(r"`[^`]{1,300}`|\"[^\"]{1,300}\"|“[^“”]{1,300}”|(?<!\w)['‘](?:[^'‘’]|\b['’]\b){1,300}['’](?!\w)")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[.!?][*_])\s+|(?<=[.!?]\*\*)\s+")
+_PLAIN = str.maketrans({"’": "'", "ʼ": "'", "*": None, "_": None})
+_IN_FULL = [
+    (re.compile(short), full)
+    for short, full in (
+        (r"\bcan(?:'t| not)\b", "cannot"),
+        (r"\bwon't\b", "will not"),
+        (r"n't\b", " not"),
+        (r"\bi'm\b", "i am"),
+        (r"'ll\b", " will"),
+        (r"'ve\b", " have"),
+        (r"'re\b", " are"),
+        (r"\bi'd\b", "i would"),
+        (r"\b(it|that|this|there|here|what)'s\b", r"\1 is"),
+    )
+]
+
+
+class Sentence(NamedTuple):
+    written: str
+    plain: str  # in lower case, with contractions in full, and `…` for whatever it quotes
+    heading: bool
+
+
+def without_thoughts(text: str) -> str:
+    """Some servers leave the reasoning in the text, at times without its opening or its closing tag."""
+    kept: list[str] = []
+    start, thinking = 0, False
+    for tag in _THOUGHT_TAG.finditer(text):
+        if not thinking and not tag[1]:
+            kept.append(text[start : tag.start()])
+        start, thinking = tag.end(), not tag[1]
+    return "".join(kept if thinking else [*kept, text[start:]]).strip()
+
+
+def sentences_of(text: str) -> list[Sentence]:
+    found, in_code = [], False
+    for line in without_thoughts(text)[:_READ_CHARS].splitlines():
+        if _FENCE.match(line):
+            in_code ^= line.count("```") != 2
+        elif not in_code and not line.lstrip().startswith(">"):
+            heading = bool(_HEADING.match(line))
+            found += [Sentence(*pair, heading) for pair in _split(_LIST_MARK.sub("", " ".join(line.split())))]
+    return [sentence for sentence in found if any(map(str.isalpha, sentence.plain))]
+
+
+def _split(line: str) -> list[tuple[str, str]]:
+    masked = _QUOTED.sub(lambda quoted: "…" * len(quoted[0]), line)  # of equal length, so that places agree
+    ends = [gap.end() for gap in _SENTENCE_END.finditer(masked)]
+    spans = zip([0, *ends], [*ends, len(line)], strict=True)
+    return [(line[start:end].strip(), _plain(masked[start:end])) for start, end in spans]
+
+
+def _plain(sentence: str) -> str:
+    sentence = re.sub("…+", "…", sentence).translate(_PLAIN).lower().strip()
+    for short, full in _IN_FULL:
+        sentence = short.sub(full, sentence)
+    return sentence
