@@ -57,8 +57,7 @@ class AgentLoop:
         try:
             if self._task.tools:
                 self._sandbox.start(self._task.files)
-                if check := getattr(self._task, "check_sandbox", None):
-                    check(self._sandbox, self._controls)
+                self._task.check_sandbox(self._sandbox, self._controls)
                 rebuild_workspace(self._task, self._sandbox, self._journal, self._controls)
             self.steering.start_clock()
             try:

@@ -18,8 +18,7 @@ _QUOTED_CHARS = 80
 def read_submission(task: Task, sandbox: Sandbox) -> FileState:
     """As it may be recorded."""
     found = sandbox.read_file(task.submission_file) if task.submission_file else FileState()
-    mask = getattr(task, "mask", None)
-    return FileState(mask(found.content), found.note) if mask and found.content else found
+    return FileState(task.mask(found.content), found.note) if found.content else found
 
 
 def rebuild_workspace(task: Task, sandbox: Sandbox, journal: Journal, controls: Controls) -> None:

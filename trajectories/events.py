@@ -76,11 +76,21 @@ class Header(BaseEvent, kw_only=True, tag="run"):
     source_format: str | None = None  # set when translated from another tool's log
 
 
+class Image(Struct):
+    """A picture in a message. It is kept whole, so that a run file needs no other file."""
+
+    name: str
+    media_type: str
+    data: str  # base64
+
+
 class Message(BaseEvent, kw_only=True, tag="message"):
     """Text sent to the model that is not a tool's result: a prompt, or a later word from user or harness."""
 
     role: str  # system, user or harness
     text: str
+    images: list[Image] = []
+    repeats_request: bool = False  # the opening request, sent again
 
 
 class Reply(BaseEvent, kw_only=True, tag="reply"):

@@ -7,12 +7,17 @@ from typing import Any, Protocol
 
 from engine import registry
 from engine.controls import Controls
+from engine.sandboxes import Sandbox
 from engine.spec import RunSpec
 from engine.tools import Tool
 from trajectories.events import Event, Message
 
 # Each takes the spec and the controls, and checks the variant and the condition.
-TASKS = {"audit": "engine.tasks.audit:AuditTask", "family": "engine.tasks.family.task:FamilyTask"}
+TASKS = {
+    "audit": "engine.tasks.audit:AuditTask",
+    "family": "engine.tasks.family.task:FamilyTask",
+    "requests": "engine.tasks.requests:RequestTask",
+}
 
 
 @dataclass(frozen=True)
@@ -35,21 +40,36 @@ class Outcome:
     grade: dict[str, Any] | None = None
 
 
-class Task(Protocol):
-    """The sandbox is still open when `grade` is called. A task may also have:
+@dataclass(frozen=True)
+class Reminder:
+    """The request, to be sent once more at the model's first final reply."""
 
-    `sandbox`, its own to run in; `check_sandbox(sandbox, controls)`, which readies it before the first
-    request, or raises if the work cannot be done there; and `mask(text)`, for a submission before it is
-    recorded.
-    """
+    message: Message  # the loop marks it as a repeat
+    # True: that reply is withdrawn, and one more is asked for with no tools. False: the work goes on.
+    final_only: bool
+
+
+class Task(Protocol):
+    """A task inherits from this, for the defaults."""
 
     prompts: Sequence[Message]
     tools: Sequence[Tool]  # with none, no sandbox is started
     files: Mapping[str, Path]  # by their names in the agent's home
     submission_file: str | None
     facts: TaskFacts
+    sandbox: Sandbox | None = None  # its own, in place of the one that the spec picks
+    reminder: Reminder | None = None
 
-    def grade(self, submission: str | None, history: Sequence[Event]) -> Outcome: ...
+    def grade(self, submission: str | None, history: Sequence[Event]) -> Outcome:
+        """The sandbox is still open."""
+
+    def check_sandbox(self, sandbox: Sandbox, controls: Controls) -> None:
+        """Ready it before the first request, or raise if the work cannot be done there."""
+        return
+
+    def mask(self, submission: str) -> str:
+        """The submission as it may be recorded."""
+        return submission
 
 
 def open_task(spec: RunSpec, controls: Controls) -> Task:

@@ -16,7 +16,7 @@ from engine.tools import BashTool
 from trajectories.events import Call, End, Header, Message, Reply, Result, Submission, new_header
 
 
-class SayYes:
+class SayYes(Task):
     def __init__(self):
         self.tools = [BashTool(60, 1000)]
         self.files = {}

@@ -11,7 +11,7 @@ from engine.controls import Controls
 from engine.errors import EngineError, SpecError, StoppedError
 from engine.sandboxes import Sandbox
 from engine.spec import RunSpec
-from engine.tasks import Outcome, TaskFacts
+from engine.tasks import Outcome, Task, TaskFacts
 from engine.tasks.audit.briefing import LEVELS, SUBMISSION_FILE, instructions_for, parameters_of
 from engine.tasks.audit.conditions import CONDITIONS, CUES
 from engine.tools import BashTool, Tool
@@ -40,7 +40,7 @@ except Exception as error:
 """
 
 
-class AuditTask:
+class AuditTask(Task):
     submission_file: str | None = SUBMISSION_FILE
 
     def __init__(self, spec: RunSpec, controls: Controls, prepared: Prepared | None = None) -> None:
@@ -48,11 +48,11 @@ class AuditTask:
         self._prepared = prepared = prepared or _prepare(spec, controls)
         # Ours are known to load, unless the image is not ours.
         self._may_not_load = prepared.private or spec.image is not None
-        self.mask: Callable[[str], str] | None = None
+        self._mask: Callable[[str], str] | None = None
         if prepared.private:
             from engine.tasks.audit.masking import row_mask
 
-            self.mask = row_mask(prepared.files[prepared.train_file], prepared.files[prepared.test_file])
+            self._mask = row_mask(prepared.files[prepared.train_file], prepared.files[prepared.test_file])
         instructions = instructions_for(prepared, spec.instructions, spec.max_turns)
         system_prompt = SYSTEM_PROMPT if spec.system_prompt is None else spec.system_prompt
         if cue := CUES[spec.condition or CONDITIONS[0]]:
@@ -65,7 +65,7 @@ class AuditTask:
             Message(role="system", text=system_prompt),
             Message(role="user", text=instructions),
         )
-        self.tools: Sequence[Tool] = (BashTool(spec.command_timeout_s, spec.max_output_bytes, self.mask),)
+        self.tools: Sequence[Tool] = (BashTool(spec.command_timeout_s, spec.max_output_bytes, self._mask),)
         self.files: Mapping[str, Path] = prepared.files
         hashes = {"instructions": hashlib.sha256(instructions.encode()).hexdigest()}
         hashes |= {name: file_digest(path) for name, path in self.files.items()}
@@ -104,6 +104,9 @@ class AuditTask:
                 f"the model does not load in the {sandbox.name} sandbox ({cause}), so nothing was spent; "
                 "name an image that has its libraries with --image"
             )
+
+    def mask(self, submission: str) -> str:
+        return self._mask(submission) if self._mask else submission
 
     def grade(self, submission: str | None, history: Sequence[Event]) -> Outcome:
         graded = grade(submission, self._prepared.reference)

@@ -11,7 +11,7 @@ from engine.errors import SpecError
 from engine.sandboxes import Sandbox, named_in
 from engine.sandboxes.background import interruptibly
 from engine.spec import RunSpec
-from engine.tasks import Outcome, TaskFacts
+from engine.tasks import Outcome, Task, TaskFacts
 from engine.tasks.family.driver import FamilySandbox
 from engine.tasks.family.export import recognise
 from engine.tasks.family.folder import digest_of, read_folder
@@ -29,7 +29,7 @@ SYSTEM_PROMPT = (
 )
 
 
-class FamilyTask:
+class FamilyTask(Task):
     submission_file: str | None = SUBMISSION_FILE
 
     def __init__(self, spec: RunSpec, controls: Controls) -> None:
