@@ -11,7 +11,7 @@ from engine.journal import Journal
 from engine.loop import AgentLoop
 from engine.sandboxes import choose_sandbox
 from engine.spec import RunSpec
-from engine.tasks import Outcome
+from engine.tasks import Outcome, Task
 from engine.tools import BashTool
 from trajectories.events import Call, End, Header, Message, Reply, Result, Submission, new_header
 
