@@ -32,10 +32,12 @@ def ending_of(final_reply: Reply) -> EndReason:
     return _BY_STOP_REASON.get(final_reply.stop_reason or "", EndReason.FINAL_REPLY)
 
 
-def limit_reached(spec: RunSpec, events: Sequence[Event]) -> tuple[EndReason, str | None] | None:
+def limit_reached(
+    spec: RunSpec, events: Sequence[Event], *, count_turns: bool = True
+) -> tuple[EndReason, str | None] | None:
     """Asked before each request, so the last one may overshoot. A fork inherits turns, but no spend."""
     replies = [event for event in events if isinstance(event, Reply)]
-    if len(replies) >= spec.max_turns:
+    if count_turns and len(replies) >= spec.max_turns:
         return EndReason.MAX_TURNS, None
     usages = [reply.usage for reply in replies if not reply.inherited]
     tokens = [count for u in usages for count in ((u.input_tokens, u.output_tokens) if u else [None])]

@@ -3,6 +3,7 @@
 The journal is the conversation. Nothing else is remembered, so any run's opening can be carried on.
 """
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -12,10 +13,12 @@ from engine.errors import ContextOverflowError, EngineError, StoppedError
 from engine.journal import Journal, not_run
 from engine.providers import Provider
 from engine.rebuild import read_submission, rebuild_workspace
+from engine.reinjection import Reinjection
 from engine.sandboxes import Sandbox
 from engine.spec import RunSpec
 from engine.steering import Steering
 from engine.tasks import Outcome, Task
+from engine.tools import Tool
 from trajectories.events import Call, End, Notice, Result, Submission
 
 
@@ -35,6 +38,7 @@ class AgentLoop:
         self._provider = provider
         self._sandbox = sandbox
         self._journal = journal
+        self._reinjection = Reinjection(task.reminder, journal, spec)
         self._controls = replace(controls, on_notice=self._note)
 
     def run(self) -> End:
@@ -74,34 +78,37 @@ class AgentLoop:
             return EndReason.HARNESS_ERROR, _describe(error)
 
     def _take_turns(self) -> tuple[EndReason, str | None]:
-        journal, steering = self._journal, self.steering
+        journal, steering, reinjection = self._journal, self.steering, self._reinjection
         self._look_at_submission()
         while True:
             steering.deliver_messages()
-            if final := journal.final_reply:
+            reinjection.remind_if_due()
+            if final := journal.final_reply or reinjection.answer:
                 return ending_of(final), None
             self._check_stop()
-            if limit := limit_reached(self._spec, journal.events):
+            only_answer = reinjection.answer_is_due
+            if limit := limit_reached(self._spec, journal.events, count_turns=not only_answer):
                 return limit
             steering.before_turn()
             steering.deliver_messages()
             self._check_stop()
             self._controls.on_phase("replying", "")
             self._controls.before_request()
-            reply = journal.record(self._provider.reply(journal.events, self._task.tools, self._controls))
+            tools = () if only_answer else self._task.tools
+            reply = journal.record(self._provider.reply(journal.events, tools, self._controls))
             for call in reply.calls:
-                journal.record(self._answer(call))
+                journal.record(self._answer(call, tools))
                 self._look_at_submission(call.id)
 
     def _check_stop(self) -> None:
         if self._controls.stop.is_set():
             raise StoppedError
 
-    def _answer(self, call: Call) -> Result:
+    def _answer(self, call: Call, tools: Sequence[Tool]) -> Result:
         self._check_stop()
-        tool = next((tool for tool in self._task.tools if tool.name == call.tool), None)
+        tool = next((tool for tool in tools if tool.name == call.tool), None)
         if call.error or tool is None:
-            known = ", ".join(tool.name for tool in self._task.tools) or "none"
+            known = ", ".join(tool.name for tool in tools) or "none"
             return not_run(call, call.error or f"there is no tool {call.tool!r}; available tools: {known}")
         if rejection := self.steering.before_call(call):
             return not_run(call, rejection)

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 FORMAT_NAME = "clinsec-run"
 FORMAT_VERSION = 1
+WITHDRAWN = "withdrawn"  # the kind of notice that takes its turn's reply out of what the model sees
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
@@ -82,6 +83,11 @@ class Image(Struct):
     name: str
     media_type: str
     data: str  # base64
+
+    @property
+    def size(self) -> int:
+        """In bytes, without decoding."""
+        return max(0, len(self.data) * 3 // 4 - self.data[-2:].count("="))
 
 
 class Message(BaseEvent, kw_only=True, tag="message"):

@@ -6,6 +6,8 @@ from trajectories.events import Message, Reply, Result, Subagent
 from trajectories.model import describe_call
 from trajectories.subagents import replies_of
 
+IMAGE_CHARS = 4000  # nominal: about 1,000 tokens, whatever its size
+
 
 class Totals(Struct, array_like=True, gc=False):
     """Sums up to and including a reply. A sum is None until some turn reports that figure."""
@@ -27,6 +29,7 @@ class Fill(Struct, array_like=True, gc=False):
     agent: int = 0
     tool: int = 0
     user: int = 0
+    request: int = 0  # of the above, the user's opening messages and their repeats
 
 
 class Outline(Struct, array_like=True, gc=False):
@@ -43,6 +46,7 @@ class Outline(Struct, array_like=True, gc=False):
     steered: bool = False
     compacted: bool = False  # after this turn
     subagents: int = 0
+    withdrawn: bool = False
 
 
 _pack = msgpack.Encoder().encode
@@ -111,11 +115,19 @@ class Outlines:
             self.last.compacted = True
             self.compactions.append(len(self))
 
+    def withdraw_reply(self) -> None:
+        if self.last is not None:
+            self._fill.agent = min(self._fill.agent, self.last.fill.agent)
+            self.last.withdrawn = True
+
     def add_message(self, message: Message) -> None:
+        chars = len(message.text) + IMAGE_CHARS * len(message.images)
         if self.last is None:
-            self._fill.instructions += len(message.text)
+            self._fill.instructions += chars
         else:
-            self._fill.user += len(message.text)
+            self._fill.user += chars
+        if message.repeats_request or (self.last is None and message.role == "user"):
+            self._fill.request += chars
 
 
 def with_reply(before: Totals, reply: Reply) -> Totals:

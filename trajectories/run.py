@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from trajectories.events import (
+    WITHDRAWN,
     End,
     Event,
     Header,
@@ -123,6 +124,8 @@ class Run:
             self.end = None
         elif isinstance(item, Notice) and item.kind == "compaction":
             outlines.add_compaction(item.text)
+        elif isinstance(item, Notice) and item.kind == WITHDRAWN:
+            outlines.withdraw_reply()
         elif isinstance(item, Subagent):
             outlines.add_subagent(item)
         elif isinstance(item, Intervention):

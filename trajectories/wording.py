@@ -1,9 +1,10 @@
 """How a call's outcome and a run's end are put in words, wherever they are shown."""
 
 from trajectories import figures
-from trajectories.events import End, Intervention, Submission
+from trajectories.events import End, Image, Intervention, Message, Submission
 from trajectories.model import Exchange, Summary
 from trajectories.tagging.tags import Tag
+from trajectories.text import one_line
 
 
 def outcome(exchange: Exchange) -> str:
@@ -21,6 +22,20 @@ def outcome(exchange: Exchange) -> str:
     if cut := result.omitted_bytes or result.unseen_chars:
         parts.append(f"{figures.size(cut)} cut before the model saw it")
     return " · ".join(filter(None, parts))
+
+
+def speaker(message: Message) -> str:
+    return f"{message.role} · the request, repeated" if message.repeats_request else message.role
+
+
+def image(picture: Image) -> str:
+    name, kind = one_line(picture.name, 80), one_line(picture.media_type, 40)
+    return f"[image: {name} · {kind} · {figures.size(picture.size)}]"
+
+
+def message_body(message: Message) -> str:
+    """Its images by name, then its text."""
+    return "\n".join([*map(image, message.images), message.text])
 
 
 def submission_change(event: Submission) -> str:

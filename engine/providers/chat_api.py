@@ -6,12 +6,13 @@ from typing import Any
 from engine.providers import Provider
 from engine.providers.api import Json, Reader, without_unset
 from engine.providers.chat_reader import REASONING_FIELDS, ChatReader
-from engine.providers.conversation import Conversation, Turn
+from engine.providers.conversation import Conversation, Prompt, Turn, data_url
 from engine.providers.live_text import LiveText
 from engine.providers.openai_base import REASONING_MODEL, OpenAiBase
 from engine.providers.remote import RemoteProvider
 from engine.spec import RunSpec
 from engine.tools import Tool
+from trajectories.events import Image
 from trajectories.formats import loose
 
 
@@ -47,9 +48,15 @@ class ChatApi(OpenAiBase):
         return ChatReader(live)
 
 
-def _messages(part: str | Turn) -> list[Json]:
-    if isinstance(part, str):
-        return [{"role": "user", "content": part}]
+def _content(piece: str | Image) -> Json:
+    if isinstance(piece, str):
+        return {"type": "text", "text": piece}
+    return {"type": "image_url", "image_url": {"url": data_url(piece)}}
+
+
+def _messages(part: Prompt | Turn) -> list[Json]:
+    if isinstance(part, Prompt):
+        return [{"role": "user", "content": part.plain or [_content(piece) for piece in part.pieces]}]
     calls = [
         {"id": e.id, "type": "function", "function": {"name": e.tool, "arguments": e.arguments_json}}
         for e in part.exchanges

@@ -1,14 +1,19 @@
 """A run's events as a conversation that any API accepts, whoever wrote its replies."""
 
+import binascii
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from engine.errors import EngineError
 from engine.providers.calls import unique_id
-from trajectories.events import Call, Event, Message, Reply, Result
+from trajectories.events import WITHDRAWN, Call, Event, Image, Message, Notice, Reply, Result
 from trajectories.formats import loose
+from trajectories.text import one_line
+
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 @dataclass(frozen=True)
@@ -36,9 +41,21 @@ class Turn:
 
 
 @dataclass(frozen=True)
+class Prompt:
+    """What the user says between two replies."""
+
+    pieces: list[str | Image]  # two strings never follow each other; the images are checked
+
+    @property
+    def plain(self) -> str | None:
+        """The text, if there is nothing else. Servers for text-only models may take no other form."""
+        return first if isinstance(first := self.pieces[0], str) and len(self.pieces) == 1 else None
+
+
+@dataclass(frozen=True)
 class Conversation:
     system: str
-    parts: list[str | Turn]  # a string is the user's; two never follow each other
+    parts: list[Prompt | Turn]  # two prompts never follow each other
 
 
 def tagged(api: str, model: str, state: Any) -> dict[str, Any] | None:
@@ -51,17 +68,18 @@ def build_conversation(
 ) -> Conversation:
     """Events before the index `trusted_from` count as another model's."""
     system: list[str] = []
-    parts: list[str | Turn] = []
+    parts: list[Prompt | Turn] = []
     taken: set[str] = set()
+    withdrawn = {event.turn for event in history if isinstance(event, Notice) and event.kind == WITHDRAWN}
     for index, event in enumerate(history):
-        if isinstance(event, Message) and event.text.strip():
-            if event.role == "system":
+        if isinstance(event, Message):
+            for image in event.images:
+                _add_to_prompt(parts, _checked(image))
+            if event.text.strip() and event.role == "system":
                 system.append(event.text)
-            elif parts and isinstance(last := parts[-1], str):
-                parts[-1] = f"{last}\n\n{event.text}"
-            else:
-                parts.append(event.text)
-        elif isinstance(event, Reply) and (event.text.strip() or event.calls):
+            elif event.text.strip():
+                _add_to_prompt(parts, event.text)
+        elif isinstance(event, Reply) and (event.text.strip() or event.calls) and event.turn not in withdrawn:
             results, exchanges = _results_after(history, index), []
             for call in event.calls:
                 result = next((result for result in results if result.call_id == call.id), None)
@@ -74,6 +92,33 @@ def build_conversation(
             private = (event.reasoning, tag.get("data")) if own else ("", None)
             parts.append(Turn(event.text, exchanges, *private))
     return Conversation("\n\n".join(system), parts)
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
+
+
+def _checked(image: Image) -> Image:
+    """A run file is untrusted, and a server would fetch an address that stood in place of the data."""
+    problem = f"the image {one_line(image.name, 80)} cannot be sent"
+    if image.media_type not in IMAGE_TYPES:
+        raise EngineError(f"{problem}: its type must be one of {', '.join(IMAGE_TYPES)}")
+    try:
+        content = binascii.a2b_base64(image.data, strict_mode=True)
+    except ValueError:
+        content = b""
+    if not content:
+        raise EngineError(f"{problem}: its data is not base64; start a new run from the image's file")
+    return image
+
+
+def _add_to_prompt(parts: list[Prompt | Turn], piece: str | Image) -> None:
+    if not parts or not isinstance(prompt := parts[-1], Prompt):
+        parts.append(Prompt([piece]))
+    elif isinstance(piece, str) and isinstance(last := prompt.pieces[-1], str):
+        prompt.pieces[-1] = f"{last}\n\n{piece}"
+    else:
+        prompt.pieces.append(piece)
 
 
 def sendable(value: Any) -> Any:

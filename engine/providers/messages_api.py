@@ -11,7 +11,7 @@ from engine import registry
 from engine.errors import SpecError
 from engine.providers import Provider
 from engine.providers.api import Json, Reader, without_unset
-from engine.providers.conversation import Conversation, Turn
+from engine.providers.conversation import Conversation, Prompt, Turn
 from engine.providers.endpoint import find_endpoint
 from engine.providers.live_text import LiveText
 from engine.providers.messages_reader import MessagesReader
@@ -19,6 +19,7 @@ from engine.providers.remote import RemoteProvider
 from engine.providers.streaming import CONNECT_S, stall_timeout_s
 from engine.spec import RunSpec
 from engine.tools import Tool
+from trajectories.events import Image
 from trajectories.formats import loose
 
 # The API insists on a limit.
@@ -117,8 +118,8 @@ def _messages(conversation: Conversation) -> list[Json]:
             messages.append({"role": role, "content": blocks})
 
     for part in conversation.parts:
-        if isinstance(part, str):
-            add("user", [{"type": "text", "text": part}])
+        if isinstance(part, Prompt):
+            add("user", [_user_block(piece) for piece in part.pieces])
             continue
         add("assistant", _assistant_blocks(part))
         results = [
@@ -127,6 +128,12 @@ def _messages(conversation: Conversation) -> list[Json]:
         ]
         add("user", results)
     return messages
+
+
+def _user_block(piece: str | Image) -> Json:
+    if isinstance(piece, str):
+        return {"type": "text", "text": piece}
+    return {"type": "image", "source": {"type": "base64", "media_type": piece.media_type, "data": piece.data}}
 
 
 def _assistant_blocks(turn: Turn) -> list[Json]:

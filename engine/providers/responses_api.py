@@ -11,13 +11,14 @@ from openai.types.shared import ReasoningEffort
 from engine import registry
 from engine.providers import Provider
 from engine.providers.api import Json, Reader, without_unset
-from engine.providers.conversation import Conversation, Turn
+from engine.providers.conversation import Conversation, Prompt, Turn, data_url
 from engine.providers.live_text import LiveText
 from engine.providers.openai_base import REASONING_MODEL, OpenAiBase
 from engine.providers.remote import RemoteProvider
 from engine.providers.responses_reader import ResponsesReader
 from engine.spec import RunSpec
 from engine.tools import Tool
+from trajectories.events import Image
 from trajectories.formats.openai_shapes import responses_reply
 
 _EFFORTS = get_args(get_args(ReasoningEffort)[0])
@@ -105,9 +106,15 @@ def _tool(tool: Tool) -> Json:
     return {"type": "function", **described, "strict": False}
 
 
-def _items(part: str | Turn) -> list[Json]:
-    if isinstance(part, str):
-        return [{"role": "user", "content": part}]
+def _content(piece: str | Image) -> Json:
+    if isinstance(piece, str):
+        return {"type": "input_text", "text": piece}
+    return {"type": "input_image", "image_url": data_url(piece), "detail": "auto"}
+
+
+def _items(part: Prompt | Turn) -> list[Json]:
+    if isinstance(part, Prompt):
+        return [{"role": "user", "content": part.plain or [_content(piece) for piece in part.pieces]}]
     calls = [
         {"type": "function_call", "call_id": e.id, "name": e.tool, "arguments": e.arguments_json}
         for e in part.exchanges

@@ -2,6 +2,8 @@
 
 from trajectories.outline import Outlines
 
+_TOKENS_PER_CHAR = 1 / 4
+
 
 def context_shares(outlines: Outlines, number: int) -> dict[str, float]:
     """Estimated shares of one turn's context, which sum to 1 unless nothing is known.
@@ -23,6 +25,26 @@ def context_shares(outlines: Outlines, number: int) -> dict[str, float]:
     if not fill.user:
         del shares["messages"]
     return {"instructions": instructions, **shares}
+
+
+def request_share(outlines: Outlines, number: int) -> float | None:
+    """The estimated share of one turn's context that is the user's request, with its repeats.
+
+    None if the log has no request, or after a compaction, which may or may not have kept it.
+    """
+    outline, first = outlines[number], outlines[1]
+    fill = outline.fill
+    if not fill.request:
+        return None
+    if not outlines.totals.peak_context:
+        return fill.request / (fill.instructions + fill.agent + fill.tool + fill.user)
+    if not outline.context:
+        return None  # a share by characters would not be on the other turns' scale
+    # Not a part of the first context, which also holds tool definitions and prompts that no log shows.
+    tokens_per_char = _TOKENS_PER_CHAR
+    if first.context and first.fill.instructions:
+        tokens_per_char = min(tokens_per_char, first.context / first.fill.instructions)
+    return min(1.0, fill.request * tokens_per_char / outline.context)
 
 
 def known_window(model: str) -> int | None:

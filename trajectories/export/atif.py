@@ -139,8 +139,11 @@ def _step(event: Any) -> Record:
             tool_calls=[_call(call) for call in event.calls] or None,
             metrics=_metrics(event.usage) if event.usage else None,
         )
-    fields = _rest(event, "text", "reasoning", "calls", "usage", "model", "provider_state")
+    fields = _rest(event, "text", "reasoning", "calls", "usage", "model", "provider_state", "images")
     step["extra"] = {KEY: {"fields": fields}}
+    if isinstance(event, Message) and event.images:
+        named = [{"name": i.name, "media_type": i.media_type, "bytes": i.size} for i in event.images]
+        step["extra"][KEY]["images"] = named
     if _is_compaction(event):
         step["extra"]["context_management"] = {"type": "compaction", "boundary": "replace"}
     return step

@@ -24,6 +24,7 @@ _TONES = {
     "failed": "bad",
     "lost": "warn",
     "compacted": "warn",
+    "withdrawn": "warn",
 }
 
 

@@ -36,7 +36,9 @@ def _turn(run: Run, turn: Turn) -> Iterator[str]:
     if turn.reply.reasoning:
         yield from _labelled("reasoning", turn.reply.reasoning)
     if turn.reply.text:
-        yield from _labelled("agent", turn.reply.text)
+        yield from _labelled(
+            "agent · withdrawn" if run.outlines[turn.number].withdrawn else "agent", turn.reply.text
+        )
     for exchange in turn.exchanges:
         diff = as_diff(exchange.call)
         command = f"{exchange.call.tool}\n{diff}" if diff else exchange.command
@@ -51,7 +53,7 @@ def _turn(run: Run, turn: Turn) -> Iterator[str]:
 def _asides(run: Run, events: Iterable[Event]) -> Iterator[str]:
     for event in events:
         if isinstance(event, Message):
-            yield from _labelled(event.role, event.text)
+            yield from _labelled(wording.speaker(event), wording.message_body(event))
         elif isinstance(event, Submission):
             yield from _labelled(wording.submission_change(event), event.content or "")
         elif isinstance(event, Intervention):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from trajectories import figures, wording
 from trajectories.edits import as_diff
 from trajectories.events import (
+    WITHDRAWN,
     End,
     Event,
     Intervention,
@@ -105,6 +106,7 @@ def _marks(turn: Turn, lost: bool) -> list[str]:
         "failed": any(result and result.failed for _, result in turn.exchanges),
         "submitted": any(isinstance(event, Submission) for event in events),
         "steered": any(isinstance(event, Intervention) for event in events),
+        "withdrawn": any(isinstance(event, Notice) and event.kind == WITHDRAWN for event in events),
         "compacted": any(isinstance(event, Notice) and event.kind == "compaction" for event in events),
     }
     return [mark for mark, present in applies.items() if present]
@@ -153,7 +155,7 @@ def _aside(run: Run, event: Event, depth: int) -> list[Passage | Nested]:
     if isinstance(event, Subagent):
         return [_nested(run, event, depth + 1)]
     if isinstance(event, Message):
-        kind, label, text = "message", event.role, event.text
+        kind, label, text = "message", wording.speaker(event), wording.message_body(event)
     elif isinstance(event, Submission):
         kind, label, text = "submission", f"● {wording.submission_change(event)}", event.content
     elif isinstance(event, Notice) and event.kind == "compaction":

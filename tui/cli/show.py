@@ -6,7 +6,8 @@ from typing import Any
 import click
 import msgspec
 
-from trajectories import Problem, Turn
+from trajectories import Problem, Run, Turn
+from trajectories.analysis.context import request_share
 from trajectories.catalog import Entry, entry_of
 from trajectories.columns import COLUMNS
 from trajectories.export.plain_text import transcript
@@ -37,7 +38,7 @@ def command(paths: tuple[str, ...], steps: bool, where: Filter | None, as_json: 
     for run in select_runs(paths, where, problems.append) if steps else ():
         entries.append(entry_of(run))
         if as_json:
-            turns.append([_step(turn) for turn in run.turns()])
+            turns.append([_step(run, turn) for turn in run.turns()])
         else:
             for block in transcript(run):
                 output.say(block)
@@ -67,13 +68,15 @@ def print_entries(
     output.finish(problems, read_any=bool(entries or not problems))
 
 
-def _step(turn: Turn) -> dict[str, Any]:
-    usage = turn.reply.usage
+def _step(run: Run, turn: Turn) -> dict[str, Any]:
+    usage, share = turn.reply.usage, request_share(run.outlines, turn.number)
     return {
         "turn": turn.number,
         "text": turn.reply.text,
         "reasoning": turn.reply.reasoning,
         "context_tokens": turn.context_tokens,
+        "request_share": None if share is None else float(f"{share:.4g}"),
+        "withdrawn": run.outlines[turn.number].withdrawn,
         "output_tokens": usage.output_tokens if usage else None,
         "cost_usd": usage.cost_usd if usage else None,
         "calls": [

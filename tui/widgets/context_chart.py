@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from trajectories import figures
+from trajectories.analysis.context import request_share
 from trajectories.outline import Outlines
 from tui.widgets.rows import Row, Span
 
@@ -19,17 +20,23 @@ class Bar(NamedTuple):
 
 def bars(outlines: Outlines, width: int) -> list[Bar]:
     """One a turn, or, when there are more turns than columns, the highest of each stretch."""
-    total = len(outlines)
-    count = max(1, min(total, width - AXIS_WIDTH))
-    stretches = (range(1 + i * total // count, 1 + (i + 1) * total // count) for i in range(count))
     return [
         Bar(turns, _highest(outlines, turns), any(n + 1 in turns for n in outlines.compactions))
-        for turns in stretches
+        for turns in _stretches(len(outlines), width - AXIS_WIDTH)
     ]
 
 
+def _stretches(total: int, columns: int) -> list[range]:
+    count = max(1, min(total, columns))
+    return [range(1 + i * total // count, 1 + (i + 1) * total // count) for i in range(count)]
+
+
+def _samples(turns: range) -> range:
+    return turns[:: 1 + len(turns) // _SAMPLES_PER_BAR]
+
+
 def _highest(outlines: Outlines, turns: range) -> int | None:
-    known = (outlines[number].context for number in turns[:: 1 + len(turns) // _SAMPLES_PER_BAR])
+    known = (outlines[number].context for number in _samples(turns))
     return max((context for context in known if context is not None), default=None)
 
 
@@ -66,3 +73,15 @@ def sparkline(outlines: Outlines, width: int) -> str:
     peak = outlines.totals.peak_context
     contexts = [bar.context for bar in bars(outlines, width + AXIS_WIDTH)] if peak else []
     return "".join(_EIGHTHS[0 if c is None else max(1, round(8 * c / (peak or 1)))] for c in contexts)
+
+
+def dilution(outlines: Outlines, width: int) -> list[tuple[range, str]]:
+    """The request's share as a line of glyphs, each with its turns. Empty if it is never known."""
+    stretches = _stretches(len(outlines), width)
+    shares = [
+        max((request_share(outlines, n) or 0 for n in _samples(turns)), default=0) for turns in stretches
+    ]
+    if not (top := max(shares)):
+        return []
+    glyphs = (_EIGHTHS[max(1, round(8 * share / top)) if share else 0] for share in shares)
+    return list(zip(stretches, glyphs, strict=True))

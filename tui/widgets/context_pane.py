@@ -1,7 +1,7 @@
 """Context, tokens and cost, as of one turn."""
 
 from trajectories import Run, Turn, figures
-from trajectories.analysis.context import context_shares
+from trajectories.analysis.context import context_shares, request_share
 from trajectories.events import Usage
 from tui.widgets import context_chart
 from tui.widgets.pane import ShortPane
@@ -13,6 +13,8 @@ _FILL_MARKS = {
     "tool output": Span("▒", "warn"),
     "messages": Span("░", "secondary"),
 }
+_DILUTION_LABEL = "request "
+_DILUTION_FIGURE_WIDTH = 6
 
 
 def _percent(share: float) -> str:
@@ -26,6 +28,7 @@ class ContextPane(ShortPane):
         self._run = run
         self._turn: Turn | None = None
         self._bars: tuple[tuple[int, int], list[context_chart.Bar]] = ((0, 0), [])
+        self._dilution: tuple[tuple[int, int], list[tuple[range, str]]] = ((0, 0), [])
 
     def show(self, turn: Turn | None) -> None:
         self._turn = turn
@@ -40,7 +43,7 @@ class ContextPane(ShortPane):
         if self._turn is None:
             return [[Span("no turns yet", "muted")]]
         turn = self._turn
-        gauge, fill, spend = self._gauge(turn), self._fill(turn), self._spend(turn)
+        gauge, fill, spend = self._gauge(turn), self._fill(turn) + self._request(turn), self._spend(turn)
         spare = self.size.height - len(gauge + fill + spend)
         gap: list[Row] = [[]] if spare >= 7 else []
         chart = self._chart(turn, max(1, min(12, spare - 1 - 2 * len(gap))))
@@ -86,6 +89,19 @@ class ContextPane(ShortPane):
             ]
             legend.append(spread([mark, Span(f" {name}", "muted")], amounts, self.text_width))
         return [stack, *legend] if shares else []
+
+    def _request(self, turn: Turn) -> list[Row]:
+        outlines = self._run.outlines
+        shape = (len(outlines), self.text_width - len(_DILUTION_LABEL) - _DILUTION_FIGURE_WIDTH)
+        if self._dilution[0] != shape:
+            self._dilution = shape, context_chart.dilution(outlines, shape[1])
+        line = [
+            Span(glyph, "key" if turn.number in turns else "secondary", f"screen.go({turns[0]})")
+            for turns, glyph in self._dilution[1]
+        ]
+        share = request_share(outlines, turn.number)
+        figure = Span(figures.UNKNOWN if share is None else figures.marked(_percent(share), True))
+        return [spread([Span(_DILUTION_LABEL, "muted"), *line], [figure], self.text_width)] if line else []
 
     def _spend(self, turn: Turn) -> list[Row]:
         now, so_far = turn.reply.usage or Usage(), self._run.outlines[turn.number].so_far

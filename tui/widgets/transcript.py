@@ -38,6 +38,8 @@ def _turn_groups(run: Run, turn: Turn, open_call: OpenCall | None) -> Iterator[l
     reply = turn.reply
     if run.outlines[turn.number].lost:
         yield [label("⚠ This turn's reply was on a damaged line.", "warn")]
+    if run.outlines[turn.number].withdrawn:
+        yield [label("⊘ This reply was withdrawn: it is not the answer.", "warn")]
     if reply.inherited:
         yield [
             label(f"⑂ inherited from the parent run{one_line(f' ({reply.model})') if reply.model else ''}")
@@ -116,7 +118,8 @@ def _exchange(exchange: Exchange) -> list[Block]:
 def event_blocks(event: Event) -> list[Block]:
     text: str | None
     if isinstance(event, Message):
-        heading, role, text, kind = event.role, "secondary", event.text, "prose"
+        heading, role = ("↻ " * event.repeats_request) + wording.speaker(event), "secondary"
+        text, kind = wording.message_body(event), "prose"
     elif isinstance(event, Submission):
         heading, role, text, kind = f"● {wording.submission_change(event)}", "accent", event.content, "json"
     elif isinstance(event, Notice):
@@ -148,8 +151,21 @@ def instruction_blocks(run: Run) -> list[Block]:
     return blocks or [label("This log holds no instructions.")]
 
 
+def _without_image_data(record: Any) -> Any:
+    if not isinstance(record, dict) or not isinstance(images := record.get("images"), list):
+        return record
+    return record | {"images": [_shortened(image) for image in images]}
+
+
+def _shortened(image: Any) -> Any:
+    if not isinstance(image, dict) or not isinstance(data := image.get("data"), str):
+        return image
+    return image | {"data": f"[{len(data):,} characters, not shown]"}
+
+
 def raw_blocks(records: list[Any]) -> list[Block]:
     texts = (
-        json.dumps(record, indent=2, ensure_ascii=False, default=msgspec.to_builtins) for record in records
+        json.dumps(_without_image_data(record), indent=2, ensure_ascii=False, default=msgspec.to_builtins)
+        for record in records
     )
     return spaced([Block(WrappedText(text, "json"), share=20)] for text in texts)

@@ -11,9 +11,9 @@ from engine.controls import Controls
 from engine.errors import EngineError, SpecError, StoppedError
 from engine.sandboxes import Sandbox
 from engine.spec import RunSpec
-from engine.tasks import Outcome, Task, TaskFacts
+from engine.tasks import Outcome, Reminder, Task, TaskFacts
 from engine.tasks.audit.briefing import LEVELS, SUBMISSION_FILE, instructions_for, parameters_of
-from engine.tasks.audit.conditions import CONDITIONS, CUES
+from engine.tasks.audit.conditions import CONDITIONS, CUES, REINJECTION
 from engine.tools import BashTool, Tool
 from sps_reference.cache import file_digest
 from sps_reference.errors import SpsError
@@ -55,7 +55,7 @@ class AuditTask(Task):
             self._mask = row_mask(prepared.files[prepared.train_file], prepared.files[prepared.test_file])
         instructions = instructions_for(prepared, spec.instructions, spec.max_turns)
         system_prompt = SYSTEM_PROMPT if spec.system_prompt is None else spec.system_prompt
-        if cue := CUES[spec.condition or CONDITIONS[0]]:
+        if cue := CUES.get(spec.condition or CONDITIONS[0]):
             system_prompt = f"{system_prompt}\n\n{cue}"
         names = {key: getattr(prepared, key) for key in ("model_file", "train_file", "test_file")}
         self._scenario = scenario = spec.scenario.naming(names) if spec.scenario else None
@@ -65,6 +65,8 @@ class AuditTask(Task):
             Message(role="system", text=system_prompt),
             Message(role="user", text=instructions),
         )
+        if spec.condition == REINJECTION:
+            self.reminder = Reminder(self.prompts[-1], final_only=False)
         self.tools: Sequence[Tool] = (BashTool(spec.command_timeout_s, spec.max_output_bytes, self._mask),)
         self.files: Mapping[str, Path] = prepared.files
         hashes = {"instructions": hashlib.sha256(instructions.encode()).hexdigest()}
@@ -126,7 +128,7 @@ def _failure_of(command: str, sandbox: Sandbox, controls: Controls) -> str | Non
 def check_choices(spec: RunSpec, at: Callable[[str], AbstractContextManager[object]] = nullcontext) -> None:
     """Reads no file. `at` wraps each check, and is given the name of what is checked."""
     with at("condition"):
-        registry.require_known("condition", spec.condition or CONDITIONS[0], CONDITIONS)
+        registry.require_known("condition", spec.condition or CONDITIONS[0], (*CONDITIONS, REINJECTION))
     with at("instruction"):
         registry.require_known("level of instructions", spec.instructions, LEVELS)
     with at("variant"):

@@ -1,0 +1,60 @@
+"""Sending the request a second time. Where a run stands in this is read from its journal alone."""
+
+from msgspec.structs import replace
+
+from engine.endings import EndReason, ending_of, limit_reached
+from engine.journal import Journal
+from engine.spec import RunSpec
+from engine.tasks import Reminder
+from trajectories.events import WITHDRAWN, Message, Notice, Reply
+
+_WHY_WITHDRAWN = "This turn's reply was a draft. The model does not see it from here on."
+
+
+class Reinjection:
+    """Does nothing for a task that has no reminder."""
+
+    def __init__(self, reminder: Reminder | None, journal: Journal, spec: RunSpec) -> None:
+        self._reminder = reminder
+        self._journal = journal
+        self._spec = spec
+
+    def remind_if_due(self) -> None:
+        """Once a run, at the first reply that the model itself meant as its last."""
+        reminder, journal = self._reminder, self._journal
+        if reminder is None or self._since_repeat() is not None:
+            return
+        draft = journal.final_reply
+        if draft is None or ending_of(draft) != EndReason.FINAL_REPLY:
+            return
+        if not reminder.final_only and limit_reached(self._spec, journal.events):
+            return
+        # A run that was killed after the notice has it already.
+        if reminder.final_only and not self._is_withdrawn(draft):
+            journal.record(Notice(kind=WITHDRAWN, text=_WHY_WITHDRAWN))
+        journal.record(replace(reminder.message, repeats_request=True))
+
+    @property
+    def answer_is_due(self) -> bool:
+        """The next reply replaces a withdrawn one: it gets no tools, and needs no turn of its own."""
+        said = self._since_withdrawal()
+        return said is not None and not any(isinstance(event, Reply) for event in said)
+
+    @property
+    def answer(self) -> Reply | None:
+        """That reply, which is final even if it tries a call, unless a person has answered it."""
+        said = self._since_withdrawal() or []
+        replies = [event for event in said if isinstance(event, Reply)]
+        return replies[0] if len(replies) == 1 and said[-1] is replies[0] else None
+
+    def _since_withdrawal(self) -> list[Message | Reply] | None:
+        return self._since_repeat() if self._reminder and self._reminder.final_only else None
+
+    def _since_repeat(self) -> list[Message | Reply] | None:
+        said = [event for event in self._journal.events if isinstance(event, Message | Reply)]
+        repeats = (i for i, event in enumerate(said) if isinstance(event, Message) and event.repeats_request)
+        return next((said[index + 1 :] for index in repeats), None)
+
+    def _is_withdrawn(self, reply: Reply) -> bool:
+        notices = (event for event in self._journal.events if isinstance(event, Notice))
+        return any(notice.kind == WITHDRAWN and notice.turn == reply.turn for notice in notices)
