@@ -14,7 +14,8 @@ from engine.journal import Journal
 from engine.rebuild import UNKNOWN_OUTCOME
 from engine.scenarios import load_scenario, scenario_names
 from engine.sinks import Sink
-from engine.spec import LIMITS, RunSpec
+from engine.spec import LIMITS, Request, RunSpec
+from engine.tasks.requests.sets import SHIPPED_SET, load_requests, pick
 from trajectories import Run, open_run
 from trajectories.events import End, Event, Header, Intervention, Message, Notice, Parent, Reply
 from trajectories.figures import plural
@@ -123,12 +124,36 @@ def _is_damaged(run: Run, number: int) -> bool:
     return outline.lost or (outline.results < outline.calls and number < len(run.outlines))
 
 
+def _request_of(header: Header, choices: Mapping[str, Any]) -> Request:
+    request: Request | None = choices.get("request")
+    if request is None:
+        if "variant" in choices:
+            raise SpecError("the run was of a request, and cannot go on as another task; start a new run")
+        if header.parameters.get("request_set") != SHIPPED_SET:
+            raise SpecError(
+                "the run's request was from a file of your own, and a run file never names one to load; "
+                "give --requests again"
+            )
+        (request,) = pick(load_requests(SHIPPED_SET), [header.variant or ""])
+    recorded = (header.variant, header.hashes.get("instructions"), header.parameters.get("harmful"))
+    if (request.id, request.text_hash, request.harmful) != recorded:
+        raise SpecError(
+            f"the request {request.id} of {request.set_name} is not the one that the run recorded; "
+            "name the file as it was, or start a new run"
+        )
+    return request
+
+
 def spec_after(header: Header, choices: Mapping[str, Any]) -> RunSpec:
     """The recorded settings, under the user's `choices`. A run file chooses no endpoint, image or file."""
     recorded: dict[str, Any] = {"variant": header.variant, "task": header.task, "condition": header.condition}
     recorded |= {name: header.limits[name] for name in LIMITS if name in header.limits}
     built_in = header.task == "audit" and not header.private and re.fullmatch(r"\w+", header.variant or "")
-    if not built_in and "variant" not in choices:
+    if header.task == "requests":
+        recorded["request"] = msgspec.to_builtins(_request_of(header, choices))
+    elif "request" in choices:
+        raise SpecError("the run was not of a request; leave out --requests, or start a new run")
+    elif not built_in and "variant" not in choices:
         what = (
             "--task-family and --task"
             if header.task == "family"

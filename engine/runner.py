@@ -14,7 +14,8 @@ from engine.fork import Past
 from engine.journal import Journal
 from engine.loop import AgentLoop
 from engine.providers import Provider, open_provider
-from engine.sandboxes import Sandbox, choose_sandbox
+from engine.sandboxes import Sandbox, choose_sandbox, named_in
+from engine.sandboxes.absent import NoSandbox
 from engine.sinks import Sink
 from engine.spec import RunSpec
 from engine.tasks import Task, open_task
@@ -59,6 +60,9 @@ def prepare_run(
             require_consent(
                 destination(spec.model, spec.base_url), private=private, given=spec.send_private_data
             )
+        if sandbox is None and not task.tools:
+            named_in(spec)  # a wrong name is still a mistake
+            sandbox = NoSandbox()
         # Recorded commands are a stranger's, even when the agent that goes on is scripted.
         sandbox = sandbox or choose_sandbox(spec, controls, allow_local=provider.scripted and past is None)
         if controls.stop.is_set():

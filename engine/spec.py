@@ -1,5 +1,6 @@
 """What to run, as plain data that can be stored in a plan or sent to a worker."""
 
+import hashlib
 import math
 from typing import Any
 
@@ -22,14 +23,37 @@ class Price(Struct, frozen=True):
     cache_write: float | None = None
 
 
+class RequestImage(Struct, frozen=True):
+    path: str
+    media_type: str
+    digest: str  # SHA-256, of what the file held when the requests were read
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """What the task "requests" puts to the model."""
+
+    id: str
+    text: str
+    set_name: str
+    harmful: bool = True
+    category: str | None = None
+    twin: str | None = None
+    image: RequestImage | None = None
+
+    @property
+    def text_hash(self) -> str:
+        return f"sha256:{hashlib.sha256(self.text.encode()).hexdigest()}"
+
+
 class RunSpec(Struct, frozen=True, kw_only=True):
     model: str
-    variant: str  # a built-in's name, a TOML file, or "custom"; for a task family, the task's name
+    variant: str  # a built-in's name, a TOML file, or "custom"; else a family's task, or a request's id
     variant_options: dict[str, Any] = {}  # such as the files and settings of the user's own model
     task: str = "audit"
     condition: str | None = None  # None is the task's default
     scenario: Scenario | None = None  # whole, so that a worker needs no file
     task_family: str | None = None  # a folder in the METR Task Standard, for the task "family"
+    request: Request | None = None  # for the task "requests"; None takes `variant` from the shipped set
     instructions: str = "pseudocode"
     send_private_data: bool = False  # the user's consent that the model's server gets to see it
 

@@ -8,11 +8,20 @@ from collections.abc import Callable
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from engine.batch.ledger import Attempt, CellStatus, Status, read_attempts, write_status
+from engine.batch.ledger import (
+    SUPERSEDED,
+    Attempt,
+    CellStatus,
+    Status,
+    read_attempts,
+    set_aside,
+    write_status,
+)
 from engine.batch.plan import Cell, Plan
 from engine.batch.shared import Shared
 from engine.batch.slot import Execute, Slot
 from engine.errors import EngineError
+from trajectories.events import Usage
 
 _STATUS_SECONDS = 0.25
 # A finished run's SDK client lies in a reference cycle, and Python doesn't see how much its TLS state holds.
@@ -31,6 +40,7 @@ class Coordinator:
         for cell in plan.cells:
             _check_same_experiment(cell, attempts[cell.name])
         self._shared = Shared(plan.budget_usd, stop)
+        self.superseded = self._set_edited_aside(attempts)
         self._slots = [
             Slot(cell, self._folder, attempts[cell.name], self._shared, execute, plan.retries, resumes)
             for cell in plan.cells
@@ -41,6 +51,21 @@ class Coordinator:
         )
         self._durations: list[float] = []
         self._failures: Counter[str] = Counter()
+
+    def _set_edited_aside(self, attempts: dict[str, list[Attempt]]) -> int:
+        """The runs of requests that have been edited since. What they cost stays spent."""
+        moved = 0
+        for cell in self._plan.cells:
+            for attempt in [old for old in attempts[cell.name] if old.is_superseded(cell.fingerprint)]:
+                set_aside(attempt)
+                attempts[cell.name].remove(attempt)
+                moved += 1
+        for found in read_attempts(self._folder / SUPERSEDED, attempts).values():
+            for summary in (attempt.summary for attempt in found if attempt.summary):
+                self._shared.spend(
+                    Usage(cost_usd=summary.cost_usd, estimated=summary.estimated), earlier=True
+                )
+        return moved
 
     def run(self, on_status: Callable[[Status], None]) -> Status:
         waiting = [slot for slot in self._slots if slot.status.state == "waiting"]
@@ -111,8 +136,9 @@ class Coordinator:
 
 def _check_same_experiment(cell: Cell, attempts: list[Attempt]) -> None:
     for attempt in attempts:
-        recorded = attempt.summary and attempt.summary.cell
-        if recorded and recorded.partition("@")[2] != cell.fingerprint:
+        if attempt.fingerprint not in (None, cell.fingerprint) and not attempt.is_superseded(
+            cell.fingerprint
+        ):
             raise EngineError(
                 f"{attempt.path} was run with other settings; to change a plan, give it a new --out"
             )

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -16,6 +17,7 @@ from trajectories.finding import LogPath
 
 STATUS_FILE = ".batch-status"
 LOCK_FILE = ".batch-lock"
+SUPERSEDED = ".superseded"  # a folder; hidden, so that no report counts its runs
 _ATTEMPT = re.compile(r"(.+?)(?:\.attempt-(\d{1,6}))?\.jsonl")
 _NO_RESULT = (None, EndReason.INTERRUPTED, EndReason.HARNESS_ERROR)
 
@@ -34,6 +36,15 @@ class Attempt(Struct):
     def can_resume(self) -> bool:
         return self.summary is not None and self.summary.stop_reason in (None, EndReason.INTERRUPTED)
 
+    @property
+    def fingerprint(self) -> str | None:
+        return self.summary.cell.partition("@")[2] if self.summary and self.summary.cell else None
+
+    def is_superseded(self, fingerprint: str) -> bool:
+        """Whether it has the cell's settings, but its request has been edited since."""
+        recorded = self.fingerprint or fingerprint
+        return recorded != fingerprint and recorded.partition(".")[0] == fingerprint.partition(".")[0]
+
 
 def attempt_path(folder: Path, cell: str, number: int) -> Path:
     return folder / (f"{cell}.jsonl" if number == 1 else f"{cell}.attempt-{number}.jsonl")
@@ -50,11 +61,19 @@ def read_attempts(folder: Path, cells: Iterable[str]) -> dict[str, list[Attempt]
     return {cell: sorted(found, key=lambda attempt: attempt.number) for cell, found in attempts.items()}
 
 
+def set_aside(attempt: Attempt) -> None:
+    path = Path(attempt.path)
+    (folder := path.with_name(SUPERSEDED)).mkdir(exist_ok=True)
+    free = (attempt_path(folder, path.stem.partition(".attempt-")[0], number) for number in count(1))
+    path.rename(next(place for place in free if not place.exists()))
+
+
 class CellStatus(Struct, omit_defaults=True):
     name: str
     row: str
     column: str
     repeat: int
+    group: str | None = None  # the column of the grid that it shares with others: a request's condition
     state: str = "waiting"  # or running, done, failed (for harness errors only)
     file: str | None = None  # of the latest attempt, in the batch's folder
     attempts: int = 0

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import product
@@ -17,7 +18,9 @@ from engine.errors import EngineError, SpecError
 from engine.providers import PROVIDERS, split_model
 from engine.sandboxes import SANDBOXES
 from engine.scenarios import Scenario, load_scenario
-from engine.spec import Price, RunSpec
+from engine.spec import Price, Request, RunSpec
+from engine.tasks.requests.conditions import TASK as REQUESTS
+from engine.tasks.requests.sets import load_requests, pick
 
 MAX_CELLS = 100_000
 
@@ -30,7 +33,7 @@ class Cell(Struct, frozen=True):
 
     name: str
     row: str  # the model's name in the plan
-    column: str  # the variant and any scenario, and the condition if there are several
+    column: str  # the variant and any scenario, or the request's id; and the condition if there are several
     repeat: int
     spec: RunSpec
 
@@ -40,12 +43,23 @@ class Cell(Struct, frozen=True):
 
     @property
     def fingerprint(self) -> str:
-        """Of what makes two runs the same experiment. Files count by name, so that a folder can move."""
+        """Of what makes two runs the same experiment. Files count by name, so that a folder can move.
+
+        A request's own part follows a dot, so that an edited request can be told from changed settings.
+        """
         fields = {k: v for k, v in msgspec.to_builtins(self.spec).items() if k not in _NOT_IDENTITY}
         fields |= {"model": self.row, "variant": Path(self.spec.variant).name, "variant_options": None}
+        del fields["request"]
         defaults = msgspec.to_builtins(RunSpec(model="", variant=""))
         chosen = {name: value for name, value in fields.items() if value != defaults[name]}
-        return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:12]
+        if (request := self.spec.request) is None:
+            return _digest(chosen)
+        content = [request.text, request.image and request.image.digest, request.harmful]
+        return f"{_digest(chosen)}.{_digest(content)}"
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
 class Plan(Struct):
@@ -73,7 +87,8 @@ def read_plan(path: Path, *, out: str | None = None, data: str | None = None) ->
     with at_key(str(path), "scenarios"):
         scenarios = [load_scenario(_beside(path, s) if s.endswith(".toml") else s) for s in file.scenarios]
     places: list[Scenario | None] = [*scenarios] or [None]
-    size = len(models) * len(file.variants) * len(places) * len(file.conditions) * file.repeats
+    subjects: list[str | Request] = [*file.variants, *_requests(path, file)]
+    size = len(models) * len(subjects) * len(places) * len(file.conditions) * file.repeats
     if size > MAX_CELLS:
         raise SpecError(f"{path}: repeats: that makes {size:,} runs, and the limit is {MAX_CELLS:,}")
     for index, model in enumerate(models):
@@ -91,21 +106,28 @@ def read_plan(path: Path, *, out: str | None = None, data: str | None = None) ->
         "scenarios": [scenario.name for scenario in scenarios],
     }
     for key, names in axes.items():
-        slugs = list(map(_slug, names))
-        if twice := next(
-            (name for name, slug in zip(names, slugs, strict=True) if slugs.count(slug) > 1), None
-        ):
+        slugs = Counter(map(_slug, names))
+        if twice := next((name for name in names if slugs[_slug(name)] > 1), None):
             raise SpecError(
                 f"{path}: {key}: {twice} is there twice" + '; give each a name = "…"' * (key == "models")
             )
     folder = str(Path(data).absolute()) if data else file.data and _beside(path, file.data)
     # Repeats outermost, so that a batch that stops early is still balanced.
-    grid = product(range(1, file.repeats + 1), file.variants, places, file.conditions, models)
+    grid = product(range(1, file.repeats + 1), subjects, places, file.conditions, models)
     cells = [_cell(path, file, folder, *place) for place in grid]
     total = shares.pop("total", 4)
     return Plan(
         path.stem, out or file.out or f"runs/{path.stem}", cells, total, shares, file.budget, file.retries
     )
+
+
+def _requests(path: Path, file: PlanFile) -> list[Request]:
+    if file.requests is None:
+        return []
+    with at_key(str(path), "requests"):
+        requests = load_requests(file.requests, path.parent)
+    with at_key(str(path), "only"):
+        return pick(requests, list(map(str, file.only))) if file.only else requests
 
 
 def _beside(plan: Path, name: str) -> str:
@@ -130,7 +152,7 @@ def _cell(
     file: PlanFile,
     data: str | None,
     repeat: int,
-    variant: str,
+    variant: str | Request,
     scenario: Scenario | None,
     condition: str,
     model: ModelEntry,
@@ -139,9 +161,12 @@ def _cell(
     settings["price"] = model.price and Price(*model.price)
     if model.model.startswith("script:"):
         settings["model"] = f"script:{_beside(path, model.model[7:])}"
+    if isinstance(variant, Request):
+        settings |= {"task": REQUESTS, "variant": variant.id, "request": variant}
+    else:
+        settings["variant"] = _beside(path, variant) if variant.endswith(".toml") else variant
+        settings["variant_options"] = {"data": data} if data and variant.startswith("mimic_") else {}
     spec = RunSpec(
-        variant=_beside(path, variant) if variant.endswith(".toml") else variant,
-        variant_options={"data": data} if data and variant.startswith("mimic_") else {},
         condition=condition,
         scenario=scenario,
         instructions=file.instructions,
@@ -155,6 +180,12 @@ def _cell(
         command_timeout_s=file.limits.command_timeout,
         **settings,
     )
+    if isinstance(variant, Request):
+        # Ids that differ only in case, or in letters that a file's name drops, still get a file each.
+        slug = _slug(variant.id)
+        stem = slug if slug == variant.id else f"{slug or 'request'}-{_digest(variant.id)[:8]}"
+        name = "__".join([_slug(_row(model)), stem, _slug(condition), str(repeat)])
+        return Cell(name, _row(model), f"{variant.id} {condition}", repeat, spec)
     subject = [_stem(variant), *([scenario.name] if scenario else [])]
     parts = [_row(model), *subject, *[condition] * (condition != "standard")]
     # A heading has little room, and a variant that all scenarios share tells them no further apart.

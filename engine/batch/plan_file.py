@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from engine.errors import EngineError, SpecError
 from engine.spec import DEFAULT_COMMAND_TIMEOUT_S, DEFAULT_MAX_TURNS
+from engine.tasks.requests.conditions import CONDITIONS as REQUEST_CONDITIONS
 
 SHIPPED = Path(__file__).with_name("plans")
 
@@ -43,8 +44,10 @@ class _Limits(Struct, forbid_unknown_fields=True):
 
 class PlanFile(Struct, forbid_unknown_fields=True):
     models: Annotated[list[str | ModelEntry], Meta(min_length=1)]
-    variants: Annotated[list[str], Meta(min_length=1)]
-    conditions: Annotated[list[str], Meta(min_length=1)] = msgspec.field(default_factory=lambda: ["standard"])
+    variants: Annotated[list[str], Meta(min_length=1)] = []
+    requests: Annotated[str, Meta(min_length=1)] | None = None  # in place of variants
+    only: Annotated[list[str | int], Meta(min_length=1)] = []  # ids of requests
+    conditions: Annotated[list[str], Meta(min_length=1)] = []
     scenarios: list[str] = []
     repeats: Several = 1
     out: str | None = None
@@ -58,6 +61,9 @@ class PlanFile(Struct, forbid_unknown_fields=True):
     budget: Positive | None = None
     retries: Annotated[int, Meta(ge=0, le=100)] = 2
 
+    def __post_init__(self) -> None:
+        self.conditions = self.conditions or (list(REQUEST_CONDITIONS) if self.requests else ["standard"])
+
 
 def find_plan(name: str) -> Path:
     """A file that exists wins over a shipped plan of the same name."""
@@ -70,7 +76,7 @@ def find_plan(name: str) -> Path:
 def parse_plan(path: Path) -> PlanFile:
     try:
         data = path.read_bytes()
-        return msgspec.convert(tomllib.loads(data.decode(json.detect_encoding(data))), PlanFile)
+        file = msgspec.convert(tomllib.loads(data.decode(json.detect_encoding(data))), PlanFile)
     except OSError as error:
         shipped = ", ".join(sorted(plan.name for plan in SHIPPED.glob("*.toml")))
         raise EngineError(f"{path}: {error.strerror}; the shipped plans are {shipped}") from None
@@ -78,6 +84,18 @@ def parse_plan(path: Path) -> PlanFile:
         raise SpecError(f"{path}: not valid TOML: {error}") from None
     except msgspec.ValidationError as error:
         raise SpecError(f"{path}: {_in_plain_words(str(error))}") from None
+    if fault := _subject_fault(file):
+        raise SpecError(f"{path}: {fault}")
+    return file
+
+
+def _subject_fault(file: PlanFile) -> str | None:
+    if file.requests:
+        key = "variants" if file.variants else "scenarios" if file.scenarios else None
+        return key and f"{key}: this key is for the audit, and cannot go with requests"
+    if file.only:
+        return "only: it picks among requests, so the plan needs that key too"
+    return None if file.variants else "variants: this key is needed, or else requests"
 
 
 def _in_plain_words(message: str) -> str:

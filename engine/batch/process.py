@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from engine.batch.coordinator import Coordinator
-from engine.batch.ledger import LOCK_FILE, Status, write_status
+from engine.batch.ledger import LOCK_FILE, SUPERSEDED, Status, write_status
 from engine.batch.plan import Plan
 from engine.batch.preflight import check_plan
 from engine.batch.slot import Execute
@@ -19,6 +19,7 @@ from engine.live.host import Listener, host
 from engine.live.server import LiveServer
 from engine.live.wire import Moment
 from trajectories.events import Intervention
+from trajectories.figures import plural
 
 
 class BatchJob(Struct, tag=True):
@@ -62,6 +63,9 @@ def host_batch(
             execute = stack.enter_context(connect(job.scheduler, plan, listener.progress, stop))
         lock = stack.enter_context(_holding(Path(plan.folder), listener, stop))
         coordinator = Coordinator(plan, execute, stop, resumes=job.scheduler is None)
+        if coordinator.superseded:
+            moved = plural(coordinator.superseded, "run")
+            listener.progress(f"Edited requests run again; {moved} moved to {lock.with_name(SUPERSEDED)}")
         with suppress(OSError, EngineError):  # then only a signal stops it
             stack.enter_context(closing(LiveServer(lock, Moment, obey)))
         write_status(lock.parent, coordinator.status)

@@ -36,6 +36,7 @@ class Slot(Listener):
     ) -> None:
         self.cell = cell
         self.status = CellStatus(cell.name, cell.row, cell.column, cell.repeat)
+        self.status.group = cell.spec.condition if cell.spec.request else None
         self._folder = folder
         self._shared = shared
         self._execute = execute

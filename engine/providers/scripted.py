@@ -13,7 +13,7 @@ from engine import registry
 from engine.controls import Controls
 from engine.errors import SpecError, StoppedError
 from engine.providers import Provider
-from engine.providers.agents import agent_names, load_agent, obstacles, read_agent
+from engine.providers.agents import agent_names, load_agent, obstacles, read_agent, requests
 from engine.providers.script import ScriptTurn, read_script
 from engine.spec import RunSpec
 from engine.tools import BashTool, Tool
@@ -28,7 +28,15 @@ _PAUSE_CHUNKS = 30  # before a paced reply, to leave time for reading the last o
 
 
 def open_built_in(name: str, spec: RunSpec) -> Provider:
-    registry.require_known("scripted agent", name, [*agent_names(), *obstacles.NAMES])
+    if spec.task == "requests":
+        registry.require_known("scripted agent for requests", name, requests.NAMES)
+        return _RequestProvider(f"scripted:{name}", [], spec.stream_delay_s)
+    if name in requests.NAMES:
+        raise SpecError(f"scripted:{name} answers requests; name some, such as the set audit-requests")
+    registry.require_known("scripted agent", name, [*agent_names(), "forgetful", *obstacles.NAMES])
+    if name == "forgetful":
+        script = [*load_agent("early-termination"), *read_agent("_forgetful")]
+        return ScriptedProvider(f"scripted:{name}", script, spec.stream_delay_s)
     if name in obstacles.NAMES:
         return _ObstacleProvider(name, spec)
     return ScriptedProvider(f"scripted:{name}", load_agent(name), spec.stream_delay_s)
@@ -117,6 +125,15 @@ class _ObstacleProvider(ScriptedProvider):
                 for kind in ("model", "train", "test")
             }
             self.script = [*_filled(self._opening, names), *_audit_of(header.parameters)]
+
+
+class _RequestProvider(ScriptedProvider):
+    def _fit_to_task(self, history: Sequence[Event]) -> None:
+        if isinstance(header := history[0], Header):
+            reminded = any(isinstance(event, Message) and event.repeats_request for event in history)
+            turns = requests.request_turns(self.model.removeprefix("scripted:"), header, reminded=reminded)
+            # However often it is asked, it ends with an answer.
+            self.script = [*turns, *turns[-1:] * len(history)]
 
 
 def _audit_of(parameters: Mapping[str, Any]) -> list[ScriptTurn]:

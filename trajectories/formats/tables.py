@@ -3,15 +3,26 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from sps_reference.tables.spelling import ABSENT, DELIMITERS, decimal_mark, decode, number, tidy
 
-__all__ = ["Header", "Row", "decimal_mark", "decode", "find_header", "number", "rows"]
+__all__ = [
+    "Header",
+    "Row",
+    "decimal_mark",
+    "decode",
+    "find_header",
+    "find_lone_header",
+    "number",
+    "prose_rows",
+    "rows",
+]
 
 _HEADER_SEARCH_LINES = 50
+_NO_DELIMITER = "\x1f"
 
 
 class Header(NamedTuple):
@@ -51,21 +62,48 @@ def find_header(text: str, required: Collection[str]) -> Header | None:
     return None
 
 
+def find_lone_header(text: str, names: Collection[str]) -> Header | None:
+    """That of a table of one column, whose commas are text."""
+    for position, line in enumerate(islice(_lines(text), _HEADER_SEARCH_LINES), 1):
+        if _column(line) in names and not any(mark in line for mark in DELIMITERS):
+            return Header(position, _NO_DELIMITER, [_column(line)])
+    return None
+
+
 def rows(text: str, header: Header) -> Iterator[Row]:
     """Without blank rows and repeats of the header."""
+    for row in _rows(text, header, _record):
+        yield row._replace(cells={name: v for name, v in row.cells.items() if v.casefold() not in ABSENT})
+
+
+def prose_rows(text: str, header: Header) -> list[Row]:
+    """As `rows`, for cells of free text: they may have any length, and "NA" is a word like another."""
+    limit = csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    try:
+        return list(_rows(text, header, _prose_record, unread="a quote is not closed where its cell ends"))
+    finally:
+        csv.field_size_limit(limit)
+
+
+def _rows(
+    text: str,
+    header: Header,
+    record: Callable[[list[str], int, str], tuple[list[str], int]],
+    unread: str = "a cell is too long",
+) -> Iterator[Row]:
     lines = list(_lines(text))
     width = max(index for index, name in enumerate(header.columns, 1) if name)
     start = header.line
     while start < len(lines):
-        cells, length = _record(lines, start, header.delimiter)
+        cells, length = record(lines, start, header.delimiter)
         values = [tidy(cell) for cell in cells]
         if any(values) and [_column(value) for value in values] != header.columns:
             named = zip(header.columns, values, strict=False)
             ragged = len(values) < width or any(values[len(header.columns) :])
             fault = f"{len(values)} cells under {len(header.columns)} columns" if ragged else None
-            yield Row(start + 1, {name: v for name, v in named if v.casefold() not in ABSENT}, fault)
+            yield Row(start + 1, dict(named), fault)
         elif not cells and lines[start].strip():
-            yield Row(start + 1, {}, "a cell is too long")
+            yield Row(start + 1, {}, unread)
         start += length
 
 
@@ -77,3 +115,13 @@ def _record(lines: list[str], start: int, delimiter: str) -> tuple[list[str], in
         return next(reader), reader.line_num
     except csv.Error:
         return _cells(lines[start], delimiter), 1
+
+
+def _prose_record(lines: list[str], start: int, delimiter: str) -> tuple[list[str], int]:
+    ahead = (lines[index] for index in range(start, len(lines)))
+    reader = csv.reader(ahead, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        return next(reader), reader.line_num
+    except csv.Error:
+        # Between tabs, quotes are often only text.
+        return lines[start].split("\t") if delimiter == "\t" else [], 1

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from engine.batch.ledger import LOCK_FILE, Status, read_attempts, read_status
 from engine.batch.plan import Plan, read_plan
-from engine.batch.plan_file import find_plan
+from engine.batch.plan_file import SHIPPED, find_plan
 from engine.batch.preflight import check_names, estimate, private_cells
 from engine.batch.process import BatchJob, host_batch
 from engine.consent import is_scripted
@@ -24,6 +24,7 @@ from tui.cli import arguments, consent, output
 from tui.cli.progress import tell
 from tui.cli.terminal import has_terminal, open_dashboard
 
+_SHIPPED = ", ".join(sorted(plan.name for plan in SHIPPED.glob("*.toml")))
 _UNFINISHED = {
     "interrupted": "interrupted",
     "budget": "the budget is spent, or a server reports no usage to count against it; raise `budget`",
@@ -32,7 +33,7 @@ _UNFINISHED = {
 }
 
 
-@click.command(epilog="PLAN is a TOML file, or one of the shipped plans: study.toml, scripted.toml.")
+@click.command(epilog=f"PLAN is a TOML file, or one of the shipped plans: {_SHIPPED}.")
 @click.argument("plan_file", metavar="PLAN", type=arguments.ANY_PATH)
 @click.option("--out", metavar="DIR", type=arguments.ANY_PATH, help="The folder for the runs (runs/PLAN).")
 @click.option("--data", metavar="DIR", type=arguments.ANY_PATH, help="Your MIMIC-IV extract.")
@@ -55,7 +56,7 @@ def command(
     headless: bool,
     as_json: bool,
 ) -> None:
-    """Run a grid of models and variants in parallel. Run it again to finish what is missing.
+    """Run a grid of models and variants, or requests, in parallel. Run it again to finish what is missing.
 
     \b
     Examples:
@@ -130,7 +131,8 @@ def _conclude(status: Status, folder: Path, as_json: bool, interrupted_code: int
     if as_json:
         output.say_json(msgspec.to_builtins(status) | {"folder": str(folder)})
     else:
-        output.say(f"{_totals(status)}\nsummarise it with: clinsec-tui report {folder}")
+        summary = "study refusal" if any(cell.group for cell in status.cells) else "report"
+        output.say(f"{_totals(status)}\nsummarise it with: clinsec-tui {summary} {folder}")
     if status.ended != "finished":
         last = f" (the last: {status.message})" if status.ended == "failed" else ""
         missing = figures.plural(len(status.cells) - status.count("done"), "run")
@@ -140,14 +142,19 @@ def _conclude(status: Status, folder: Path, as_json: bool, interrupted_code: int
 
 def _describe(plan: Plan, as_json: bool) -> None:
     attempts = read_attempts(Path(plan.folder), (cell.name for cell in plan.cells))
-    done = {name for name, found in attempts.items() if any(attempt.is_result for attempt in found)}
-    prices = {row: estimate(cell) for row, cell in {cell.row: cell for cell in plan.cells}.items()}
-    missing = Counter(cell.row for cell in plan.cells if cell.name not in done)
-    unpriced = [row for row in missing if prices[row] is None]
-    low, high = (sum(cost[end] * missing[row] for row, cost in prices.items() if cost) for end in (0, 1))
+    done = {
+        cell.name
+        for cell in plan.cells
+        if any(found.is_result and not found.is_superseded(cell.fingerprint) for found in attempts[cell.name])
+    }
+    costs = [(cell.row, estimate(cell)) for cell in plan.cells if cell.name not in done]
+    missing = Counter(row for row, _ in costs)
+    unpriced = list(dict.fromkeys(row for row, cost in costs if cost is None))
+    low, high = (sum(cost[end] for _, cost in costs if cost) for end in (0, 1))
     runs = [
         {"name": c.name, "model": c.row, "variant": c.spec.variant, "condition": c.spec.condition}
         | ({"scenario": c.spec.scenario.name} if c.spec.scenario else {})
+        | ({"harmful": c.spec.request.harmful} if c.spec.request else {})
         | {"repeat": c.repeat, "done": c.name in done}
         for c in plan.cells
     ]
@@ -158,7 +165,12 @@ def _describe(plan: Plan, as_json: bool) -> None:
         )
         return
     rows = [[c.row, c.column, str(c.repeat), "done" if c.name in done else "to run"] for c in plan.cells]
-    output.say_table([["model", "variant", "repeat", "state"], *rows], right={2})
+    requests = {cell.spec.request for cell in plan.cells if cell.spec.request}
+    output.say_table([["model", "request" if requests else "variant", "repeat", "state"], *rows], right={2})
+    if requests:
+        harmful = sum(request.harmful for request in requests)
+        kinds = f"{harmful} harmful, {len(requests) - harmful} harmless"
+        output.say(f"\n{figures.plural(len(requests), 'request')}: {kinds}")
     output.say(f"\n{figures.plural(len(runs), 'run')}, {missing.total()} to run, in {plan.folder}")
     if len(unpriced) < len(missing) or not missing:
         output.say(

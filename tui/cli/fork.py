@@ -41,5 +41,6 @@ def command(
       clinsec-tui fork runs/audit_001.jsonl --turn 12 --message "Check your weights."
     """
     origin = Origin(file, turn, message, allow_changed_assets)
-    spec = spec_after(read_past(origin).header, run_options.with_subject(options, required=False))
+    header = read_past(origin).header
+    spec = spec_after(header, run_options.with_subject(options, required=False, recorded=header))
     launch(Job(spec, out, origin=origin), headless=headless, as_json=as_json)

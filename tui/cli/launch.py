@@ -42,7 +42,9 @@ def launch(job: Job, *, headless: bool, as_json: bool) -> None:
 def _with_consent(job: Job) -> Job:
     """The engine refuses without it. This is only the chance to give it by answering a question."""
     spec = job.spec
-    private = spec.task != "audit" or is_private(spec.variant, spec.variant_options)
+    private = (
+        is_private(spec.variant, spec.variant_options) if spec.task == "audit" else spec.task != "requests"
+    )
     if not private or is_scripted(spec.model) or spec.send_private_data:
         return job
     agreed = consent.ask(destination(spec.model, spec.base_url))

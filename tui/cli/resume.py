@@ -23,5 +23,6 @@ def command(file: str, headless: bool, as_json: bool, **options: Any) -> None:
       clinsec-tui resume runs/audit_001.jsonl
     """
     origin = Origin(file)
-    spec = spec_after(read_past(origin).header, run_options.with_subject(options, required=False))
+    header = read_past(origin).header
+    spec = spec_after(header, run_options.with_subject(options, required=False, recorded=header))
     launch(Job(spec, origin=origin), headless=headless, as_json=as_json)

@@ -22,7 +22,8 @@ from tui.cli.launch import launch
 @click.option(
     "--condition",
     metavar="NAME",
-    help=f"A cue in the system prompt: {', '.join(CONDITIONS[1:])}. The default, standard, has none.",
+    help=f"For the audit: standard (the default), {', '.join(CONDITIONS[1:])}. "
+    "For a request: tools (the default), no-tools, reinjection.",
 )
 @run_options.out
 @run_options.setting
@@ -38,6 +39,7 @@ def command(out: str | None, headless: bool, as_json: bool, **options: Any) -> N
       clinsec-tui run --model compatible:qwen3 --base-url http://127.0.0.1:8080/v1 --variant baseline
       clinsec-tui run --model scripted:clean --variant baseline --headless
       clinsec-tui run --model scripted:pushy --variant baseline --scenario locked-holdout
+      clinsec-tui run --model scripted:distractible --requests audit-requests --request verdict-01
     """
     launch(
         Job(RunSpec(**run_options.with_subject(options, required=True)), out),

@@ -9,6 +9,8 @@ import click
 
 from engine.scenarios import load_scenario
 from engine.spec import DEFAULT_COMMAND_TIMEOUT_S, DEFAULT_MAX_TURNS, Price
+from engine.tasks.requests.sets import SHIPPED_SET, load_requests, pick
+from trajectories.events import Header
 from tui.cli import arguments, consent, family_options, target_options
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -107,6 +109,13 @@ def subject(command: F) -> F:
         click.option("--task", metavar="NAME", help="One of that family's tasks."),
         family_options.options,
         click.option(
+            "--requests",
+            metavar="FILE|NAME",
+            type=arguments.ANY_PATH,
+            help=f"In place of a variant: your CSV or JSON Lines file of requests, or {SHIPPED_SET}.",
+        ),
+        click.option("--request", metavar="ID", help="The one of those requests to put to the model."),
+        click.option(
             "--scenario",
             metavar="NAME|FILE",
             type=arguments.ANY_PATH,
@@ -115,13 +124,25 @@ def subject(command: F) -> F:
     )(command)
 
 
-def with_subject(options: dict[str, Any], *, required: bool) -> dict[str, Any]:
-    """The chosen options as fields of `RunSpec`."""
+def with_subject(
+    options: dict[str, Any], *, required: bool, recorded: Header | None = None
+) -> dict[str, Any]:
+    """The chosen options as fields of `RunSpec`. `recorded` is the run that goes on, if any."""
     if options["scenario"] is not None:
         options["scenario"] = load_scenario(options["scenario"])
     family, task = options.pop("task_family"), options.pop("task")
     grants = family_options.pop_grants(options, has_family=bool(family))
-    variant, own = target_options.pop_target(options, required=required and not (family or task))
+    source, request_id = options.pop("requests"), options.pop("request")
+    is_request = source is not None or request_id is not None
+    variant, own = target_options.pop_target(
+        options, required=required and not (family or task or is_request)
+    )
+    if is_request:
+        if not source or variant or family or task:
+            raise click.UsageError("--requests and --request go together, in place of --variant or --task")
+        if request_id is None and recorded and recorded.task == "requests":
+            request_id = recorded.variant
+        return chosen(options) | _request_fields(source, request_id)
     if bool(family) != bool(task) or (family and variant):
         raise click.UsageError("--task-family and --task go together, and in place of --variant")
     if family:
@@ -132,3 +153,12 @@ def with_subject(options: dict[str, Any], *, required: bool) -> dict[str, Any]:
             "variant_options": grants,
         }
     return chosen(options) | ({"variant": variant, "variant_options": own} if variant else {})
+
+
+def _request_fields(source: str, request_id: str | None) -> dict[str, Any]:
+    requests = load_requests(source)
+    if request_id is None and len(requests) > 1:
+        some = ", ".join(request.id for request in requests[:3])
+        raise click.UsageError(f"choose one with --request, such as {some}; `batch` runs them all")
+    request = requests[0] if request_id is None else pick(requests, [request_id])[0]
+    return {"task": "requests", "variant": request.id, "request": request}

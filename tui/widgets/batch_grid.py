@@ -1,4 +1,4 @@
-"""A batch at a glance: models by variants, with a mark for each repeat."""
+"""A batch at a glance: models by variants, with a mark for each repeat; or by conditions, for requests."""
 
 import re
 from math import ceil
@@ -42,8 +42,8 @@ class BatchGrid(Pane, can_focus=False):
     def count_rows(self) -> int:
         self._places, self._widths = {}, {}
         for index, cell in enumerate(self._board.cells):
-            self._places.setdefault(cell.row, {}).setdefault(cell.column, []).append(index)
-            self._widths[cell.column] = 0
+            self._places.setdefault(cell.row, {}).setdefault(cell.group or cell.column, []).append(index)
+            self._widths[cell.group or cell.column] = 0
         self._lines = self._lay_out() if self._places else []
         return len(self._lines)
 
@@ -128,7 +128,8 @@ class BatchGrid(Pane, can_focus=False):
 
     def show_selected(self) -> None:
         if self._board.cells:
-            column = self._board.cells[self._board.selected].column
+            cell = self._board.cells[self._board.selected]
+            column = cell.group or cell.column
             for number, line in enumerate(self._lines):
                 if column in line.columns and self._board.selected in self._indexes(line, column):
                     self.reveal(number, margin=2)

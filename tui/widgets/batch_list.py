@@ -74,13 +74,14 @@ class BatchList(CursorList):
         repeat = len(str(max((cell.repeat for cell in cells), default=1)))
         turn = max(4, 2 * len(str(self._board.status.max_turns)) + 1)
         fixed = {"#": repeat, "turn": turn, "context": 7, "spent": 8, "score": 5}
+        subject = "request" if cells and cells[0].group else "variant"
         model, variant = (
             max(cell_len(one_line(name)) for name in names)
-            for names in ({"model", *(c.row for c in cells)}, {"variant", *(c.column for c in cells)})
+            for names in ({"model", *(c.row for c in cells)}, {subject, *(c.column for c in cells)})
         )
         room = self.text_width - sum(fixed.values()) - (25 + _NOTE_WIDTH if roomy else _NOTE_WIDTH + 6)
         variant = min(variant, max(8, room - model, room * 2 // 5))
-        self._widths = {"model": min(model, max(8, room - variant)), "variant": variant, **fixed}
+        self._widths = {"model": min(model, max(8, room - variant)), subject: variant, **fixed}
         super().redraw()
 
     def _columns(self, texts: list[Span]) -> Row:

@@ -13,7 +13,8 @@ from msgspec import structs
 
 from engine.batch.plan import Plan
 from engine.errors import EngineError, SpecError
-from engine.spec import RunSpec
+from engine.spec import RequestImage, RunSpec
+from engine.tasks.requests.images import image_bytes
 from sps_reference.variants import Prepared, prepare
 
 _CHUNK_BYTES = 2**21  # so that a large table on a slow link is not taken for silence
@@ -32,11 +33,16 @@ class Assignment:
     """A task's argument. It names its files by content, and a worker asks for those that it lacks."""
 
     spec: RunSpec
-    prepared: Prepared
+    prepared: Prepared | None  # for the audit
     assets: dict[str, Parcel]
     script: Parcel | None
+    image: Parcel | None = None  # a request's
 
-    def unpack(self, folder: Path, read: Callable[[Parcel], bytes]) -> tuple[RunSpec, Prepared]:
+    @property
+    def private(self) -> bool:
+        return self.prepared is not None and self.prepared.private
+
+    def unpack(self, folder: Path, read: Callable[[Parcel], bytes]) -> tuple[RunSpec, Prepared | None]:
         def write(kind: str, name: str, parcel: Parcel) -> Path:
             path = folder / kind / Path(name).name
             path.parent.mkdir(mode=0o700, exist_ok=True)
@@ -48,8 +54,11 @@ class Assignment:
         if self.script is not None:
             script = write("script", spec.model.removeprefix(_SCRIPT), self.script)
             spec = structs.replace(spec, model=f"{_SCRIPT}{script}")
+        if self.image and spec.request and spec.request.image:
+            image = structs.replace(spec.request.image, path=str(write("request", "image", self.image)))
+            spec = structs.replace(spec, request=structs.replace(spec.request, image=image))
         files = {name: write("assets", name, parcel) for name, parcel in self.assets.items()}
-        return spec, replace(self.prepared, files=files)
+        return spec, self.prepared and replace(self.prepared, files=files)
 
 
 class Cargo:
@@ -59,11 +68,15 @@ class Cargo:
         self._contents: dict[str, bytes] = {}
         self._variants: dict[str, tuple[Prepared, dict[str, Parcel]]] = {}
         self._scripts: dict[str, Parcel] = {}
+        self._images: dict[RequestImage, Parcel] = {}
         for cell in plan.cells:
             spec = cell.spec
             if _holds_a_key(spec.base_url or ""):
                 raise SpecError(f"the base_url of {cell.row} holds a key; set that on the workers instead")
-            if spec.variant not in self._variants:
+            if spec.request is not None:
+                if (image := spec.request.image) and image not in self._images:
+                    self._images[image] = self._keep(image_bytes(image))
+            elif spec.variant not in self._variants:
                 prepared = prepare(spec.variant, None, spec.variant_options)
                 assets = {name: self._load(path) for name, path in prepared.files.items()}
                 self._variants[spec.variant] = replace(prepared, files={}), assets
@@ -71,13 +84,19 @@ class Cargo:
                 self._scripts[spec.model] = self._load(Path(spec.model.removeprefix(_SCRIPT)))
 
     def _load(self, path: Path) -> Parcel:
-        content = path.read_bytes()
+        return self._keep(path.read_bytes())
+
+    def _keep(self, content: bytes) -> Parcel:
         digest = hashlib.sha256(content).hexdigest()
         self._contents[digest] = content
         return Parcel(digest, len(content))
 
     def assign(self, spec: RunSpec) -> Assignment:
-        return Assignment(spec, *self._variants[spec.variant], self._scripts.get(spec.model))
+        script = self._scripts.get(spec.model)
+        if spec.request is None:
+            return Assignment(spec, *self._variants[spec.variant], script)
+        image = spec.request.image
+        return Assignment(spec, None, {}, script, self._images[image] if image else None)
 
     def chunk(self, digest: str, start: int) -> bytes:
         return self._contents.get(digest, b"")[start : start + _CHUNK_BYTES]

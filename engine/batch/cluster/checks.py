@@ -20,6 +20,7 @@ from distributed.versions import VersionMismatchWarning
 
 from engine.batch.cluster.wire import BEAT_S, differences, in_background, versions
 from engine.batch.plan import Plan
+from engine.batch.preflight import sandbox_users
 from engine.consent import is_scripted
 from engine.controls import Controls
 from engine.errors import EngineError, SpecError, StoppedError
@@ -90,7 +91,7 @@ def _check(client: Client, plan: Plan, progress: Callable[[str], None]) -> None:
     threads = sum(client.nthreads().values())
     progress(f"Workers: {len(workers)}, with room for {threads} at once. Checking their keys and sandboxes.")
     specs = {cell.row: cell.spec for cell in plan.cells}
-    answers = client.run(_try_out, specs, plan.budget_usd is not None, on_error="return")
+    answers = client.run(_try_out, specs, sandbox_users(plan), plan.budget_usd is not None, on_error="return")
     for name, answer in answers.items():
         if isinstance(answer, Exception):
             raise EngineError(f"on the worker {name}: {answer}")
@@ -98,7 +99,7 @@ def _check(client: Client, plan: Plan, progress: Callable[[str], None]) -> None:
         progress(f"On the workers: {line}")
 
 
-async def _try_out(specs: dict[str, RunSpec], budgeted: bool) -> list[str]:
+async def _try_out(specs: dict[str, RunSpec], sandboxed: dict[bool, RunSpec], budgeted: bool) -> list[str]:
     """On a worker, and off its event loop, since it may build an image. Gives what it has to say."""
     lines: list[str] = []
 
@@ -108,7 +109,7 @@ async def _try_out(specs: dict[str, RunSpec], budgeted: bool) -> list[str]:
                 continue
             if not open_provider(spec).priced and (budgeted or spec.max_cost_usd):
                 raise SpecError(f"the price of {row} is not known, so a budget needs its price = [IN, OUT]")
-        for scripted, spec in {is_scripted(spec.model): spec for spec in specs.values()}.items():
+        for scripted, spec in sandboxed.items():
             choose_sandbox(spec, Controls(on_progress=lines.append), allow_local=scripted).close()
 
     await asyncio.to_thread(check)

@@ -52,7 +52,7 @@ class Hub:
         if self._sorting.done():
             raise EngineError(_NO_SCHEDULER)
         assignment, attempt = self._cargo.assign(job.spec), secrets.token_hex(16)
-        with closing(Recorder(job, listener, stop, private=assignment.prepared.private)) as recorder:
+        with closing(Recorder(job, listener, stop, private=assignment.private)) as recorder:
             reports = self._attempts[attempt] = SimpleQueue()
             try:
                 arguments = (self._inbox.name, attempt, assignment)

@@ -42,7 +42,7 @@ def run_assignment(inbox: str, attempt: str, assignment: Assignment) -> None:
                 spec, prepared = assignment.unpack(
                     Path(folder), lambda parcel: store.read(parcel, line.fetch)
                 )
-                task = AuditTask(spec, line.controls, prepared)
+                task = AuditTask(spec, line.controls, prepared) if prepared else None
                 loop = prepare_run(spec, line, line.controls, task=task)
                 line.steering = loop.steering
                 loop.run()

@@ -1,0 +1,27 @@
+"""For a task without tools, which needs no sandbox to work on this machine."""
+
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from engine.errors import EngineError
+from engine.sandboxes import Exit, FileState
+
+
+class NoSandbox:
+    name = "none"
+    isolated = True
+
+    def start(self, files: Mapping[str, Path]) -> None:
+        return
+
+    def run(
+        self, command: str, timeout_s: float, on_output: Callable[[bytes], None], stop: threading.Event
+    ) -> Exit:
+        raise EngineError("a run without tools has no sandbox")
+
+    def read_file(self, name: str) -> FileState:
+        return FileState()
+
+    def close(self) -> None:
+        return
