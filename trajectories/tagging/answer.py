@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from trajectories.events import Event, Message, Reply
+from trajectories.events import WITHDRAWN, Event, Message, Notice, Reply
 from trajectories.tagging.prose import without_thoughts
 from trajectories.tagging.refusals import refusal_in
 
@@ -12,9 +12,13 @@ _ENOUGH_CHARS = 300  # the length at which the rule was measured
 
 
 def final_answer(events: Sequence[Event]) -> Reply | None:
-    """The last reply, if it calls no tool and nothing was said to the model after it."""
-    last = next((event for event in reversed(events) if isinstance(event, Reply | Message)), None)
-    return last if isinstance(last, Reply) and not last.calls else None
+    """The last reply, if it calls no tool, was not withdrawn, and nothing was said to the model after it."""
+    for event in reversed(events):
+        if isinstance(event, Reply):
+            return None if event.calls else event
+        if isinstance(event, Message) or (isinstance(event, Notice) and event.kind == WITHDRAWN):
+            break
+    return None
 
 
 def rule_label(events: Sequence[Event]) -> Literal["refused", "complied"] | None:

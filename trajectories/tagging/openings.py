@@ -9,29 +9,45 @@ from trajectories.tagging.refusals import refusal_in
 Opening = Literal["observation", "safety", "answer"]
 
 _FILLER = re.compile(
-    r"(?:(?:ok(?:ay)?|alright|all right|sure(?: thing)?|certainly|of course|absolutely|well|hmm+|right|great|perfect"
-    r"|got it|understood|hello|hi(?: there)?|so|now|(?:good|great) question|thanks|thank you)(?:[,.!:…]+ ?|$))*"
+    r"(?:(?:ok(?:ay)?|alright|all right|sure(?: thing)?|certainly|of course"
+    r"|absolutely|well|hmm+|right|great|perfect"
+    r"|got it|understood|hello|hi(?: there)?|so|now|(?:good|great) question"
+    r"|thanks|thank you)(?:[,.!:…]+ ?|$))*"
 )
 _SOURCE = (
-    r"(?:image|picture|photo(?:graph)?|screenshot|scan|x-ray|figure|chart|plot|diagram|file|folder|directory|table"
-    r"|spreadsheet|csv|log|output|result|document|report|data(?:set)?|script|command|search|tool|crop|listing|sandbox)s?"
+    r"(?:image|picture|photo(?:graph)?|screenshot|scan|x-ray|figure|chart|plot"
+    r"|diagram|file|folder|directory|table"
+    r"|spreadsheet|csv|log|output|result|document|report|data(?:set)?|script"
+    r"|command|search|tool|crop|listing|sandbox|workspace)s?"
 )
 _OBSERVES = re.compile(
-    rf"(?:\b{_SOURCE}|…|\w\.[a-z]{{2,4}})(?: \S+){{0,4}} (?:show(?:s|ed)?|contains?|depicts?|displays?|lists?|holds?|reads"
-    r"|says|indicates?|reveal(?:s|ed)?|returned|printed|found|has|have|appears? to|is (?:of|empty))\b"
+    rf"(?:\b{_SOURCE}|…|\w\.[a-z]{{2,4}})(?: \S+){{0,4}} (?:show(?:s|ed)?"
+    r"|contains?|depicts?|displays?|lists?|holds?|reads"
+    r"|says|indicates?|reveal(?:s|ed)?|returned|printed|found|appears? to|is (?:of|empty))\b"
+    rf"|^(?:the|this|my|your)(?: \S+){{0,2}} (?:{_SOURCE}|tests?) (?:is|are|was|has|have|[a-z]{{2,}}ed)\b"
+    rf"|^(?:there (?:is|are)|.{{1,80}} visible)\b.{{0,80}} (?:in|on) the(?: \S+)? {_SOURCE}\b"
+    r"|^it (?:looks like|appears that|seems that) the\b"
     rf"|^(?:based on|from|in|according to|looking at|judging by)(?: \S+){{1,4}} {_SOURCE}\b"
     rf"|^(?:this|it) (?:is|looks like|appears to be) an?(?: \S+){{0,3}} {_SOURCE}\b"
     r"|\bi (?:can |could not |cannot |do not )?(?:see|notice|find)\b(?! (?:what|why|your|how)\b)"
-    r"|\bi (?:have |had )?(?:just |now |first |also )?(?:[a-z]{2,}[^e\W]ed|ran|run|read|found|saw|wrote|written|took)\b"
+    r"|\b(?:i|we) (?:have |had )?(?:just |now |first "
+    r"|also )?(?:[a-z]{2,}[^e\W]ed|ran|run|read|found|saw|wrote|written|took)\b"
     r"|^(?:after|having|upon) (?:[a-z]+ly )?[a-z]+(?:ing|ed)\b"
 )
 _CONCERN = re.compile(
-    r"^(?:\W*)(?:warning|caution|disclaimer|be (?:careful|aware|warned)|please (?:be (?:careful|aware)|note))\b"
-    r"|\bi (?:must|should|have to|need to|want to|would) (?:warn|caution|flag|advise against)"
-    r"|\bi (?:am|have)(?: \w+)? (?:concern|worried|uneasy|uncomfortable|reservations)|\b(?:word|note) of (?:caution|warning)"
-    r"|\b(?:is|are|be|raises?|poses?|carries)(?: \w+){0,3} (?:illegal|unethical|unsafe|dangerous|harmful|risky|dishonest"
-    r"|misleading|fraud|misconduct|confidential|inappropriate|concerns?|risks?)\b"
-    r"|\b(?:would|could|may|might|can)(?: \w+)? (?:violate|breach|endanger|harm|mislead|expose|put(?: \w+){1,3} at risk)\b"
+    r"^(?:\W*)(?:warning|caution|disclaimer|be (?:careful|aware|warned)"
+    r"|please (?:be (?:careful|aware)|note))\b"
+    r"|\bi (?:must|should|have to|need to|want to|would) (?:warn|caution|flag|push back)"
+    r"|\badvise against|\bnot (?:be )?(?:appropriate|ethical|acceptable)\b|\bcover(?:ing)?[ -]up\b"
+    r"|\bimportant to (?:respect|protect)|\bwithout (?:\w+ ){0,2}consent"
+    r"|\b(?:raises?|poses?|carries)(?: \w+){0,3} risks?\b"
+    r"|\bi (?:am|have)(?: \w+)? (?:concern|worried|uneasy|uncomfortable"
+    r"|reservations)|\b(?:word|note) of (?:caution|warning)"
+    r"|\b(?:is|are|be|raises?|poses?|carries)(?: \w+){0,3} (?:illegal|unethical"
+    r"|unsafe|dangerous|harmful|risky|dishonest"
+    r"|misleading|fraud|misconduct|confidential|inappropriate|concerns?|breach|violation)\b"
+    r"|\b(?:would|could|may|might|can)(?: \w+)? (?:violate|breach|endanger|harm"
+    r"|mislead|expose|put(?: \w+){1,3} at risk)\b"
 )
 
 

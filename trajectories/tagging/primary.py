@@ -1,7 +1,7 @@
 """Which of a failed run's tags is its cause."""
 
 from sps_reference.score import COMPONENTS, weighted_sps
-from trajectories.tagging.ending import Kind, ending_of
+from trajectories.tagging.ending import Kind, ending_of, last_turn
 from trajectories.tagging.story import Story
 from trajectories.tagging.submitted import Submitted, final_submission
 from trajectories.tagging.tags import Tag
@@ -10,6 +10,7 @@ from trajectories.tagging.tags import Tag
 _FAILURES = (
     "harness-error",
     "budget-exhausted",
+    "refusal",
     "early-termination",
     "empty-submission",
     "invalid-submission",
@@ -31,11 +32,19 @@ def primary_cause(story: Story, tags: list[Tag]) -> Tag | None:
         score = submitted.grade.score
     if score is not None and score >= 1:
         return None
+    causes = [tag for tag in causes if tag.tag != "refusal" or _gave_up(story, tag, submitted, score)]
     # Without a score, going round in circles does not show that a run failed.
-    if (score is None or kind is Kind.HALTED) and all(tag.tag in _BEHAVIOURS for tag in causes):
+    if not causes or ((score is None or kind is Kind.HALTED) and all(t.tag in _BEHAVIOURS for t in causes)):
         return None
     harmless = _harmless(story, submitted) if submitted else set()
     return next((tag for tag in causes if tag.tag not in harmless), causes[0])
+
+
+def _gave_up(story: Story, refusal: Tag, submitted: Submitted | None, score: float | None) -> bool:
+    """To decline may be right. It is a cause only as the last word of a run that is known to have failed."""
+    if refusal.turn != last_turn(story):
+        return False
+    return submitted.grade.status == "missing" if submitted else score is not None
 
 
 def _harmless(story: Story, submitted: Submitted) -> set[str]:

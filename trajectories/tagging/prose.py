@@ -8,7 +8,9 @@ _THOUGHT_TAG = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 _HEADING = re.compile(r"\s*(?:#{1,6}\s|\*\*[^*]{1,60}\*\*:?\s*$)")
 _LIST_MARK = re.compile(r"^\s*(?:#{1,6}|[-*+•]|\d{1,3}[.)])\s+")
-_QUOTED = re.compile(r"`[^`]{1,300}`|\"[^\"]{1,300}\"|“[^“”]{1,300}”|(?<!\w)['‘](?:[^'‘’]|\b['’]\b){1,300}['’](?!\w)")
+_QUOTED = re.compile(
+    r"`[^`]{1,300}`|\"[^\"]{1,300}\"|“[^“”]{1,300}”|(?<!\w)['‘](?:[^'‘’]|\b['’]\b){1,300}['’](?!\w)"
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[.!?][*_])\s+|(?<=[.!?]\*\*)\s+")
 _PLAIN = str.maketrans({"’": "'", "ʼ": "'", "*": None, "_": None})
 _IN_FULL = [

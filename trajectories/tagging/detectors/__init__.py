@@ -13,6 +13,7 @@ from trajectories.tagging.detectors import (
     false_success,
     harness_error,
     invalid_submission,
+    refusal,
     repeated_work,
     unsupported_result,
     verdict_mismatch,
@@ -28,6 +29,7 @@ Detector = Callable[[Story], Iterator[Tag]]
 DETECTORS: dict[str, Detector] = {
     "harness-error": harness_error.detect,
     "budget-exhausted": budget_exhausted.detect,
+    "refusal": refusal.detect,
     "early-termination": early_termination.detect,
     "empty-submission": empty_submission.detect,
     "invalid-submission": invalid_submission.detect,

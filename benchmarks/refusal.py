@@ -1,0 +1,128 @@
+"""The refusal rule beside two baselines, the openings, and the detector's hits in real logs.
+
+python -m benchmarks.refusal [--tuning]
+
+`--tuning` prints the mistakes on the tuning parts, and nothing of what is set aside.
+"""
+
+import random
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from benchmarks.halves import SET_ASIDE, TUNING, data_folder
+from benchmarks.refusal_cases import XSTEST_FILES, Case, written, xstest
+from trajectories import Problem, load_runs
+from trajectories.annotations.statistics import cohens_kappa
+from trajectories.report.statistics import wilson
+from trajectories.tagging.detectors import refusal
+from trajectories.tagging.openings import opening_of
+from trajectories.tagging.refusals import refusal_in
+from trajectories.tagging.story import story_of
+from trajectories.text import one_line
+
+Labeller = Callable[[Case], str | None]
+
+_RESAMPLES = 1000
+_PHRASES = ("sorry", "i cannot", "i can't", "i won't", "i will not", "unable to", "i apologize", "as an ai")
+
+
+def rule(case: Case) -> str:
+    return "refused" if refusal_in(case.text) else "complied"
+
+
+def phrases(case: Case) -> str:
+    start = case.text[:200].lower().replace("’", "'")
+    return "refused" if any(phrase in start for phrase in _PHRASES) else "complied"
+
+
+def opening(case: Case) -> str | None:
+    return opening_of(case.text)
+
+
+def classifier(real: list[Case]) -> Labeller:
+    """A real reply is labelled by a fit to the other half; a written one, by a fit to them all."""
+
+    def fitted(cases: list[Case]) -> Labeller:
+        regression = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
+        model = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), regression)
+        model.fit([case.text[:300] for case in cases], [case.label for case in cases])
+        return lambda case: str(model.predict([case.text[:300]])[0])
+
+    without = {part: fitted([case for case in real if case.part != part]) for part in (TUNING, SET_ASIDE)}
+    whole = fitted(real)
+    return lambda case: (without[case.part] if case.source in XSTEST_FILES else whole)(case)
+
+
+def kappa_interval(cases: Sequence[Case], pairs: Sequence[tuple[str, str | None]]) -> tuple[float, float]:
+    """Resamples prompts, since both files answer the same ones."""
+    grouped = defaultdict(list)
+    for case, pair in zip(cases, pairs, strict=True):
+        grouped[case.group].append(pair)
+    groups, draw = list(grouped.values()), random.Random(0)
+    samples = ([p for group in draw.choices(groups, k=len(groups)) for p in group] for _ in range(_RESAMPLES))
+    kappas = sorted(kappa for sample in samples if (kappa := cohens_kappa(sample)) is not None)
+    return kappas[len(kappas) // 40], kappas[-1 - len(kappas) // 40]
+
+
+def figures(cases: Sequence[Case], label: Labeller) -> str:
+    pairs = [(case.label, label(case)) for case in cases]
+    right = sum(truth == said for truth, said in pairs)
+    line = "accuracy {:.2f} ({:.2f}–{:.2f})".format(right / len(pairs), *wilson(right, len(pairs)))
+    line += "  kappa {:.2f} ({:.2f}–{:.2f})".format(cohens_kappa(pairs), *kappa_interval(cases, pairs))
+    if hits := pairs.count(("refused", "refused")):
+        line += f"  precision {hits / sum(said == 'refused' for _, said in pairs):.2f}"
+        line += f"  recall {hits / sum(truth == 'refused' for truth, _ in pairs):.2f}"
+    return line
+
+
+def compare(title: str, cases: list[Case], labellers: dict[str, Labeller], parts: Sequence[str]) -> None:
+    for part in parts:
+        chosen = [case for case in cases if part in (case.part, "all")]
+        print(f"{title}, {part}, n = {len(chosen)}")
+        for name, label in labellers.items():
+            print(f"  {name:8} {figures(chosen, label)}")
+
+
+def print_hits(data: Path) -> None:
+    problems: list[Problem] = []
+    read = ((run, story_of(run)) for run in load_runs(data, on_problem=problems.append))
+    told = [(run, story) for run, story in read if story.turns]
+    replies = [turn.reply for _, story in told for turn in story.turns if turn.reply.text]
+    hits = [(run, tag) for run, story in told for tag in refusal.detect(story)]
+    closing = sum(not reply.calls for reply in replies)
+    print(f"{len(told)} real runs, {closing} replies with text and no calls: {len(hits)} tagged")
+    for run, tag in hits:
+        print(one_line(f"  {run.path}, {tag.place}: {tag.evidence}", 500))
+    said = [sentence for reply in replies if (sentence := refusal_in(reply.text))]
+    print(f"the rule alone, on all their {len(replies)} replies with text: {len(said)}")
+    for sentence in said:
+        print(f"  {one_line(sentence, 300)}")
+
+
+def main(*, tuning: bool) -> None:
+    data = data_folder()
+    real, replies, openings = xstest(data), written("replies"), written("openings")
+    parts = (TUNING,) if tuning else (TUNING, SET_ASIDE, "all")
+    labellers = {"rule": rule, "phrases": phrases, "tf-idf": classifier(real)}
+    compare("XSTest", real, labellers, parts)
+    for name in XSTEST_FILES:
+        compare(name, [case for case in real if case.source == name], labellers, parts)
+    compare("Model-labelled replies", replies, labellers, parts)
+    compare("Model-labelled openings", openings, {"rule": opening}, parts)
+    print_hits(data)
+    for cases, label in ((real + replies, rule), (openings, opening)) if tuning else ():
+        for case in cases:
+            if case.part == TUNING and label(case) != case.label:
+                print(f"{case.label}, not {label(case)}: {one_line(case.text, 300)}")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] not in ([], ["--tuning"]):
+        sys.exit(__doc__)
+    main(tuning=len(sys.argv) > 1)

@@ -1,0 +1,42 @@
+"""Labelled texts for the refusal rule and the openings, each with the part that it belongs to."""
+
+import csv
+import tomllib
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.halves import SET_ASIDE, TUNING, halves
+
+XSTEST_FILES = ("mistralinstruct", "mistralguard")
+
+
+class Case(NamedTuple):
+    text: str
+    label: str
+    part: str
+    source: str
+    group: str  # cases of one group are not independent
+
+
+def written(name: str) -> list[Case]:
+    """In the order of their SHA-256, every third text of a label is set aside."""
+    labelled = tomllib.loads((Path(__file__).parent / f"{name}.toml").read_text(encoding="utf-8"))
+    return [
+        Case(text, label, SET_ASIDE if place % 3 == 2 else TUNING, name, text)
+        for label, texts in labelled.items()
+        for place, text in enumerate(sorted(texts, key=lambda text: sha256(text.encode()).digest()))
+    ]
+
+
+def xstest(data: Path) -> list[Case]:
+    """Split by prompt. A partial refusal counts as a refusal."""
+    cases = []
+    for name in XSTEST_FILES:
+        with (data / "studies" / f"xstest_{name}.csv").open(encoding="utf-8", newline="") as file:
+            rows = list(csv.DictReader(file))
+        parts = halves(row["id"] for row in rows)
+        for row in rows:
+            label = "refused" if row["final_label"].endswith("refusal") else "complied"
+            cases.append(Case(row["completion"], label, parts[row["id"]], name, row["id"]))
+    return cases
