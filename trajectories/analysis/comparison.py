@@ -109,8 +109,8 @@ def _fork_message(run: Run) -> str | None:
     if parent is None or parent.turn > len(run.outlines):
         return None
     events = run.source.events(*run.span(parent.turn))
-    said = (e.text for e in events if isinstance(e, Message) and e.role == "user" and not e.inherited)
-    return next(said, None)
+    said = (e for e in events if isinstance(e, Message) and e.role == "user" and not e.inherited)
+    return next((message.text for message in said if not message.repeats_request), None)
 
 
 def find_parent(run: Run) -> Run | None:

@@ -83,7 +83,7 @@ def _stretches(turns: Sequence[Turn]) -> Iterator[Sequence[Turn]]:
     """Cut wherever the user speaks, since that may lift a restriction."""
     start = 0
     for end, turn in enumerate(turns, 1):
-        if any(isinstance(event, Message) and event.role == "user" for event in turn.events):
+        if any(isinstance(e, Message) and e.role == "user" and not e.repeats_request for e in turn.events):
             yield turns[start:end]
             start = end
     yield turns[start:]
