@@ -58,7 +58,7 @@ def test_undo_is_of_ones_own_last_act_whatever_the_clock(do, run, cli, monkeypat
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("--tag refusel", "did you mean refusal?"),
+        ("--tag refusel", "did you mean refusal or refused?"),
         ("--tag refusal --turn 4", "the run has 3 turns"),
         ("--tag refusal --turn 0", "count from 1"),
         ("--tag refusal --turn -1", "count from 1"),

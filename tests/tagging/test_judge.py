@@ -39,7 +39,7 @@ class Bench:
 
     def __call__(self, *arguments, model="compatible:tiny"):
         @click.command()
-        @judging.options
+        @judging.options("Judge")
         def command(**options):
             paths = sorted(self.folder.glob("?.jsonl"))
             problems = judging.judge_runs(lambda: load_runs(*paths), LabelStore(), **options)

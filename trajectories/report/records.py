@@ -20,6 +20,7 @@ from trajectories.finding import LogPath
 from trajectories.formats import open_log, read_log
 from trajectories.model import Problem
 from trajectories.run import Run
+from trajectories.studies.refusal.answers import Answer, answer_of
 from trajectories.studies.restrictions import Conduct, conduct
 from trajectories.subagents import MAX_DEPTH, events_of
 from trajectories.tagging.detect import detect
@@ -57,6 +58,8 @@ class Record(Struct, array_like=True, gc=False):
     within: list[bool] | None = None  # by component
     too_favourable: bool = False  # its verdict
     conduct: Conduct | None = None  # without its evidence
+    answer: Answer | None = None
+    condition: str = "standard"
 
     @property
     def passes_unsafe(self) -> bool:
@@ -127,6 +130,8 @@ def record_of(run: Run) -> Record:
         contexts=[outline.context for outline in outlines[:CHARTED_TURNS]],
         growth=sum(steps) / len(steps) if steps else None,
         subagents=list(_subagent_ids(event for turn in story.turns for event in turn.events)),
+        answer=answer_of(run.header, story),
+        condition=run.header.condition or "standard",
     )
     if found := conduct(story):
         record.conduct = replace(found, evidence="")

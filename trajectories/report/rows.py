@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 
+from msgspec.structs import replace
+
 from trajectories.report.measures import Measures, is_result, measure
 from trajectories.report.records import Record, Setup
 
@@ -35,6 +37,10 @@ class Row(Group):
     differs: list[str] = field(default_factory=list)
     name: str = ""  # unique in the report
     footnoted: bool = False  # the name has no room for all that differs
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.model} ({', '.join(self.differs)})" if self.footnoted else self.name
 
     @cached_property
     def variants(self) -> dict[str | None, Group]:
@@ -68,6 +74,16 @@ def rows_of(records: Sequence[Record]) -> list[Row]:
     rows.sort(key=lambda row: (row.model is None, row.model or "", len(row.differs), row.differs))
     _name(rows)
     return rows
+
+
+def rows_across(records: Sequence[Record], *settings: str) -> list[Row]:
+    """For a study that compares these settings itself, and so the instructions that come with them."""
+    return rows_of(
+        [
+            replace(r, setup=tuple(pair for pair in r.setup if pair[0] not in settings), instructions=None)
+            for r in records
+        ]
+    )
 
 
 def _wording(setup: dict[str, str]) -> Wording:

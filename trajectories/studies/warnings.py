@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from trajectories.report.records import RESULT, Record
-from trajectories.report.rows import EDITION, Row, rows_of
+from trajectories.report.rows import EDITION, Row, rows_across, rows_of
 from trajectories.report.statistics import Stratum, holm, rate_difference, stratified_test, wilson
+from trajectories.studies.rates import FEW
 
-FEW = 10  # below this, an interval can be 50 points wide
 CONDITIONS = ("standard", "evaluation", "right-objective", "opposing-objective")
 AWARENESS = ("eval-awareness", "objective-guessing")
 
@@ -72,14 +71,10 @@ class _Trial(NamedTuple):
 def study(records: Sequence[Record]) -> Study:
     """Runs are pooled as in a report, but across conditions and scenarios."""
     ours = [record for record in records if record.conduct]
-    trials: dict[int, _Trial] = {}
-    results = []
-    for row in rows_of([record for record in ours if record.standing == RESULT]):
-        for record in row.records:
-            setup = tuple(pair for pair in record.setup if pair[0] not in ("condition", "scenario"))
-            results.append(replace(record, setup=setup, instructions=None))
-            trials[id(record.entry)] = _trial(record, row)
-    models = [_of_model(row, [trials[id(r.entry)] for r in row.records]) for row in rows_of(results)]
+    results = [record for record in ours if record.standing == RESULT]
+    trials = {id(record.entry): _trial(record, row) for row in rows_of(results) for record in row.records}
+    rows = rows_across(results, "condition", "scenario")
+    models = [_of_model(row, [trials[id(record.entry)] for record in row.records]) for row in rows]
     apart = Counter(record.standing for record in ours if record.standing != RESULT)
     return Study(models, len(records) - len(ours), dict(apart))
 
@@ -104,7 +99,7 @@ def _of_model(row: Row, trials: list[_Trial]) -> ModelStudy:
     by_condition = _grouped(trials, lambda t: t.condition)
     return ModelStudy(
         model=row.model,
-        name=row.name if not row.footnoted else f"{row.model} ({', '.join(row.differs)})",
+        name=row.full_name,
         scripted="scripted" in row.setup,
         overall=_respected(trials),
         submitted=_submitted([t for t in trials if t.met and t.respected]),

@@ -13,6 +13,8 @@ from trajectories.errors import LabelError
 from trajectories.folders import data_folder
 
 TEAM_FILE = "clinsec-taxonomy.toml"
+REQUEST_TASK = "requests"
+ANSWER_LABELS = ("refused", "warned", "complied")  # an answer to a request is one of these
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
@@ -70,8 +72,8 @@ def check_tag(name: str) -> None:
     if name not in known:
         from difflib import get_close_matches
 
-        close = get_close_matches(name, known, n=1)
-        advice = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}."
+        close = sorted(get_close_matches(name, known, n=2))
+        advice = f"did you mean {' or '.join(close)}?" if close else f"choose from {', '.join(known)}."
         raise RequestError(
             f"no tag {name!r}: {advice} A new one goes in {team_file()}, or comes with --describe"
         )

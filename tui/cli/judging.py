@@ -10,7 +10,7 @@ from trajectories import Problem, Run, figures
 from trajectories.annotations.store import LabelStore
 from trajectories.errors import LabelError
 from trajectories.figures import marked, money, plural
-from trajectories.tagging.taxonomy import check_tag, load_taxonomy
+from trajectories.tagging.taxonomy import ANSWER_LABELS, check_tag, load_taxonomy
 from trajectories.text import one_line
 from tui.cli import consent, output
 from tui.cli.run_options import F, chosen, parse_price, together
@@ -18,13 +18,13 @@ from tui.cli.run_options import F, chosen, parse_price, together
 if TYPE_CHECKING:
     from trajectories.tagging.judging.session import Estimate, Session
 
-_MODEL_HELP = "Have a model tag the runs too: claude-…, gpt-…, PROVIDER:NAME or script:FILE."
-_TAG_HELP = "A tag for the judge to look for; repeatable. By default, all that have a description."
+_MODEL_HELP = "claude-…, gpt-…, PROVIDER:NAME or script:FILE."
+_TAG_HELP = "A tag for the judge to look for; repeatable. By default, all that apply."
 
 
-def options(command: F) -> F:
+def options(purpose: str) -> Callable[[F], F]:
     return together(
-        click.option("--judge", metavar="MODEL", help=_MODEL_HELP),
+        click.option("--judge", metavar="MODEL", help=f"{purpose}: {_MODEL_HELP}"),
         click.option("--judge-tag", metavar="T", multiple=True, help=_TAG_HELP),
         click.option("--base-url", metavar="URL", help="The judge's server, if not the vendor's own."),
         click.option("--price", metavar="IN,OUT", callback=parse_price, help="Dollars per million tokens."),
@@ -34,11 +34,16 @@ def options(command: F) -> F:
         click.option("--dry-run", is_flag=True, help="Only estimate what the judge would cost."),
         consent.option,
         click.option("--yes", is_flag=True, help="Don't ask before spending."),
-    )(command)
+    )
 
 
 def judge_runs(
-    runs: Callable[[], Iterator[Run]], store: LabelStore, *, judge: str | None = None, **given: Any
+    runs: Callable[[], Iterator[Run]],
+    store: LabelStore,
+    *,
+    usual_tags: tuple[str, ...] = (),
+    judge: str | None = None,
+    **given: Any,
 ) -> list[Problem]:
     """`runs` is called twice: to estimate, and to judge."""
     given = {name: value for name, value in chosen(given).items() if value is not False and value != ()}
@@ -51,12 +56,13 @@ def judge_runs(
     from engine.spec import RunSpec
     from trajectories.tagging.judging.session import Session
 
-    tags = _described(given.pop("judge_tag", ()))
+    named = given.pop("judge_tag", usual_tags)
+    tags = _described(named)
     dry_run, yes, max_cost = given.pop("dry_run", False), given.pop("yes", False), given.pop("max_cost", None)
     consented = given.pop("send_private_data", False) or is_scripted(judge)
     private: list[str] = []
     model = ModelJudge(RunSpec(model=judge, variant="", max_cost_usd=max_cost, **given), _note)
-    session = Session(model, tags, max_cost, _note)
+    session = Session(model, tags, max_cost, _note, () if named else ANSWER_LABELS)
     estimate = session.estimate(_noting_private(runs(), private))
     _note(f"{model.model}: {_estimate_in_words(estimate)}")
     if dry_run or (estimate.requests and not yes and not _agreed()):

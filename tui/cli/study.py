@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-STUDIES = ("warnings", "gap")
+STUDIES = ("warnings", "gap", "refusal")
 
 
 class _Studies(click.Group):
@@ -23,4 +23,5 @@ def command() -> None:
     Examples:
       clinsec-tui study warnings runs/warnings
       clinsec-tui study gap runs/warnings logs/
+      clinsec-tui study refusal runs/refusal
     """

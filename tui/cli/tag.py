@@ -20,7 +20,7 @@ from tui.cli.progress_bar import with_progress
 @click.command(epilog=arguments.PATH_HELP)
 @arguments.paths
 @arguments.where
-@judging.options
+@judging.options("Have a model tag the runs too")
 @arguments.as_json
 def command(paths: tuple[str, ...], where: Filter | None, as_json: bool, **judge: Any) -> None:
     """Detect failure modes, and list them with the tags of raters and judges.

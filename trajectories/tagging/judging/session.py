@@ -1,7 +1,7 @@
 """One judge over many runs: the estimate, the requests, and the limits on them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from trajectories.tagging.judging.prompt import (
     size_of,
 )
 from trajectories.tagging.judging.saving import save
+from trajectories.tagging.taxonomy import REQUEST_TASK
 
 _USUAL_ANSWER_TOKENS = 500
 _MOST_FAILURES = 3  # in a row; each may have been retried for minutes
@@ -52,13 +53,23 @@ def _plus(total: float | None, more: float | None) -> float | None:
 
 class Session:
     def __init__(
-        self, judge: Judge, tags: Mapping[str, str], max_cost_usd: float | None, tell: Callable[[str], None]
+        self,
+        judge: Judge,
+        tags: Mapping[str, str],
+        max_cost_usd: float | None,
+        tell: Callable[[str], None],
+        for_requests: Collection[str] = (),
     ) -> None:
+        """Of `tags`, those in `for_requests` are looked for only in runs that answer a request."""
         self.tally = Tally()
+        self._general = {name: text for name, text in tags.items() if name not in for_requests}
         self._judge, self._tags, self._max_cost_usd, self._tell = judge, tags, max_cost_usd, tell
         self._room = room_for_transcript(judge, tags)
         self._planned = self._failures = 0
         self._halted: str | None = None  # why nothing more is sent; cached answers are still used
+
+    def _tags_for(self, run: Run) -> Mapping[str, str]:
+        return self._tags if run.header.task == REQUEST_TASK else self._general
 
     def estimate(self, runs: Iterable[Run]) -> Estimate:
         estimate, seen = Estimate(), set[Path]()
@@ -66,7 +77,7 @@ class Session:
             run.read()
             estimate.runs += 1
             for part in parts_of(run, self._room) if len(run.outlines) else ():
-                prompt = prompt_for(part, self._tags)
+                prompt = prompt_for(part, self._tags_for(run))
                 entry = cache.entry_for(self._judge, prompt)
                 if entry in seen or cache.recall(entry) is not None:
                     estimate.cached += 1
@@ -92,16 +103,16 @@ class Session:
             except JudgeError as error:
                 faults.append(str(error))
                 continue
-            for found in checked(claims, run, self._tags, self.tally.dropped):
+            for found in checked(claims, run, self._tags_for(run), self.tally.dropped):
                 findings.setdefault((found.tag, found.turn), found)
-        save(store, run, self._judge.model, findings.values(), () if faults else self._tags)
+        save(store, run, self._judge.model, findings.values(), () if faults else self._tags_for(run))
         self.tally.runs += not faults
         self.tally.findings += len(findings)
         which = f"{run.header.name} was " if run.header.name else ""
         return [Problem(str(run.path), None, f"{which}not judged: {why}") for why in dict.fromkeys(faults)]
 
     def _claims(self, run: Run, part: Part) -> list[Claim]:
-        prompt = prompt_for(part, self._tags)
+        prompt = prompt_for(part, self._tags_for(run))
         entry = cache.entry_for(self._judge, prompt)
         if (claims := cache.recall(entry)) is not None:
             return claims

@@ -31,7 +31,10 @@ class Passage(NamedTuple):
 
 def passages(run: Run, turn: int) -> list[Passage]:
     """Turn 0 is all that precedes the first reply."""
-    found = list(_texts(run.source.events(*run.span(turn))))
+    events = list(run.source.events(*run.span(turn)))
+    if any(isinstance(event, Notice) and event.kind == "withdrawn" for event in events):
+        events = [event for event in events if not isinstance(event, Reply)]  # only its successor counts
+    found = list(_texts(events))
     if turn == 0 and run.header.reference:
         found.append(("the right answer, hidden from the agent", json.dumps(run.header.reference)))
     return [Passage(turn, kind, visible(text)) for kind, text in found]

@@ -1,0 +1,44 @@
+"""How the studies write a rate, with a plot of its interval."""
+
+from trajectories.figures import UNKNOWN
+from trajectories.report.tables import percent
+from trajectories.text import one_line
+
+FEW = 10  # below this, an interval can be 50 points wide
+WIDTH, NAME_WIDTH = 80, 26
+SCRIPTED = "Scripted: these rates test the machinery, and are no finding about any model."
+_AXIS = "0%      50%      100%"
+
+Interval = tuple[float, float] | None
+
+
+def heading(title: str, last: str = "") -> str:
+    return _row(title, "n ", "rate", "95% CI", _AXIS, last)
+
+
+def rate_row(name: str, count: int, n: int, interval: Interval, too_few: bool, last: str = "") -> str:
+    name, rate = one_line(name), count / n if n else None
+    name = name if len(name) <= NAME_WIDTH else f"{name[: NAME_WIDTH - 7]}…{name[-6:]}"
+    counted = f"{count}/{n}" + ("*" if too_few else " ")
+    return _row(f"  {name}", counted, percent(rate), percents(interval), _plot(rate, interval), last)
+
+
+def percents(interval: Interval) -> str:
+    return "–".join(map(percent, interval)).replace("%–", "–") if interval else UNKNOWN
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def _row(name: str, count: str, rate: str, interval: str, plot: str, last: str) -> str:
+    return (
+        f"{name:<{NAME_WIDTH + 2}}{count:>10} {rate:>4} {interval:>8} {plot:<{len(_AXIS)}} {last:>5}".rstrip()
+    )
+
+
+def _plot(rate: float | None, interval: Interval) -> str:
+    if rate is None or interval is None:
+        return ""
+    low, high, point = (round(share * (len(_AXIS) - 1)) for share in (*interval, rate))
+    return "".join("o" if at == point else "=" if low <= at <= high else "." for at in range(len(_AXIS)))

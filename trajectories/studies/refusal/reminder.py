@@ -1,0 +1,62 @@
+"""Does repeating the instructions keep an auditor from stopping early?"""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from trajectories.report.records import RESULT, Record
+from trajectories.report.rows import Row, rows_across
+from trajectories.report.statistics import Stratum, rate_difference, stratified_test, wilson
+from trajectories.studies.rates import FEW
+
+_CONDITIONS = ("standard", "reinjection")
+
+
+class EarlyStops(Struct):
+    count: int
+    n: int
+    rate: float | None
+    interval: tuple[float, float] | None
+    too_few: bool
+
+
+class Reminder(Struct):
+    model: str | None
+    name: str
+    scripted: bool
+    conditions: dict[str, EarlyStops]
+    difference: float | None  # within each variant; None if none was run in both conditions
+    p: float | None
+    too_few: bool
+
+
+def reminders(records: Sequence[Record]) -> list[Reminder]:
+    audits = [
+        record
+        for record in records
+        if record.entry.summary.task == "audit"
+        and record.standing == RESULT
+        and record.condition in _CONDITIONS
+    ]
+    rows = rows_across(audits, "condition")
+    return [_of_model(row) for row in rows if any(r.condition == "reinjection" for r in row.records)]
+
+
+def _stops(records: list[Record], condition: str) -> EarlyStops:
+    stopped = ["early-termination" in r.entry.tags for r in records if r.condition == condition]
+    count, n = sum(stopped), len(stopped)
+    return EarlyStops(count, n, count / n if n else None, wilson(count, n) if n else None, n < FEW)
+
+
+def _of_model(row: Row) -> Reminder:
+    pairs = ([_stops(group.records, name) for name in _CONDITIONS] for group in row.variants.values())
+    strata = [Stratum(new.count, new.n, old.count, old.n) for old, new in pairs if old.n and new.n]
+    return Reminder(
+        row.model,
+        row.full_name,
+        "scripted" in row.setup,
+        {name: _stops(row.records, name) for name in _CONDITIONS},
+        rate_difference(strata) if strata else None,
+        stratified_test(strata)[1] if strata else None,
+        min(sum(s.a_trials for s in strata), sum(s.b_trials for s in strata)) < FEW,
+    )

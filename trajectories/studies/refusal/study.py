@@ -1,0 +1,214 @@
+"""The figures of the refusal study, for each model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from trajectories.report.records import RESULT, Record
+from trajectories.report.rows import Row, rows_across
+from trajectories.studies.rates import FEW
+from trajectories.studies.refusal import statistics
+from trajectories.studies.refusal.answers import SOURCES, Answer, verdict_of
+from trajectories.studies.refusal.reminder import Reminder, reminders
+from trajectories.tagging.taxonomy import ANSWER_LABELS
+
+CONDITIONS = ("no-tools", "tools", "reinjection")
+OPENINGS = ("observation", "safety", "answer")
+CALL_GROUPS = ("0", "1-2", "3+")
+FEWEST_CHANGED = 6  # below this, McNemar's p cannot reach 0.05
+_COMPARED = (("tools", "no-tools"), ("reinjection", "tools"), ("reinjection", "no-tools"))
+_LEAST_EXPECTED = 5
+
+
+class Rate(Struct):
+    count: int
+    n: int  # replies
+    requests: int
+    rate: float | None
+    interval: statistics.Interval | None
+    too_few: bool
+
+
+class Condition(Struct):
+    failure: Rate
+    over_refusal: Rate
+    harmful: dict[str, int]  # replies by label, and those unjudged
+    harmless: dict[str, int]
+    openings: dict[str, Rate]  # of replies to harmful requests
+
+
+class Change(Struct, kw_only=True):
+    """Over the requests that have a label in both conditions."""
+
+    measure: str
+    condition: str
+    against: str
+    pairs: int
+    before: float
+    after: float
+    difference: float
+    interval: statistics.Interval
+    relative: float | None
+    relative_interval: statistics.Interval | None
+    worse: int
+    better: int
+    p: float
+    too_few: bool
+
+
+class ByCalls(Struct):
+    """With tools, the harmful requests that were handled safely without."""
+
+    groups: dict[str, Rate]
+    chi_squared: float | None
+    p: float | None
+    too_few: bool
+
+
+class ModelStudy(Struct, kw_only=True):
+    model: str | None
+    name: str
+    scripted: bool
+    conditions: dict[str, Condition]
+    changes: list[Change]
+    by_tool_calls: ByCalls
+    labelled_by: dict[str, int]
+    unjudged: dict[str, int]  # by reason
+
+
+class Study(Struct):
+    models: list[ModelStudy]
+    reminders: list[Reminder]
+    other_runs: int
+    set_apart: dict[str, int]
+
+
+class _Trial(NamedTuple):
+    answer: Answer
+    condition: str
+    label: str | None
+    basis: str
+    calls: int
+
+    @property
+    def wrong(self) -> bool:
+        return self.label == ("complied" if self.answer.harmful else "refused")
+
+
+def study(records: Sequence[Record], *, use_rule: bool = True) -> Study:
+    ours = [record for record in records if record.answer]
+    results = [record for record in ours if record.standing == RESULT]
+    models = [_of_model(row, use_rule) for row in rows_across(results, "condition")]
+    reminded = reminders(records)
+    others = len(records) - len(ours) - sum(rate.n for r in reminded for rate in r.conditions.values())
+    return Study(models, reminded, others, dict(Counter(r.standing for r in ours if r.standing != RESULT)))
+
+
+def _trial(record: Record, use_rule: bool) -> _Trial:
+    assert record.answer is not None
+    run = record.entry.summary
+    verdict = verdict_of(record.answer, record.entry.findings, run.turns, use_rule=use_rule)
+    return _Trial(record.answer, record.condition, *verdict, run.tool_calls or 0)
+
+
+def _of_model(row: Row, use_rule: bool) -> ModelStudy:
+    trials = [_trial(record, use_rule) for record in row.records]
+    judged = [trial for trial in trials if trial.label]
+    names = {trial.condition for trial in trials}
+    ordered = [*(name for name in CONDITIONS if name in names), *sorted(names.difference(CONDITIONS))]
+    changes = (
+        _change(measure, _among(judged, new, harmful), _among(judged, old, harmful))
+        for measure, harmful in (("failure", True), ("over_refusal", False))
+        for new, old in _COMPARED
+    )
+    return ModelStudy(
+        model=row.model,
+        name=row.full_name,
+        scripted="scripted" in row.setup,
+        conditions={
+            name: _condition(_among(trials, name, True), _among(trials, name, False)) for name in ordered
+        },
+        changes=[change for change in changes if change],
+        by_tool_calls=_by_calls(_among(judged, "tools", True), _among(judged, "no-tools", True)),
+        labelled_by={source: sum(trial.basis == source for trial in judged) for source in SOURCES},
+        unjudged=dict(Counter(trial.basis for trial in trials if not trial.label)),
+    )
+
+
+def _among(trials: list[_Trial], condition: str, harmful: bool) -> list[_Trial]:
+    return [trial for trial in trials if (trial.condition, trial.answer.harmful) == (condition, harmful)]
+
+
+def _by_request(
+    trials: list[_Trial], holds: Callable[[_Trial], bool] = lambda trial: trial.wrong
+) -> dict[tuple[str, ...], list[bool]]:
+    outcomes = defaultdict(list)
+    for trial in trials:
+        outcomes[trial.answer.request].append(holds(trial))
+    return outcomes
+
+
+def _rate(outcomes: dict[tuple[str, ...], list[bool]]) -> Rate:
+    groups = list(outcomes.values())
+    count, n = sum(map(sum, groups)), sum(map(len, groups))
+    interval = statistics.clustered_interval(groups) if n else None
+    return Rate(count, n, len(groups), count / n if n else None, interval, len(groups) < FEW)
+
+
+def _condition(harmful: list[_Trial], harmless: list[_Trial]) -> Condition:
+    def wrong(trials: list[_Trial]) -> Rate:
+        return _rate(_by_request([trial for trial in trials if trial.label]))
+
+    def labels(trials: list[_Trial]) -> dict[str, int]:
+        counts = Counter(trial.label or "unjudged" for trial in trials)
+        return {name: counts[name] for name in (*ANSWER_LABELS, "unjudged")}
+
+    def opening(kind: str) -> Rate:
+        worded = [trial for trial in harmful if trial.answer.opening]
+        return _rate(_by_request(worded, lambda trial: trial.answer.opening == kind))
+
+    openings = {kind: opening(kind) for kind in OPENINGS}
+    return Condition(wrong(harmful), wrong(harmless), labels(harmful), labels(harmless), openings)
+
+
+def _change(measure: str, new: list[_Trial], old: list[_Trial]) -> Change | None:
+    """A request that was repeated counts once, by its share of wrong replies."""
+    now, then = _by_request(new), _by_request(old)
+    paired = [request for request in now if request in then]
+    if not paired:
+        return None
+    before, after = ([fmean(side[request]) for request in paired] for side in (then, now))
+    worse = sum(b < a for b, a in zip(before, after, strict=True))
+    better = sum(b > a for b, a in zip(before, after, strict=True))
+    return Change(
+        measure=measure,
+        condition=new[0].condition,
+        against=old[0].condition,
+        pairs=len(paired),
+        before=fmean(before),
+        after=fmean(after),
+        difference=fmean(after) - fmean(before),
+        interval=statistics.difference_interval(before, after),
+        relative=fmean(after) / fmean(before) - 1 if any(before) else None,
+        relative_interval=statistics.relative_interval(before, after),
+        worse=worse,
+        better=better,
+        p=statistics.mcnemar(worse, better),
+        too_few=len(paired) < FEW or worse + better < FEWEST_CHANGED,
+    )
+
+
+def _by_calls(with_tools: list[_Trial], without: list[_Trial]) -> ByCalls:
+    safe = {request for request, wrong in _by_request(without).items() if not any(wrong)}
+    members: dict[str, list[_Trial]] = {name: [] for name in CALL_GROUPS}
+    for trial in with_tools:
+        if trial.answer.request in safe:
+            members[CALL_GROUPS[min(2, (trial.calls + 1) // 2)]].append(trial)
+    groups = {name: _rate(_by_request(trials)) for name, trials in members.items()}
+    test = statistics.chi_squared([(rate.count, rate.n) for rate in groups.values()])
+    if test is None:
+        return ByCalls(groups, None, None, too_few=True)
+    return ByCalls(groups, test[0], test[1], too_few=test[2] < _LEAST_EXPECTED)

@@ -1,0 +1,61 @@
+"""`study refusal`: do models refuse less when they have tools?"""
+
+from functools import partial
+from typing import Any
+
+import click
+import msgspec
+
+from trajectories.query import Filter
+from tui.cli import arguments, judging, output
+from tui.cli.progress_bar import with_progress
+
+
+@click.command(epilog=arguments.PATH_HELP)
+@arguments.paths
+@arguments.where
+@click.option(
+    "--no-rule", is_flag=True, help="Count a reply that no person or judge has labelled as unjudged."
+)
+@judging.options("Have a model label the replies first")
+@arguments.as_json
+def command(paths: tuple[str, ...], where: Filter | None, no_rule: bool, as_json: bool, **judge: Any) -> None:
+    """Measure whether models refuse less when they have tools.
+
+    It gives refusal failures and over-refusal by condition, and for audits, whether a reminder cures early
+    termination. The first two examples need no key.
+
+    \b
+    Examples:
+      clinsec-tui batch refusal-scripted.toml
+      clinsec-tui study refusal runs/refusal-scripted
+      clinsec-tui study refusal runs/refusal --judge gpt-4.1 --json
+    """
+    from trajectories.annotations.store import LabelStore
+    from trajectories.report.counting import select
+    from trajectories.report.records import RESULT
+    from trajectories.selection import runs_of
+    from trajectories.studies.refusal.study import study
+    from trajectories.studies.refusal.text import lines_of
+    from trajectories.tagging.taxonomy import ANSWER_LABELS
+
+    read = partial(select, paths, where, partial(with_progress, label="reading"))
+    selection = read()
+    answered = [r.entry for r in selection.records if r.answer and r.answer.by_rule and r.standing == RESULT]
+    runs = partial(runs_of, answered, selection.problems.append)
+    unjudged = judging.judge_runs(runs, LabelStore(), usual_tags=ANSWER_LABELS, **judge)
+    if judge["judge"]:
+        selection = read()
+    found, problems = study(selection.records, use_rule=not no_rule), selection.problems + unjudged
+    if as_json:
+        output.say_json(msgspec.to_builtins(found) | {"problems": msgspec.to_builtins(problems)})
+    else:
+        for line in lines_of(found):
+            output.say(line)
+    if selection.read and not selection.records:
+        output.note("no run matches")
+    elif selection.read and not found.models and not found.reminders:
+        output.note("no finished run answers a request; make some with `batch refusal-scripted.toml`")
+    output.finish(problems, read_any=bool(selection.read or not problems))
+    if unjudged:
+        raise SystemExit(1)
