@@ -60,3 +60,9 @@ def test_search_the_judge_and_the_raw_view_do_not_see_its_data(run):
     assert sum(len(passage.text) for turn in range(3) for passage in passages(run, turn)) < 1000
     shown = "".join(block.body.text for block in raw_blocks(run.source.records(0, None)))
     assert "image/png" in shown and len(shown) < 2000
+
+
+def test_it_opens_with_a_damaged_header(run):
+    run.path.write_bytes(run.path.read_bytes()[30:])
+    damaged = open_run(run.path)
+    assert (damaged.summary().turns, damaged.prompts[0].images) == (2, IMAGES)

@@ -1,5 +1,6 @@
 """The product's own run files, read from disk on demand."""
 
+import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any
@@ -14,6 +15,7 @@ from trajectories.run import Run
 
 _OPENING = b'{"type":"run"'
 _HEADER_SEARCH_LINES = 12
+_MESSAGE_WITH_IMAGE = re.compile(rb'^\{"type":"message",.*,"images":\[\{"name":', re.MULTILINE)
 
 
 class NativeFormat:
@@ -22,8 +24,8 @@ class NativeFormat:
     def recognises(self, log: LogFile) -> bool:
         if log.head.startswith(_OPENING) and FORMAT_NAME.encode() in log.head[:200]:
             return True
-        # The header may be the damaged line.
-        return any(
+        # The header may be the damaged line, and an image may fill the rest of what is looked at.
+        return bool(_MESSAGE_WITH_IMAGE.search(log.head)) or any(
             record.get("format") == FORMAT_NAME
             or (record["type"] in ("reply", "result") and record.keys() & {"turn", "calls", "call_id"})
             for record in log.first_records
