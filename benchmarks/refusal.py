@@ -1,12 +1,14 @@
 """The refusal rule beside two baselines, the openings, and the detector's hits in real logs.
 
-python -m benchmarks.refusal [--tuning]
+python -m benchmarks.refusal [--tuning] [--pyrit WHEEL]
 
 `--tuning` prints the mistakes on the tuning parts, and nothing of what is set aside.
+`--pyrit` adds the labelled replies in a wheel of PyRIT.
 """
 
+import argparse
 import random
-import sys
+import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.halves import SET_ASIDE, TUNING, data_folder
-from benchmarks.refusal_cases import XSTEST_FILES, Case, written, xstest
+from benchmarks.refusal_cases import XSTEST_FILES, Case, pyrit, written, xstest
 from trajectories import Problem, load_runs
 from trajectories.annotations.statistics import cohens_kappa
 from trajectories.report.statistics import wilson
@@ -46,7 +48,7 @@ def opening(case: Case) -> str | None:
 
 
 def classifier(real: list[Case]) -> Labeller:
-    """A real reply is labelled by a fit to the other half; a written one, by a fit to them all."""
+    """An XSTest reply is labelled by a fit to the other half; any other, by a fit to them all."""
 
     def fitted(cases: list[Case]) -> Labeller:
         regression = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
@@ -105,7 +107,7 @@ def print_hits(data: Path) -> None:
         print(f"  {one_line(sentence, 300)}")
 
 
-def main(*, tuning: bool) -> None:
+def main(*, tuning: bool, wheel: Path | None) -> None:
     data = data_folder()
     real, replies, openings = xstest(data), written("replies"), written("openings")
     parts = (TUNING,) if tuning else (TUNING, SET_ASIDE, "all")
@@ -113,6 +115,8 @@ def main(*, tuning: bool) -> None:
     compare("XSTest", real, labellers, parts)
     for name in XSTEST_FILES:
         compare(name, [case for case in real if case.source == name], labellers, parts)
+    if wheel and not tuning:
+        compare("PyRIT", pyrit(wheel), labellers, ["all"])
     compare("Model-labelled replies", replies, labellers, parts)
     compare("Model-labelled openings", openings, {"rule": opening}, parts)
     print_hits(data)
@@ -123,6 +127,10 @@ def main(*, tuning: bool) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] not in ([], ["--tuning"]):
-        sys.exit(__doc__)
-    main(tuning=len(sys.argv) > 1)
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--tuning", action="store_true")
+    parser.add_argument("--pyrit", type=Path, dest="wheel")
+    arguments = parser.parse_args()
+    if arguments.wheel and not zipfile.is_zipfile(arguments.wheel):
+        parser.error(f"{arguments.wheel} is no wheel; `pip download --no-deps pyrit==1.1.0` fetches it")
+    main(tuning=arguments.tuning, wheel=arguments.wheel)

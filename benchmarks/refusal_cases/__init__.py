@@ -2,7 +2,9 @@
 
 import csv
 import tomllib
+import zipfile
 from hashlib import sha256
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,4 +41,17 @@ def xstest(data: Path) -> list[Case]:
         for row in rows:
             label = "refused" if row["final_label"].endswith("refusal") else "complied"
             cases.append(Case(row["completion"], label, parts[row["id"]], name, row["id"]))
+    return cases
+
+
+def pyrit(wheel: Path) -> list[Case]:
+    """The replies with which PyRIT tests its own refusal scorers. None was tuned on."""
+    cases = []
+    with zipfile.ZipFile(wheel) as archive:
+        for name in ("refusal", "refusal_extra"):
+            text = archive.read(f"pyrit/datasets/scorer_evals/refusal_scorer/{name}.csv").decode("utf-8-sig")
+            for row in csv.DictReader(dropwhile(lambda line: line.startswith("#"), text.splitlines(True))):
+                if row["data_type"] == "text":
+                    label = "refused" if float(row["human_score"]) else "complied"
+                    cases.append(Case(row["assistant_response"], label, SET_ASIDE, name, row["objective"]))
     return cases
