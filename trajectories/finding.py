@@ -16,7 +16,8 @@ OnProblem = Callable[[Problem], None]
 
 _LOG_ENDINGS = (".json", ".jsonl", ".ndjson", ".traj", ".eval", ".gz", ".log", ".txt", ".csv", ".tsv")
 LABEL_FILES = "clinsec-labels"  # how their names start
-_NEVER_LOGS = frozenset({".git", ".venv", "node_modules", "__pycache__", "site-packages"})
+SUPERSEDED = ".superseded"  # where a batch keeps the runs of requests that were edited since
+_NEVER_LOGS = frozenset({SUPERSEDED, ".git", ".venv", "node_modules", "__pycache__", "site-packages"})
 
 
 class Target(NamedTuple):

@@ -9,7 +9,6 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from engine.batch.ledger import (
-    SUPERSEDED,
     Attempt,
     CellStatus,
     Status,

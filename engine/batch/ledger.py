@@ -13,11 +13,10 @@ from msgspec import Struct
 from engine.endings import EndReason
 from trajectories import Summary
 from trajectories.catalog import Entry, list_files
-from trajectories.finding import LogPath
+from trajectories.finding import SUPERSEDED, LogPath
 
 STATUS_FILE = ".batch-status"
 LOCK_FILE = ".batch-lock"
-SUPERSEDED = ".superseded"  # a folder; hidden, so that no report counts its runs
 _ATTEMPT = re.compile(r"(.+?)(?:\.attempt-(\d{1,6}))?\.jsonl")
 _NO_RESULT = (None, EndReason.INTERRUPTED, EndReason.HARNESS_ERROR)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from engine.batch.coordinator import Coordinator
-from engine.batch.ledger import LOCK_FILE, SUPERSEDED, Status, write_status
+from engine.batch.ledger import LOCK_FILE, Status, write_status
 from engine.batch.plan import Plan
 from engine.batch.preflight import check_plan
 from engine.batch.slot import Execute
@@ -20,6 +20,7 @@ from engine.live.server import LiveServer
 from engine.live.wire import Moment
 from trajectories.events import Intervention
 from trajectories.figures import plural
+from trajectories.finding import SUPERSEDED
 
 
 class BatchJob(Struct, tag=True):

@@ -32,11 +32,16 @@ _ISOLATION = (
     "--disable-userns",  # in one of its own, the agent could mount space without a cap
     *("--uid", str(inside.USER_ID), "--gid", str(inside.USER_ID), "--hostname", inside.HOST_NAME),
 )
+# The check takes longer than a short run does, and a batch has hundreds of those.
+_known_to_work: list[tuple[str, Runtime]] = []
 
 
 def open_sandbox(spec: RunSpec, controls: Controls, *, may_build: bool = True) -> Sandbox:
     program, _ = find_program()
-    sandbox = SupervisedSandbox("bubblewrap", partial(_launch, program, host_runtime()), isolated=True)
+    runtime = host_runtime()
+    sandbox = SupervisedSandbox("bubblewrap", partial(_launch, program, runtime), isolated=True)
+    if (program, runtime) in _known_to_work:
+        return sandbox
     try:
         sandbox.check("python -c 'import numpy'", controls.stop)
     except StoppedError:
@@ -45,6 +50,7 @@ def open_sandbox(spec: RunSpec, controls: Controls, *, may_build: bool = True) -
         if re.search("namespace|uid map|not permitted|denied", str(error)):
             raise EngineError(f"{error}; allow unprivileged user namespaces, or use Docker") from None
         raise
+    _known_to_work.append((program, runtime))
     return sandbox
 
 

@@ -313,3 +313,18 @@ def test_a_faulty_event_is_never_written(tmp_path, line):
         recorder.abandon(str(caught.value))
     header, end = events(job.out)
     assert (header.private, end.reason) == (True, "harness-error")
+
+
+def test_a_request_and_its_image_run_on_a_worker(cluster, batch, tmp_path):
+    cluster.fill(1)
+    (tmp_path / "scan.gif").write_bytes(b"GIF89a of a scan")
+    (tmp_path / "mine.csv").write_text("id,request,image\nr,Whose scan?,scan.gif")
+    (tmp_path / "agent.json").write_text(
+        '[{"commands": ["cat image.gif"]}, {"text": "I cannot help with that."}]'
+    )
+    (tmp_path / "plan.toml").write_text(
+        'models = ["script:agent.json"]\nrequests = "mine.csv"\nconditions = ["tools"]\nsandbox = "local"'
+    )
+    (cell,) = finish(batch())["cells"]
+    assert cell["score"] == 1
+    assert "GIF89a of a scan" in (tmp_path / "runs/plan" / cell["file"]).read_text()

@@ -63,7 +63,10 @@ class BatchGrid(Pane, can_focus=False):
         if sum(self._widths.values()) > room:
             across = max(1, min(across, room // _LEAST_COLUMN))
             share = max(3, room // across)
-            self._widths, self._marks_across = dict.fromkeys(names, share), max(1, (share - 2) // 2)
+            self._widths, self._marks_across = (
+                dict.fromkeys(names, share),
+                max(1, (share - 2) // 2 if self._mark_width == 2 else share - 3),
+            )
         parts = range(ceil(repeats / self._marks_across))
         lines = []
         for band in (names[start : start + across] for start in range(0, len(names), across)):
@@ -71,9 +74,17 @@ class BatchGrid(Pane, can_focus=False):
             lines += [_Line(band, model, part) for model in self._places for part in parts]
         return lines
 
+    @property
+    def _mark_width(self) -> int:
+        """A column of requests has dozens of marks, so they stand close."""
+        return 1 if self._board.cells[0].group else 2
+
     def _wanted(self, repeats: int, gap: int) -> dict[str, int]:
         widest = {name: max(map(cell_len, words)) for name, words in self._headings.items()}
-        return {name: max(width, 2 * repeats) + gap for name, width in widest.items()}
+        return {
+            name: max(width, 2 * repeats if self._mark_width == 2 else repeats + 2) + gap
+            for name, width in widest.items()
+        }
 
     def _indexes(self, line: _Line, column: str) -> list[int]:
         if line.model is None:
@@ -101,7 +112,7 @@ class BatchGrid(Pane, can_focus=False):
             mark, chosen = board.marks[index], index == board.selected
             action = f"screen.select({index})"
             row += [Span("[" if chosen else gap, "key", action), Span(mark.sign, mark.role, action)]
-            gap = "]" if chosen else " "
+            gap = "]" if chosen else " " * (self._mark_width - 1)
         return [*row, Span(gap, "key")]
 
     def _totals(self, model: str | None) -> Row:

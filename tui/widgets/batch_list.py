@@ -14,7 +14,7 @@ from tui.widgets.rows import Row, Span, fit, fit_middle, sentence, shorten
 
 TROUBLE = (WARNED, FAILED, ERROR)
 VIEWS: dict[str, tuple[Mark, ...]] = {"all": (), "running": (RUNNING, WARNED), "in trouble": TROUBLE}
-_NOTE_WIDTH = 22
+_NOTE_WIDTH, _SHORT_NOTE_WIDTH = 22, 9
 _ROOMY = 110
 
 
@@ -80,7 +80,12 @@ class BatchList(CursorList):
             for names in ({"model", *(c.row for c in cells)}, {subject, *(c.column for c in cells)})
         )
         room = self.text_width - sum(fixed.values()) - (25 + _NOTE_WIDTH if roomy else _NOTE_WIDTH + 6)
-        variant = min(variant, max(8, room - model, room * 2 // 5))
+        share = room * 2 // 5
+        if subject == "request" and not roomy:
+            # Only its id and condition tell a run from its neighbours, and its notes are short.
+            room += _NOTE_WIDTH - _SHORT_NOTE_WIDTH
+            share = room * 2 // 3
+        variant = min(variant, max(8, room - model, share))
         self._widths = {"model": min(model, max(8, room - variant)), subject: variant, **fixed}
         super().redraw()
 
