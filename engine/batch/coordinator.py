@@ -21,6 +21,7 @@ from engine.batch.shared import Shared
 from engine.batch.slot import Execute, Slot
 from engine.errors import EngineError
 from trajectories.events import Usage
+from trajectories.finding import SUPERSEDED
 
 _STATUS_SECONDS = 0.25
 # A finished run's SDK client lies in a reference cycle, and Python doesn't see how much its TLS state holds.
