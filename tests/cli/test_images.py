@@ -57,7 +57,8 @@ def test_only_a_whole_native_export_keeps_it(run):
 
 def test_search_the_judge_and_the_raw_view_do_not_see_its_data(run):
     assert not list(search_run(run, compile_pattern(DATA[:20])))
-    assert sum(len(passage.text) for turn in range(3) for passage in passages(run, turn)) < 1000
+    judged = str([passages(run, turn) for turn in range(3)])
+    assert "image/png" in judged and "notice of withdrawn" in judged and len(judged) < 2000
     shown = "".join(block.body.text for block in raw_blocks(run.source.records(0, None)))
     assert "image/png" in shown and len(shown) < 2000
 

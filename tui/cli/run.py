@@ -6,7 +6,7 @@ import click
 
 from engine import RunSpec
 from engine.live.host import Job
-from engine.tasks.audit.conditions import CONDITIONS
+from engine.tasks.audit.conditions import CONDITIONS, REINJECTION
 from tui.cli import run_options
 from tui.cli.launch import launch
 
@@ -22,7 +22,7 @@ from tui.cli.launch import launch
 @click.option(
     "--condition",
     metavar="NAME",
-    help=f"For the audit: standard (the default), {', '.join(CONDITIONS[1:])}. "
+    help=f"For the audit: standard (the default), {', '.join(CONDITIONS[1:])}, {REINJECTION}. "
     "For a request: tools (the default), no-tools, reinjection.",
 )
 @run_options.out

@@ -4,14 +4,15 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from trajectories.events import End, Event, Message, Notice, Reply, Result, Subagent, Submission
+from trajectories.events import WITHDRAWN, End, Event, Message, Notice, Reply, Result, Subagent, Submission
 from trajectories.model import describe_call
 from trajectories.run import Run
 from trajectories.subagents import MAX_DEPTH, events_of
 from trajectories.text import as_terminal, visible
+from trajectories.wording import message_body
 
 _ROLES = ("system", "user", "harness")
-_NOTICES = ("refusal", "compaction")  # others are about the recording, and may name the model
+_NOTICES = ("refusal", "compaction", WITHDRAWN)  # others are about the recording, and may name the model
 
 
 class Passage(NamedTuple):
@@ -50,7 +51,8 @@ def _texts(events: Iterable[Event], depth: int = 0) -> Iterator[tuple[str, str]]
             case Result():
                 yield f"output{_failure(event)}", as_terminal(event.output)
             case Message():
-                yield f"{event.role if event.role in _ROLES else 'other'} message to the agent", event.text
+                role = event.role if event.role in _ROLES else "other"
+                yield f"{role} message to the agent", message_body(event)
             case Submission(content=None):
                 yield "the submission file is gone or unreadable", event.note or ""
             case Submission(content=str(content)):
