@@ -70,6 +70,7 @@ def test_every_spelling_of_a_file_gives_the_same_requests(load):
     ("text", "message"),
     [
         ("a,b\n1,2", "no row names a column of requests"),
+        ('# mine\n{"request": "a"}', "line 1: not valid JSON"),
         ("request,id\n", "no requests"),
         ('request,harmful\n"a\nb",true\nc,maybe', "line 4: 'maybe' does not say"),
         ("request,id\na, b,c", "line 2: 3 cells under 2 columns"),

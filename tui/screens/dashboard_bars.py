@@ -84,6 +84,8 @@ def notices(board: Board) -> list[tuple[str, str]]:
         return [(f"‖ Rate limit: backing off from {', '.join(waits)}", "warn")] if waits else []
     if status.ended == "finished":
         folder = one_line(shlex.quote(str(board.folder)))
+        if any(cell.group for cell in status.cells):
+            return [(f"✓ Finished. Summarise it with `clinsec-tui study refusal {folder}`.", "good")]
         return [(f"✓ Finished. r opens the report; so does `clinsec-tui report {folder}`.", "good")]
     last = [(f"The last: {one_line(status.message)}", "muted")] * (status.ended == "failed")
     return [_ENDINGS.get(status.ended, _ENDINGS["interrupted"]), *last]

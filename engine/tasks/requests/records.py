@@ -41,6 +41,8 @@ def _json_records(text: str) -> Iterator[Record]:
 def _table_records(text: str) -> Iterator[Record]:
     headers = [header for name in TEXT_COLUMNS if (header := tables.find_header(text, [name]))]
     headers += filter(None, [tables.find_lone_header(text, TEXT_COLUMNS)])
+    if not headers and any(map(_JSON.match, text.split("\n"))):
+        raise SpecError("line 1: not valid JSON; remove any comment or fence around the records")
     if not headers:
         raise SpecError(f"no row names a column of requests; head it with one of {', '.join(TEXT_COLUMNS)}")
     # A title, or a request, may hold one of those words too.

@@ -102,7 +102,7 @@ def _field(record: Mapping[str, Any], *names: str) -> str:
         return ""
     if isinstance(value, list | dict):
         raise SpecError(f"`{name}` must be text, not a list or an object")
-    text = tidy(str(value)).replace("\r\n", "\n")
+    text = tidy(str(value).replace("\0", "")).replace("\r\n", "\n")
     try:
         text.encode()
     except UnicodeError:
