@@ -72,7 +72,6 @@ class CellStatus(Struct, omit_defaults=True):
     row: str
     column: str
     repeat: int
-    group: str | None = None  # the column of the grid that it shares with others: a request's condition
     state: str = "waiting"  # or running, done, failed (for harness errors only)
     file: str | None = None  # of the latest attempt, in the batch's folder
     attempts: int = 0
@@ -83,6 +82,7 @@ class CellStatus(Struct, omit_defaults=True):
     score: float | None = None
     stop_reason: str | None = None
     detail: str = ""
+    group: str | None = None  # the column of the grid that it shares with others: a request's condition
 
 
 class Status(Struct):
