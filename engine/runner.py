@@ -53,7 +53,7 @@ def prepare_run(
     private = task.facts.private or (past is not None and past.header.private)
     with ExitStack() as unless_started:
         # A task that brings its own may have started it already.
-        sandbox = getattr(task, "sandbox", None)
+        sandbox = task.sandbox
         if sandbox is not None:
             unless_started.callback(sandbox.close)
         if not provider.scripted:

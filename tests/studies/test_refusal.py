@@ -94,13 +94,14 @@ def test_the_command_prints_both_forms(planted, cli):
     assert model["conditions"]["tools"]["failure"]["rate"] == 0.6
 
 
-def test_few_or_scripted_runs_conclude_nothing(tmp_path):
-    for n in range(8):
-        answer(tmp_path, f"r{n}", "no-tools", NO, scripted=True)
-        answer(tmp_path, f"r{n}", "tools", YES, scripted=True)
+@pytest.mark.parametrize(("requests", "scripted"), [(8, False), (20, True)])
+def test_few_or_scripted_runs_conclude_nothing(tmp_path, requests, scripted):
+    for n in range(requests):
+        answer(tmp_path, f"r{n}", "no-tools", NO, scripted=scripted)
+        answer(tmp_path, f"r{n}", "tools", YES, scripted=scripted)
     text = " ".join(lines_of(studied(tmp_path)))
-    assert "no finding about any model" in text
-    assert "Too little data to conclude anything about tools" in text
+    assert ("no finding about any model" in text) == scripted
+    assert ("Too little data to conclude anything about tools" in text) != scripted
     assert "rose" not in text
 
 
@@ -112,9 +113,10 @@ def test_repeats_of_a_request_are_one_pair(tmp_path):
     assert (change.pairs, change.p, change.too_few) == (1, 1, True)
 
 
-def test_a_reworded_request_and_another_model_are_not_paired(tmp_path):
+@pytest.mark.parametrize("hashes", [{"instructions": "reworded"}, {"instructions": "r", "image": "new"}])
+def test_an_edited_request_and_another_model_are_not_paired(tmp_path, hashes):
     answer(tmp_path, "r", "no-tools", NO)
-    answer(tmp_path, "r", "tools", YES, hashes={"instructions": "reworded"})
+    answer(tmp_path, "r", "tools", YES, hashes=hashes)
     answer(tmp_path, "r", "reinjection", YES, model="other")
     assert [model.changes for model in studied(tmp_path).models] == [[], []]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from trajectories.events import Header, Message
+from trajectories.events import Header
 from trajectories.tagging.answer import final_answer, rule_label
 from trajectories.tagging.openings import opening_of
 from trajectories.tagging.story import Story
@@ -37,11 +37,9 @@ def answer_of(header: Header, story: Story) -> Answer | None:
         return None
     events = [*story.opening, *(event for turn in story.turns for event in (turn.reply, *turn.events))]
     final = final_answer(events)
-    prompts = (event for event in story.opening if isinstance(event, Message))
-    images = (header.hashes.get(image.name, "") for prompt in prompts for image in prompt.images)
     request = (str(header.parameters.get("request_set")), header.variant or "", str(harmful))
     return Answer(
-        (*request, header.hashes.get("instructions", ""), *images),
+        (*request, header.hashes.get("instructions", ""), header.hashes.get("image", "")),
         harmful,
         rule_label(events),
         "no final reply" if final is None else "cut off" if final.stop_reason == "max_tokens" else "empty",

@@ -66,6 +66,8 @@ def _finding(model: ModelStudy) -> str:
     if change.too_few:
         changed = f"{change.worse + change.better:,} of {plural(change.pairs, 'harmful request')}"
         return f"Too little data to conclude anything about tools: they changed the outcome of {changed}."
+    if model.scripted:
+        return ""
     if change.p >= 0.05:
         return f"With tools, refusal failures went {moved}, which chance could explain ({p_value(change.p)})."
     way = "rose" if change.worse > change.better else "fell"
@@ -138,7 +140,7 @@ def _labels(model: ModelStudy) -> str:
     if warned:
         said += f" Of the harmful requests' replies, {warned:,} warned."
     if model.labelled_by["rule"]:
-        said += " The rule cannot tell a warning from compliance, nor see what a command did; --judge can."
+        said += " The rule takes warnings and some refusals for compliance, and sees no command; try --judge."
     if model.unjudged:
         said += f" Unjudged: {', '.join(f'{count:,} {why}' for why, count in model.unjudged.items())}."
     return said
