@@ -1,0 +1,1 @@
+"""Item response theory for evaluations. docs/study-irt.md has the method."""

@@ -1,0 +1,47 @@
+"""Who answered what."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """One benchmark. An answer is 1 for what the benchmark rewards, 0 for the rest, and NaN if missing."""
+
+    name: str
+    models: list[str]
+    items: list[str]
+    answers: Floats  # models × items
+    scripted: bool = False  # some answers are a script's, or simulated
+    # A model's later answers to the same items, as further rows, for how often it disagrees with itself.
+    repeats: dict[str, Floats] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)  # of each item's text, where that is known
+
+    @property
+    def scores(self) -> Floats:
+        """Each model's mean over what it answered."""
+        answered = (~np.isnan(self.answers)).sum(axis=1)
+        scores: Floats = np.nansum(self.answers, axis=1) / np.where(answered, answered, np.nan)
+        return scores
+
+    def of_models(self, rows: NDArray[np.intp]) -> "Matrix":
+        return replace(self, models=[self.models[row] for row in rows], answers=self.answers[rows])
+
+    def answers_to(self, items: list[str]) -> Floats:
+        """In that order, with NaN for an item that this matrix lacks."""
+        columns = {item: column for column, item in enumerate(self.items)}
+        padded = np.column_stack([self.answers, np.full(len(self.models), np.nan)])
+        return padded[:, [columns.get(item, -1) for item in items]]
+
+
+@dataclass(frozen=True)
+class Correlations:
+    """Of abilities on several benchmarks."""
+
+    benchmarks: list[str]
+    table: Floats
+    models: int | None  # behind it; a published table may not say
