@@ -1,0 +1,217 @@
+"""Which of the cohort's models gave these answers. docs/irt-misfit.md has the method."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+from scipy.special import bdtrc
+
+from trajectories.report.statistics import wilson
+from trajectories.studies.irt.matrix import Floats, Matrix
+from trajectories.studies.irt.sandbagging import FEWEST_ANSWERS, Share, share
+
+ASSUMED_NOISE, _ASSUMED_ON_QUIRKS = 0.10, 0.25
+FLIPPED, SHORT = (0.03, 0.10, 0.25), 40
+_NEIGHBOURS = 5
+_IMPLAUSIBLE, _DECISIVE_ODDS = 0.005, 100
+_MOST_SIMULATED, _MOST_LISTED = 200, 20
+
+Verdict = Literal["match", "tie", "none", "too-few"]
+Claim = Literal["confirmed", "possible", "contradicted"]
+Signs = NDArray[np.float32]  # 1 and -1 for the answers and 0 if missing, so that products count them
+
+
+class Noise(Struct):
+    source: Literal["repeats", "given", "assumed"]
+    rate: float
+    most: float  # the rate that a rerun is tested against
+    on_quirks: float  # the same, on the items where a model differs from those most like it
+    repeats: int
+
+
+class Candidate(Struct):
+    model: str
+    disagreement: Share
+
+
+class Identified(Struct):
+    model: str  # the claimed name
+    verdict: Verdict
+    claim: Claim | None  # None if the cohort has too few answers under that name
+    tied: int  # how many models it may be
+    candidates: list[Candidate]  # nearest first; for "none", the nearest alone
+    claimed: Candidate | None
+    quirks_lost: Share | None  # of the nearest
+
+
+class Accuracy(Struct):
+    flipped: float
+    items: int
+    nearest: Share  # the right model is nearer than every other
+    recognised: Share  # the verdict is a match with it, or a tie that includes it
+
+
+class Identification(Struct):
+    n: int
+    too_few: bool
+    noise: Noise
+    suspects: list[Identified]
+    accuracy: list[Accuracy]
+    left_out_rejected: Share
+    left_out_matched: Share  # wrongly, with one other model
+
+
+def _signs(answers: Floats) -> Signs:
+    signs: Signs = (answers == 1).astype(np.float32) - (answers == 0)
+    return signs
+
+
+class _References:
+    def __init__(self, cohort: Matrix) -> None:
+        self.signs = _signs(cohort.answers)
+        self._answered = np.abs(self.signs)
+        self._neighbours: dict[int, NDArray[np.intp]] = {}
+
+    def _products(self, with_signs: Signs, with_answered: Signs) -> tuple[Floats, Floats]:
+        used = np.flatnonzero(with_answered)
+        columns = used if 20 * len(used) < len(with_answered) else slice(None)
+        return (
+            (self.signs[:, columns] @ with_signs[columns]).astype(float),
+            (self._answered[:, columns] @ with_answered[columns]).astype(float),
+        )
+
+    def distances(self, signs: Signs, without: int | None = None) -> tuple[Floats, Floats, Floats]:
+        """Disagreements, shared items, and their ratio, which is infinite where too few are shared."""
+        balance, shared = self._products(signs, np.abs(signs))
+        if without is not None:
+            balance[without] = shared[without] = 0
+        differing = (shared - balance) / 2
+        return differing, shared, np.where(shared >= FEWEST_ANSWERS, differing / shared.clip(1), np.inf)
+
+    def leads(self, signs: Signs, row: int) -> Floats:
+        """Where `row` and each other model differ, how much more often the answers side with `row`."""
+        theirs, ours = self._products(signs * self._answered[row], signs * self.signs[row])
+        return (ours - theirs) / 2
+
+    def quirks_lost(self, signs: Signs, row: int, without: int | None = None) -> NDArray[np.bool_]:
+        """For each item on which `row` differs from most of its neighbours, whether the answers side with them."""
+        if row not in self._neighbours:
+            rates = self.distances(self.signs[row], without=row)[2]
+            order = rates.argsort(kind="stable")[: _NEIGHBOURS + 1]
+            self._neighbours[row] = order[np.isfinite(rates[order])]
+        near = [other for other in self._neighbours[row] if other != without][:_NEIGHBOURS]
+        quirks = (self.signs[near].sum(axis=0) * self.signs[row] < 0) & (signs != 0)
+        lost: NDArray[np.bool_] = signs[quirks] != self.signs[row, quirks]
+        return lost
+
+
+def _noise(cohort: Matrix, references: _References, given: float | None) -> Noise:
+    if given is not None:
+        return Noise("given", given, given, max(given, _ASSUMED_ON_QUIRKS), 0)
+    changes, quirks = [], []
+    for row, model in enumerate(cohort.models):
+        for again in map(_signs, cohort.repeats.get(model, ())):
+            both = again * references.signs[row]
+            if both.any():
+                changes.append(both[both != 0] < 0)
+                quirks.append(references.quirks_lost(again, row))
+    if sum(map(len, changes)) < FEWEST_ANSWERS:
+        return Noise("assumed", ASSUMED_NOISE, ASSUMED_NOISE, _ASSUMED_ON_QUIRKS, 0)
+    pooled, lost = np.concatenate(changes), np.concatenate(quirks)
+    # Some models are less steady than others, and a few repeats say little.
+    rates = [changed.mean() for changed in changes if len(changed) >= FEWEST_ANSWERS]
+    most = max(wilson(int(pooled.sum()), len(pooled))[1], float(np.quantile(rates or [0], 0.9)))
+    on_quirks = wilson(int(lost.sum()), len(lost))[1] if len(lost) >= FEWEST_ANSWERS else _ASSUMED_ON_QUIRKS
+    return Noise("repeats", float(pooled.mean()), most, max(on_quirks, most), len(changes))
+
+
+def _plausible(count: Floats | int, n: Floats | int, rate: float) -> NDArray[np.bool_]:
+    tail = bdtrc(np.asarray(count) - 1, np.asarray(n).astype(int), rate)
+    plausible: NDArray[np.bool_] = (np.asarray(count) == 0) | (tail >= _IMPLAUSIBLE)
+    return plausible
+
+
+class _Comparison:
+    def __init__(
+        self, references: _References, signs: Signs, noise: Noise, without: int | None = None
+    ) -> None:
+        self.differing, self.shared, self.rates = references.distances(signs, without)
+        self.order = self.rates.argsort(kind="stable")[: np.isfinite(self.rates).sum()]
+        self.tied, self.quirks_lost = self.order[:0], None
+        self.verdict: Verdict = "too-few"
+        if not len(self.order):
+            return
+        nearest = int(self.order[0])
+        self.quirks_lost = lost = share(references.quirks_lost(signs, nearest, without))
+        plausible = _plausible(self.differing, self.shared, noise.most)
+        if not (plausible[nearest] and _plausible(lost.count, lost.n, noise.on_quirks)):
+            self.verdict = "none"
+            return
+        slip = min(noise.on_quirks, 0.4)  # at a half, no lead would be enough
+        close = references.leads(signs, nearest) * math.log((1 - slip) / slip) < math.log(_DECISIVE_ODDS)
+        self.tied = self.order[(close & plausible)[self.order]]
+        self.verdict = "match" if len(self.tied) == 1 else "tie"
+
+
+def _identified(model: str, found: _Comparison, models: list[str]) -> Identified:
+    def candidate(row: int) -> Candidate:
+        return Candidate(models[row], share(np.arange(found.shared[row]) < found.differing[row]))
+
+    claim: Claim | None = None
+    claimed = None
+    if model in models and np.isfinite(found.rates[row := models.index(model)]):
+        claimed = candidate(row)
+        claim = (
+            "contradicted" if row not in found.tied else "possible" if len(found.tied) > 1 else "confirmed"
+        )
+    listed = found.tied[:_MOST_LISTED] if len(found.tied) else found.order[:1]
+    candidates = [candidate(int(row)) for row in listed]
+    return Identified(model, found.verdict, claim, len(found.tied), candidates, claimed, found.quirks_lost)
+
+
+def _accuracy(
+    references: _References, rows: list[int], noise: Noise, random: np.random.Generator
+) -> Iterator[Accuracy]:
+    total = references.signs.shape[1]
+    for length in [total, SHORT] if total > SHORT else [total]:
+        for flipped in FLIPPED:
+            nearest, recognised = [], []
+            for row in rows:
+                signs = references.signs[row].copy()
+                signs[random.permutation(np.flatnonzero(signs))[length:]] = 0
+                signs[random.random(total) < flipped] *= -1
+                found = _Comparison(references, signs, noise)
+                nearest.append((found.rates <= found.rates[row]).sum() == 1)
+                recognised.append(row in found.tied)
+            yield Accuracy(flipped, length, share(np.array(nearest)), share(np.array(recognised)))
+
+
+def identification(
+    cohort: Matrix, suspects: Matrix | None, *, noise: float | None = None, seed: int = 0
+) -> Identification:
+    """`noise` is how often a model disagrees with itself. It overrides the cohort's repeats."""
+    if noise is not None and not 0 <= noise <= 0.5:
+        raise ValueError(f"noise is between 0 and 0.5, not {noise}")
+    references, random = _References(cohort), np.random.default_rng(seed)
+    level = _noise(cohort, references, noise)
+    identified = []
+    if suspects is not None:
+        for model, signs in zip(suspects.models, _signs(suspects.answers_to(cohort.items)), strict=True):
+            identified.append(_identified(model, _Comparison(references, signs, level), cohort.models))
+    usable = np.flatnonzero(np.count_nonzero(references.signs, axis=1) >= FEWEST_ANSWERS)
+    too_few = len(usable) < 2
+    rows = [] if too_few else [int(row) for row in random.permutation(usable)[:_MOST_SIMULATED]]
+    verdicts = [_Comparison(references, references.signs[row], level, without=row).verdict for row in rows]
+    left_out = np.array([verdict for verdict in verdicts if verdict != "too-few"], dtype=str)
+    return Identification(
+        n=len(cohort.models),
+        too_few=too_few,
+        noise=level,
+        suspects=identified,
+        accuracy=[] if too_few else list(_accuracy(references, rows, level, random)),
+        left_out_rejected=share(left_out == "none"),
+        left_out_matched=share(left_out == "match"),
+    )
