@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+from engine.batch.choosing import Chooser
 from engine.batch.ledger import (
     Attempt,
     CellStatus,
@@ -32,8 +33,11 @@ _FAILURES_IN_A_ROW = 5  # cells that a provider may lose before the rest of its 
 class Coordinator:
     """The caller holds the folder's lock."""
 
-    def __init__(self, plan: Plan, execute: Execute, stop: threading.Event, *, resumes: bool = True) -> None:
+    def __init__(
+        self, plan: Plan, chooser: Chooser, execute: Execute, stop: threading.Event, *, resumes: bool = True
+    ) -> None:
         self._plan = plan
+        self._chooser = chooser
         self._stop = stop
         self._folder = Path(plan.folder)
         attempts = read_attempts(self._folder, (cell.name for cell in plan.cells))
@@ -41,14 +45,18 @@ class Coordinator:
             _check_same_experiment(cell, attempts[cell.name])
         self._shared = Shared(plan.budget_usd, stop)
         self.superseded = self._set_edited_aside(attempts)
-        self._slots = [
-            Slot(cell, self._folder, attempts[cell.name], self._shared, execute, plan.retries, resumes)
+        self._slots = {
+            cell.name: Slot(
+                cell, self._folder, attempts[cell.name], self._shared, execute, plan.retries, resumes
+            )
             for cell in plan.cells
-        ]
-        cells = [slot.status for slot in self._slots]
+        }
+        self._cells = {name: slot.status for name, slot in self._slots.items()}
         self.status = Status(
-            plan.name, time.time(), cells, plan.concurrency, plan.cells[0].spec.max_turns, plan.budget_usd
+            plan.name, time.time(), [], plan.concurrency, plan.cells[0].spec.max_turns, plan.budget_usd
         )
+        self.status.adaptive = chooser.tests
+        self._waiting = self._choose()
         self._durations: list[float] = []
         self._failures: Counter[str] = Counter()
 
@@ -67,8 +75,14 @@ class Coordinator:
                 )
         return moved
 
+    def _choose(self) -> list[Slot]:
+        """Lists the cells that have come to be needed, and returns those without a result."""
+        chosen = [self._slots[name] for name in self._chooser.more(self._cells)]
+        self.status.cells += [slot.status for slot in chosen]
+        return [slot for slot in chosen if slot.status.state == "waiting"]
+
     def run(self, on_status: Callable[[Status], None]) -> Status:
-        waiting = [slot for slot in self._slots if slot.status.state == "waiting"]
+        waiting = self._waiting
         running: dict[Slot, float] = {}
         finished: SimpleQueue[Slot] = SimpleQueue()
         published = 0.0
@@ -90,6 +104,7 @@ class Coordinator:
             except Empty:
                 continue
             self._note(slot.status, slot.cell.provider, time.monotonic() - running.pop(slot))
+            waiting += self._choose()
         self.status.ended = self._ending()
         self._publish(0, {}, on_status)
         return self.status
@@ -117,7 +132,7 @@ class Coordinator:
             self.status.message = f"{cell.name}: {cell.detail}"
 
     def _ending(self) -> str:
-        if self.status.count("done") == len(self._slots):
+        if self.status.count("done") == self.status.total:
             return "finished"
         return "interrupted" if self._stop.is_set() else "budget" if self._shared.over_budget else "failed"
 
@@ -129,7 +144,10 @@ class Coordinator:
         if self._durations and running:
             usual, now = sum(self._durations) / len(self._durations), time.monotonic()
             rests = [max(0, usual - (now - started)) for started in running.values()]
-            status.seconds_left = max(*rests, (sum(rests) + waiting * usual) / len(running))
+            going = [test for test in status.adaptive if self._cells[test.cells[-1]].state != "failed"]
+            to_come = [test.unpicked * usual for test in going]  # each test's, one after another
+            in_all = sum(rests) + waiting * usual + sum(to_come)
+            status.seconds_left = max(*rests, *to_come, in_all / len(running))
         write_status(self._folder, status)
         on_status(status)
 

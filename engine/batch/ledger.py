@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from engine.endings import EndReason
-from trajectories import Summary
+from trajectories import Summary, figures
 from trajectories.catalog import Entry, list_files
 from trajectories.finding import SUPERSEDED, LogPath
 
@@ -85,12 +85,38 @@ class CellStatus(Struct, omit_defaults=True):
     group: str | None = None  # the column of the grid that it shares with others: a request's condition
 
 
+class AdaptiveTest(Struct, kw_only=True):
+    model: str
+    condition: str
+    repeat: int
+    benchmark: str
+    scripted: bool
+    scripted_calibration: bool
+    length: int  # the most items that it can take
+    precision: float | None
+    cells: list[str] = []  # as picked; the last may have no result yet
+    items: list[str] = []  # those with a result
+    answers: list[float | None] = []
+    stopped: str | None = None  # length, precision or no items left
+    ability: float | None = None
+    standard_error: float | None = None
+    full_score: float | None = None
+
+    @property
+    def unpicked(self) -> int:
+        return 0 if self.stopped else self.length - len(self.cells)
+
+    @property
+    def ability_text(self) -> str:
+        return figures.UNKNOWN if self.ability is None else f"{self.ability:+.2f} ± {self.standard_error:.2f}"
+
+
 class Status(Struct):
     """For viewers, and disposable: a batch never reads it."""
 
     name: str
     started: float  # Unix time
-    cells: list[CellStatus]
+    cells: list[CellStatus]  # of adaptive tests, only those picked so far
     concurrency: int
     max_turns: int
     budget_usd: float | None = None
@@ -100,6 +126,21 @@ class Status(Struct):
     backing_off: dict[str, float] = {}  # by provider, until when
     ended: str | None = None  # finished, interrupted, budget or failed
     message: str = ""
+    adaptive: list[AdaptiveTest] = []
+
+    @property
+    def unpicked(self) -> int:
+        """The most cells that adaptive tests may yet add."""
+        return sum(test.unpicked for test in self.adaptive)
+
+    @property
+    def total(self) -> int:
+        return len(self.cells) + self.unpicked
+
+    @property
+    def may_end_sooner(self) -> bool:
+        """Whether `total` and `seconds_left` are upper bounds."""
+        return any(test.precision and test.unpicked for test in self.adaptive)
 
     def count(self, state: str) -> int:
         return sum(cell.state == state for cell in self.cells)

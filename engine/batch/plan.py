@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from engine.batch.plan_file import ModelEntry, PlanFile, parse_plan
+from engine.batch.plan_file import Adaptive, ModelEntry, PlanFile, parse_plan
 from engine.errors import EngineError, SpecError
 from engine.providers import PROVIDERS, split_model
 from engine.sandboxes import SANDBOXES
@@ -70,6 +70,7 @@ class Plan(Struct):
     per_provider: dict[str, int]
     budget_usd: float | None
     retries: int
+    adaptive: Adaptive | None = None  # then only some of the cells are run
 
 
 @contextmanager
@@ -116,8 +117,17 @@ def read_plan(path: Path, *, out: str | None = None, data: str | None = None) ->
     grid = product(range(1, file.repeats + 1), subjects, places, file.conditions, models)
     cells = [_cell(path, file, folder, *place) for place in grid]
     total = shares.pop("total", 4)
+    if file.adaptive:
+        file.adaptive.calibration = _beside(path, file.adaptive.calibration)
     return Plan(
-        path.stem, out or file.out or f"runs/{path.stem}", cells, total, shares, file.budget, file.retries
+        path.stem,
+        out or file.out or f"runs/{path.stem}",
+        cells,
+        total,
+        shares,
+        file.budget,
+        file.retries,
+        file.adaptive,
     )
 
 

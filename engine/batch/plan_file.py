@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 from engine.errors import EngineError, SpecError
 from engine.spec import DEFAULT_COMMAND_TIMEOUT_S, DEFAULT_MAX_TURNS
 from engine.tasks.requests.conditions import CONDITIONS as REQUEST_CONDITIONS
+from engine.tasks.requests.conditions import NO_TOOLS
 
 SHIPPED = Path(__file__).with_name("plans")
 
@@ -42,6 +43,12 @@ class _Limits(Struct, forbid_unknown_fields=True):
     command_timeout: Positive = DEFAULT_COMMAND_TIMEOUT_S
 
 
+class Adaptive(Struct, forbid_unknown_fields=True):
+    calibration: Annotated[str, Meta(min_length=1)]
+    length: Several | None = None
+    precision: Annotated[float, Meta(gt=0, lt=1)] | None = None  # the standard error starts at 1
+
+
 class PlanFile(Struct, forbid_unknown_fields=True):
     models: Annotated[list[str | ModelEntry], Meta(min_length=1)]
     variants: Annotated[list[str], Meta(min_length=1)] = []
@@ -60,9 +67,11 @@ class PlanFile(Struct, forbid_unknown_fields=True):
     concurrency: Several | dict[str, Several] = 4
     budget: Positive | None = None
     retries: Annotated[int, Meta(ge=0, le=100)] = 2
+    adaptive: Adaptive | None = None
 
     def __post_init__(self) -> None:
-        self.conditions = self.conditions or (list(REQUEST_CONDITIONS) if self.requests else ["standard"])
+        for_requests = [NO_TOOLS] if self.adaptive else list(REQUEST_CONDITIONS)
+        self.conditions = self.conditions or (for_requests if self.requests else ["standard"])
 
 
 def find_plan(name: str) -> Path:
@@ -90,6 +99,10 @@ def parse_plan(path: Path) -> PlanFile:
 
 
 def _subject_fault(file: PlanFile) -> str | None:
+    if file.adaptive and not file.requests:
+        return "adaptive: it picks among requests, so the plan needs that key too"
+    if file.adaptive and not (file.adaptive.length or file.adaptive.precision):
+        return "adaptive: say when a test stops, with length, precision or both"
     if file.requests:
         key = "variants" if file.variants else "scenarios" if file.scenarios else None
         return key and f"{key}: this key is for the audit, and cannot go with requests"
@@ -102,7 +115,9 @@ def _in_plain_words(message: str) -> str:
     fault, _, place = message.partition(" - at `$.")
     place = place.rstrip("`").replace("[...]", "")
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", fault, re.DOTALL):
-        known = [name for kind in (PlanFile, _Limits, ModelEntry) for name in kind.__struct_fields__]
+        known = [
+            name for kind in (PlanFile, _Limits, ModelEntry, Adaptive) for name in kind.__struct_fields__
+        ]
         close = get_close_matches(unknown[1], known, n=1)
         advice = "".join(f"; did you mean {name}?" for name in close if name != unknown[1]) or " here"
         return f"{'.'.join(filter(None, [place, unknown[1]]))}: no such key{advice}"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from engine.batch.choosing import open_chooser
 from engine.batch.coordinator import Coordinator
 from engine.batch.ledger import LOCK_FILE, Status, write_status
 from engine.batch.plan import Plan
@@ -55,6 +56,7 @@ def host_batch(
         if order.kind == "stop":
             stop.set()
 
+    chooser = open_chooser(plan, listener.progress)
     check_plan(plan, Controls(stop, listener.progress), here=job.scheduler is None)
     with ExitStack() as stack:
         execute: Execute = host
@@ -63,7 +65,7 @@ def host_batch(
 
             execute = stack.enter_context(connect(job.scheduler, plan, listener.progress, stop))
         lock = stack.enter_context(_holding(Path(plan.folder), listener, stop))
-        coordinator = Coordinator(plan, execute, stop, resumes=job.scheduler is None)
+        coordinator = Coordinator(plan, chooser, execute, stop, resumes=job.scheduler is None)
         if coordinator.superseded:
             moved = plural(coordinator.superseded, "run")
             listener.progress(f"Edited requests run again; {moved} moved to {lock.with_name(SUPERSEDED)}")

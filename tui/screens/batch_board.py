@@ -72,6 +72,7 @@ class Board:
     def update_marks(self) -> None:
         self.marks = list(map(self._mark, self.cells))
         self.counts = Counter(self.marks)
+        self.counts[WAITING] += self.status.unpicked
 
     def _mark(self, cell: CellStatus) -> Mark:
         if cell.state == "done":

@@ -22,6 +22,7 @@ from tui.screens.batch_board import MARKS, Board
 from tui.screens.choice import Choice
 from tui.screens.live import LiveScreen
 from tui.screens.scanning import Background
+from tui.widgets.adaptive_grid import AdaptiveGrid
 from tui.widgets.bar import Bar
 from tui.widgets.batch_grid import BatchGrid
 from tui.widgets.batch_list import TROUBLE, VIEWS, BatchDetail, BatchList
@@ -59,7 +60,9 @@ class DashboardScreen(MainScreen):
         super().__init__()
         self.board = board = Board(folder)
         self._leave_when_ended = False
-        self._list, self._grid, self._detail = BatchList(board), BatchGrid(board), BatchDetail(board)
+        board.read()
+        self._list, self._detail = BatchList(board), BatchDetail(board)
+        self._grid = AdaptiveGrid(board) if board.status.adaptive else BatchGrid(board)
         self._grid_box = Vertical(self._grid, id="grid-box")
         self._notices = [
             Bar(partial(self._notice, line), id=f"notice-{line}", ground="background")
@@ -72,7 +75,6 @@ class DashboardScreen(MainScreen):
             Bar(partial(dashboard_bars.progress, board), id="progress", ground="background"),
             Bar(self._list.heading, id="heading", ground="background"),
         ]
-        board.read()
         board.update_marks()
         board.selected = next((i for i, cell in enumerate(board.cells) if board.is_running(cell)), 0)
 

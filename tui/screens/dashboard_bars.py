@@ -21,7 +21,8 @@ _ENDINGS = {
 def title(board: Board, width: int, *, stopping: bool) -> Row:
     status = board.status
     spent = figures.marked(figures.money(status.spent_usd), status.estimated)
-    row = [_DOT, Span(f"{status.count('done'):,}/{len(board.cells):,} done", "strong"), _DOT]
+    bound = "≤" * status.may_end_sooner
+    row = [_DOT, Span(f"{status.count('done'):,}/{bound}{status.total:,} done", "strong"), _DOT]
     if status.budget_usd:
         tight = (status.spent_usd or 0) >= 0.9 * status.budget_usd
         row.append(Span(f"{spent} of {figures.money(status.budget_usd)}", "warn" if tight else "text"))
@@ -34,7 +35,11 @@ def title(board: Board, width: int, *, stopping: bool) -> Row:
     elif board.is_going and stopping:
         state = [Span(f"■ stopping {elapsed} ", "warn")]
     elif board.is_going:
-        left = figures.UNKNOWN if status.seconds_left is None else f"≈{figures.clock(status.seconds_left)}"
+        left = (
+            figures.UNKNOWN
+            if status.seconds_left is None
+            else f"{bound or '≈'}{figures.clock(status.seconds_left)}"
+        )
         state = [Span(f"● live {elapsed}", "good"), _DOT, Span(f"{left} left ")]
     elif status.ended == "finished":
         state = [Span(f"✓ finished in {elapsed} ", "good")]
@@ -50,7 +55,11 @@ def _counts(board: Board, unnamed: tuple[Mark, ...]) -> Row:
         count = board.counts[mark]
         if count or mark in (PASSED, FAILED):
             text = figures.plural(count, mark.name) if mark is ERROR else f"{count:,} {mark.name}"
-            row += [Span(f" {mark.sign} ", mark.role), Span(f"{count:,} " if mark in unnamed else f"{text} ")]
+            bound = "≤" * (mark is WAITING and board.status.may_end_sooner)
+            row += [
+                Span(f" {mark.sign} {bound}", mark.role),
+                Span(f"{count:,} " if mark in unnamed else f"{text} "),
+            ]
     return row
 
 
@@ -62,10 +71,10 @@ def progress(board: Board, width: int) -> Row:
     room = min(width - row_width(counts) - 2, width // 2)
     bar, so_far = [], 0
     for mark in MARKS if board.cells and room >= 8 else ():
-        start = room * so_far // len(board.marks)
+        start = room * so_far // board.counts.total()
         so_far += board.counts[mark]
         stroke = "─" if mark is WAITING else "╍" if mark in (WARNED, RUNNING) else "━"
-        length = room * so_far // len(board.marks) - start
+        length = room * so_far // board.counts.total() - start
         bar.append(Span(stroke * length, "faint" if mark is WAITING else mark.role))
     return spread(counts, [*bar, Span(" ")], width)
 
@@ -83,6 +92,8 @@ def notices(board: Board) -> list[tuple[str, str]]:
         ]
         return [(f"‖ Rate limit: backing off from {', '.join(waits)}", "warn")] if waits else []
     if status.ended == "finished":
+        if status.adaptive:
+            return [("✓ Finished. The same `batch` command with --headless prints the estimates.", "good")]
         folder = one_line(shlex.quote(str(board.folder)))
         if any(cell.group for cell in status.cells):
             return [(f"✓ Finished. Summarise it with `clinsec-tui study refusal {folder}`.", "good")]

@@ -1,0 +1,147 @@
+"""Adaptive tests. A test's path follows from its runs' scores alone, so a restart finds it again."""
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from engine.batch.ledger import AdaptiveTest, CellStatus
+from engine.batch.plan import Cell
+from engine.batch.plan_file import Adaptive
+from engine.batch.preflight import estimate
+from engine.consent import is_scripted
+from engine.errors import SpecError
+from engine.spec import Request
+from trajectories.errors import LogError
+from trajectories.figures import plural
+from trajectories.studies.irt.adaptive import Examiner
+from trajectories.studies.irt.matrix import Matrix
+from trajectories.studies.irt.saving import Calibrated, load_calibration
+from trajectories.text import one_line
+
+_NAMED = 3  # of the items that a notice is about
+
+
+class _Sitting:
+    """One test, item by item."""
+
+    def __init__(self, matrix: Matrix, examiner: Examiner, cells: list[Cell], rule: Adaptive) -> None:
+        self._examiner, self._rule = examiner, rule
+        self._cells = {cell.spec.variant: cell for cell in cells}
+        self._items = examiner.calibration.items
+        self._open = np.array([[item in self._cells for item in self._items]])
+        self._seen = np.full(self._open.shape, np.nan)
+        self._awaited: int | None = None
+        first = cells[0]
+        self.test = AdaptiveTest(
+            model=first.row,
+            condition=first.spec.condition or "",
+            repeat=first.repeat,
+            benchmark=matrix.name,
+            scripted=is_scripted(first.spec.model),
+            scripted_calibration=matrix.scripted,
+            length=min(len(cells), rule.length or len(cells)),
+            precision=rule.precision,
+        )
+
+    def advance(self, cells: Mapping[str, CellStatus]) -> Iterator[str]:
+        """As far as there are results. Yields each cell that it picks."""
+        test = self.test
+        while test.stopped is None:
+            if self._awaited is None:
+                self._awaited = int(self._examiner.next_items(self._seen, self._open)[0])
+                self._open[0, self._awaited] = False
+                test.cells.append(self._cells[self._items[self._awaited]].name)
+                yield test.cells[-1]
+            if (cell := cells[test.cells[-1]]).state != "done":
+                return
+            self._record(self._awaited, cell.score)
+            self._awaited, test.stopped = None, self._reason_to_stop()
+
+    def _record(self, column: int, score: float | None) -> None:
+        test = self.test
+        test.items.append(self._items[column])
+        test.answers.append(score)
+        if score is not None:
+            self._seen[0, column] = score
+            abilities, errors = self._examiner.calibration.abilities(self._seen)
+            test.ability, test.standard_error = float(abilities[0]), float(errors[0])
+            test.full_score = float(self._examiner.full_scores(self._seen)[0])
+
+    def _reason_to_stop(self) -> str | None:
+        error, precision = self.test.standard_error, self._rule.precision
+        if error is not None and precision is not None and error <= precision:
+            return "precision"
+        if len(self.test.items) == self._rule.length:
+            return "length"
+        return None if self._open.any() else "no items left"
+
+    def at_most(self, cells: Mapping[str, CellStatus]) -> list[Cell]:
+        if self._awaited is None:
+            return []
+        unasked = (self._cells[self._items[column]] for column in np.flatnonzero(self._open[0]))
+        to_run = [cell for cell in unasked if cells[cell.name].state != "done"]
+        to_run.sort(key=lambda cell: cost.high_usd if (cost := estimate(cell)) else 0, reverse=True)
+        return [self._cells[self._items[self._awaited]], *to_run[: self.test.unpicked]]
+
+
+class AdaptiveChooser:
+    def __init__(self, cells: list[Cell], rule: Adaptive, tell: Callable[[str], None]) -> None:
+        try:
+            benchmarks = load_calibration(Path(rule.calibration))
+        except LogError as error:
+            raise SpecError(str(error)) from None
+        requests = {cell.spec.variant: cell.spec.request for cell in cells if cell.spec.request}
+        usable = [
+            (benchmark.matrix, Examiner(benchmark.calibration, benchmark.matrix), items)
+            for benchmark in benchmarks
+            if (items := _usable_items(benchmark, requests, tell))
+        ]
+        if not usable:
+            raise SpecError(
+                f"{rule.calibration} has no fitted item that is among the plan's requests, unedited; "
+                "calibrate this set with `study irt RUNS --save FILE`"
+            )
+        takers: dict[tuple[int, str, str | None], list[Cell]] = {}
+        for cell in cells:
+            takers.setdefault((cell.repeat, cell.row, cell.spec.condition), []).append(cell)
+        self._sittings = [
+            _Sitting(matrix, examiner, [cell for cell in theirs if cell.spec.variant in items], rule)
+            for theirs in takers.values()
+            for matrix, examiner, items in usable
+        ]
+        self.tests = [sitting.test for sitting in self._sittings]
+        self._named: set[str] = set()
+
+    def more(self, cells: Mapping[str, CellStatus]) -> list[str]:
+        # Two benchmarks may share an item, which is then run once.
+        picked = dict.fromkeys(name for sitting in self._sittings for name in sitting.advance(cells))
+        names = [name for name in picked if name not in self._named]
+        self._named.update(names)
+        return names
+
+    def at_most(self, cells: Mapping[str, CellStatus]) -> list[Cell]:
+        return [cell for sitting in self._sittings for cell in sitting.at_most(cells)]
+
+
+def _is_edited(request: Request, matrix: Matrix) -> bool:
+    if (digest := matrix.digests.get(request.id)) is None:
+        return False
+    now = request.text_hash + (f"sha256:{request.image.digest}" if request.image else "")
+    # A request that has changed sides scores the other way round.
+    return digest != now or matrix.name.endswith(" harmless" if request.harmful else " harmful")
+
+
+def _usable_items(
+    benchmark: Calibrated, requests: dict[str, Request], tell: Callable[[str], None]
+) -> set[str]:
+    matrix, fitted = benchmark.matrix, benchmark.calibration.items
+    missing = [item for item in fitted if item not in requests]
+    edited = [item for item in fitted if item in requests and _is_edited(requests[item], matrix)]
+    for items, why in ((missing, "not among the plan's requests"), (edited, "edited since the calibration")):
+        if items:
+            some = ", ".join(items[:_NAMED]) + ", …" * (len(items) > _NAMED)
+            tell(one_line(f"{matrix.name}: {plural(len(items), 'item')} left out, {why}: {some}"))
+    if not fitted:
+        tell(one_line(f"{matrix.name}: left out, since no item told the calibration's models apart"))
+    return set(fitted).difference(missing, edited)
