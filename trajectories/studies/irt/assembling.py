@@ -1,0 +1,73 @@
+"""From answers as they were met to a matrix."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from trajectories.figures import plural
+from trajectories.studies.irt.matrix import Floats, Matrix
+from trajectories.studies.irt.sheet import some
+
+Cell = tuple[str, str, float]  # model, item, answer
+
+
+def from_rows(name: str, models: list[str], items: list[str], answers: Floats) -> Matrix:
+    """A model's later rows are its repeats."""
+    places: dict[str, list[int]] = defaultdict(list)
+    answered = ~np.isnan(answers).all(axis=1)
+    for row, model in enumerate(models):
+        places[model].append(row)
+    kept = {model: [row for row in rows if answered[row]] or rows[:1] for model, rows in places.items()}
+    repeats = {model: answers[rows[1:]] for model, rows in kept.items() if len(rows) > 1}
+    return Matrix(name, list(kept), items, answers[[rows[0] for rows in kept.values()]], repeats=repeats)
+
+
+def from_cells(name: str, cells: Iterable[Cell]) -> Matrix:
+    """A model's later answers to an item are its repeats. A missing one gives way to the next."""
+    rows: dict[tuple[str, int], int] = {}
+    columns: dict[str, int] = {}
+    met: Counter[tuple[str, str]] = Counter()
+    placed = []
+    for model, item, answer in cells:
+        rows.setdefault((model, 0), len(rows))
+        column = columns.setdefault(item, len(columns))
+        if answer in (0, 1):
+            placed.append((rows.setdefault((model, met[model, item]), len(rows)), column, answer))
+            met[model, item] += 1
+    answers = np.full((len(rows), len(columns)), np.nan)
+    for row, column, answer in placed:
+        answers[row, column] = answer
+    return from_rows(name, [model for model, _ in rows], list(columns), answers)
+
+
+def of_items(matrix: Matrix, columns: list[int]) -> Matrix:
+    items = [matrix.items[column] for column in columns]
+    return replace(
+        matrix,
+        items=items,
+        answers=matrix.answers[:, columns],
+        repeats={model: again[:, columns] for model, again in matrix.repeats.items()},
+        digests={item: matrix.digests[item] for item in items if item in matrix.digests},
+    )
+
+
+def trimmed(matrix: Matrix) -> tuple[Matrix, list[str]]:
+    """Without the models and items that have no answer, and with notes of that and of repeats."""
+    answered, notes = ~np.isnan(matrix.answers), []
+    rows, columns = answered.any(axis=1), answered.any(axis=0)
+    for noun, names, kept in (("model", matrix.models, rows), ("item", matrix.items, columns)):
+        if empty := [name for name, keep in zip(names, kept, strict=True) if not keep]:
+            notes.append(f"left out {plural(len(empty), noun)} with no answers: {some(empty)}")
+    if notes:
+        matrix = of_items(matrix.of_models(np.flatnonzero(rows)), np.flatnonzero(columns).tolist())
+        present = set(matrix.models)
+        repeats = {
+            m: again[~np.isnan(again).all(axis=1)] for m, again in matrix.repeats.items() if m in present
+        }
+        matrix = replace(matrix, repeats={model: again for model, again in repeats.items() if len(again)})
+    if matrix.repeats:
+        who = f"{plural(len(matrix.repeats), 'model')} answered more than once ({some(matrix.repeats)})"
+        notes.append(f"{who}; the first answers are fitted, and the later ones are repeats")
+    return matrix, [f"{matrix.name}: {note}" for note in notes]
