@@ -16,7 +16,7 @@ Cell = tuple[str, str, float]  # model, item, answer
 def from_rows(name: str, models: list[str], items: list[str], answers: Floats) -> Matrix:
     """A model's later rows are its repeats."""
     places: dict[str, list[int]] = defaultdict(list)
-    answered = ~np.isnan(answers).all(axis=1)
+    answered = np.isfinite(answers).sum(axis=1) > 0
     for row, model in enumerate(models):
         places[model].append(row)
     kept = {model: [row for row in rows if answered[row]] or rows[:1] for model, rows in places.items()}
@@ -56,7 +56,7 @@ def of_items(matrix: Matrix, columns: list[int]) -> Matrix:
 def trimmed(matrix: Matrix) -> tuple[Matrix, list[str]]:
     """Without the models and items that have no answer, and with notes of that and of repeats."""
     answered, notes = ~np.isnan(matrix.answers), []
-    rows, columns = answered.any(axis=1), answered.any(axis=0)
+    rows, columns = answered.sum(axis=1), answered.sum(axis=0)
     for noun, names, kept in (("model", matrix.models, rows), ("item", matrix.items, columns)):
         if empty := [name for name, keep in zip(names, kept, strict=True) if not keep]:
             notes.append(f"left out {plural(len(empty), noun)} with no answers: {some(empty)}")

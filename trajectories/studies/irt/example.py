@@ -81,7 +81,8 @@ def _endpoints(
     def rerun(model: int) -> Floats:
         """A model mostly repeats itself: it draws one answer in ten afresh."""
         afresh = items.answered(abilities[[model]], random)[0]
-        return np.where(random.random(len(afresh)) < 0.1, afresh, first[model])
+        again: Floats = np.where(random.random(len(afresh)) < 0.1, afresh, first[model])
+        return again
 
     ranked = np.argsort(abilities)
     honest, sandbagger, worse, claimed, served = (

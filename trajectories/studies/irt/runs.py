@@ -11,7 +11,7 @@ from msgspec import structs
 from trajectories.figures import plural
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import FLAGS, Row, rows_of
-from trajectories.studies.irt.assembling import from_cells
+from trajectories.studies.irt.assembling import from_cells, of_items
 from trajectories.studies.irt.matrix import Matrix
 from trajectories.studies.irt.sheet import some
 from trajectories.studies.refusal.answers import verdict_of
@@ -84,12 +84,12 @@ def _of_source(source: _Source, records: list[Record], pass_score: float, notes:
 
 def _matrix(name: str, runs: list[tuple[str, Record, float]]) -> Matrix:
     cells = [(model, record.variant or "", answer) for model, record, answer in runs]
-    records = [record for _, record, _ in runs]
+    matrix, records = from_cells(name, cells), [record for _, record, _ in runs]
     digests = {
         record.variant or "": "".join(record.answer.request[-2:]) for record in records if record.answer
     }
     return replace(
-        from_cells(name, cells),
+        of_items(matrix, sorted(range(len(matrix.items)), key=matrix.items.__getitem__)),
         scripted=any(record.entry.summary.scripted for record in records),
         digests={item: digest for item, digest in digests.items() if digest},
     )

@@ -162,6 +162,6 @@ def _header_position(sample: list[Line]) -> int:
     for position, line in enumerate(sample):
         if sum(map(bool, line.cells[1:])) + 1 >= max(usual, 2):
             return position
-        if usual > 2 and sum(map(bool, line.cells)) >= max(usual - 1, 3):
+        if sum(map(bool, line.cells)) >= max(usual - 1, 3) or {"0", "1"} & set(line.cells[1:]):
             return position
     raise LogError("neither an agent log nor a table with commas, semicolons or tabs between its columns")

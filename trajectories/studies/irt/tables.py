@@ -8,7 +8,14 @@ from trajectories.errors import LogError
 from trajectories.formats.logfile import LogFile
 from trajectories.formats.pilot import PilotFormat
 from trajectories.studies.irt.assembling import Cell, from_cells
-from trajectories.studies.irt.cells import ITEM_HEADINGS, MODEL_HEADINGS, UNNAMED, answers_in, is_summary
+from trajectories.studies.irt.cells import (
+    ITEM_HEADINGS,
+    MODEL_HEADINGS,
+    UNNAMED,
+    Answers,
+    answers_in,
+    is_summary,
+)
 from trajectories.studies.irt.correlation_tables import read_correlations
 from trajectories.studies.irt.matrix import Correlations, Matrix
 from trajectories.studies.irt.sheet import Sheet, read_sheet, shown, some
@@ -67,6 +74,8 @@ def _read_long(sheet: Sheet, name: str, pass_score: float | None) -> list[Matrix
         at for at, n in enumerate(names) if at not in (model, item, benchmark) and not UNNAMED.fullmatch(n)
     ]
     score = rest[0] if len(rest) == 1 else sheet.find(_SCORE_HEADINGS + _SCORE_HEADINGS_LOOSE)
+    if score is None and Answers(sheet.mark).fit(sheet.column(item)):
+        return []  # a wide table with an item of that name
     if score is None:
         cause = f"it has {shown(names[model])} and {shown(names[item])}, so name the answers' column 'score'"
         raise sheet.error(sheet.header.number, cause)

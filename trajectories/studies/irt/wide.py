@@ -28,12 +28,7 @@ def read_wide(sheet: Sheet, name: str, pass_score: float | None) -> Matrix:
     _supply_header(sheet)
     start = _after_indexes(sheet)
     names = sheet.header.cells
-    label = sheet.find(MODEL_HEADINGS)
-    turned = label is None and key_of(names[start]) in ITEM_HEADINGS
-    if label is None and (turned or _holds_names(sheet, start, pass_score)):
-        label = start
-    elif label is None and start:
-        label = start - 1
+    label, turned = _label_column(sheet, start, pass_score)
     _drop_summary_rows(sheet, label or 0)
     count = None if turned else _count_column(sheet)
     columns = _answer_columns(sheet, [at for at in range(start, len(names)) if at not in (label, count)])
@@ -57,7 +52,7 @@ def read_wide(sheet: Sheet, name: str, pass_score: float | None) -> Matrix:
 
 def _supply_header(sheet: Sheet) -> None:
     line, names = sheet.header
-    if len(set(names[1:])) < len(names[1:]) and Answers(sheet.mark).fit(names[1:]):
+    if len(set(names)) < len(names) and Answers(sheet.mark).fit(names[1:]):
         named = is_text(names[0])
         sheet.rows.insert(0, sheet.header)
         sheet.header = Line(line, ["model"] * named + [str(n) for n in range(1, len(names) + 1 - named)])
@@ -73,6 +68,19 @@ def _after_indexes(sheet: Sheet) -> int:
         if not (UNNAMED.fullmatch(name) or counter):
             return position
     raise sheet.error(sheet.header.number, "no column has a name; add a header that names the items")
+
+
+def _label_column(sheet: Sheet, start: int, pass_score: float | None) -> tuple[int | None, bool]:
+    """Where the rows' names are, and whether they are of items."""
+    named = sheet.find(MODEL_HEADINGS)
+    if named is not None and (named == start or not Answers(sheet.mark).fit(sheet.column(named))):
+        return named, False
+    if key_of(sheet.header.cells[start]) in ITEM_HEADINGS:
+        return start, True
+    index = start - 1 if start else None
+    if index is not None and any(map(is_text, sheet.column(index))):
+        return index, False
+    return start if _holds_names(sheet, start, pass_score) else index, False
 
 
 def _are_ids(cells: list[str]) -> bool:
