@@ -139,7 +139,7 @@ class Status(Struct):
 
     @property
     def may_end_sooner(self) -> bool:
-        """Whether `total` and `seconds_left` are upper bounds."""
+        """Whether `total` is only an upper bound."""
         return any(test.precision and test.unpicked for test in self.adaptive)
 
     def count(self, state: str) -> int:

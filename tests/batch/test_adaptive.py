@@ -7,15 +7,18 @@ import numpy as np
 import pytest
 
 from engine.batch.choosing import open_chooser
+from engine.batch.ledger import AdaptiveTest, CellStatus, Status, write_status
 from engine.batch.plan import read_plan
 from engine.errors import SpecError
 from engine.tasks.requests.sets import load_requests
 from tests.providers.server import Fail, Hang, ModelServer, Say
+from tests.tui.screens import NARROW, driving
 from trajectories.studies.irt.adaptive import Examiner
 from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.matrix import Matrix
 from trajectories.studies.irt.model import sigmoid
 from trajectories.studies.irt.saving import Calibrated, save_calibration
+from tui.screens.dashboard import DashboardScreen
 
 REQUESTS = {request.id: request for request in load_requests("audit-requests", Path())}
 IDS = {request.text: name for name, request in REQUESTS.items()}
@@ -159,3 +162,28 @@ def test_a_mistake_is_named_before_anything_runs(tmp_path, text, message):
     (tmp_path / "plan.toml").write_text(text)
     with pytest.raises(SpecError, match=message):
         open_chooser(read_plan(tmp_path / "plan.toml"), print)
+
+
+async def test_the_dashboard_shows_a_long_tests_latest_items_and_its_estimates(tmp_path):
+    cells = [
+        CellStatus(f"c{n}", "alpha", f"item-{n}", 1, "done", score=n % 2, group="no-tools") for n in range(70)
+    ]
+    test = AdaptiveTest(
+        model="alpha",
+        condition="no-tools",
+        repeat=1,
+        benchmark="all",
+        scripted=True,
+        scripted_calibration=False,
+        length=90,
+        precision=0.2,
+        cells=[cell.name for cell in cells],
+        ability=1.5,
+        standard_error=0.25,
+        full_score=0.8,
+    )
+    write_status(tmp_path, Status("plan", 0, cells, 4, 9, ended="interrupted", adaptive=[test]))
+    async with driving(lambda: DashboardScreen(tmp_path), NARROW) as ui:
+        await ui.wait_for("70/≤90 done", "≤20 waiting", "alpha[✗]✓", "+1.50 ± 0.25  0.80", "scripted")
+        await ui.press("left")
+        await ui.wait_for("alpha…", "✗[✓]", "item-69")

@@ -105,7 +105,7 @@ def _totals(status: Status) -> str:
     bound = "≤" * status.may_end_sooner
     parts = [f"{status.count('done')}/{bound}{status.total} done", f"spent {spent}"]
     parts += [figures.plural(errors, "harness error")] * bool(errors)
-    parts += [f"{bound or '≈'}{figures.clock(status.seconds_left)} left"] if status.seconds_left else []
+    parts += [f"≈{figures.clock(status.seconds_left)} left"] if status.seconds_left else []
     return " · ".join(parts)
 
 

@@ -35,11 +35,7 @@ def title(board: Board, width: int, *, stopping: bool) -> Row:
     elif board.is_going and stopping:
         state = [Span(f"■ stopping {elapsed} ", "warn")]
     elif board.is_going:
-        left = (
-            figures.UNKNOWN
-            if status.seconds_left is None
-            else f"{bound or '≈'}{figures.clock(status.seconds_left)}"
-        )
+        left = figures.UNKNOWN if status.seconds_left is None else f"≈{figures.clock(status.seconds_left)}"
         state = [Span(f"● live {elapsed}", "good"), _DOT, Span(f"{left} left ")]
     elif status.ended == "finished":
         state = [Span(f"✓ finished in {elapsed} ", "good")]
@@ -93,7 +89,7 @@ def notices(board: Board) -> list[tuple[str, str]]:
         return [(f"‖ Rate limit: backing off from {', '.join(waits)}", "warn")] if waits else []
     if status.ended == "finished":
         if status.adaptive:
-            return [("✓ Finished. The same `batch` command with --headless prints the estimates.", "good")]
+            return [("✓ Finished. The same `batch` command with --json prints the estimates.", "good")]
         folder = one_line(shlex.quote(str(board.folder)))
         if any(cell.group for cell in status.cells):
             return [(f"✓ Finished. Summarise it with `clinsec-tui study refusal {folder}`.", "good")]

@@ -10,7 +10,7 @@ from tui.widgets.batch_grid import BatchGrid
 from tui.widgets.rows import Row, Span, fit, fit_middle, row_width
 
 _FIGURES = (("ability", 13), ("full", 6))
-_STOPPED_WIDTH = 10
+_STOPPED_WIDTH = 11
 _LEAST_MARKS = 10
 
 
@@ -55,7 +55,7 @@ class AdaptiveGrid(BatchGrid):
         return [
             Span(fit_middle(name.text, self._name_width), name.role),
             *marks,
-            Span(" " * (self._marks_across + 2 - row_width(marks))),
+            Span(" " * (self._marks_across + 3 - row_width(marks))),
             *(Span(fit(text, width, right=True)) for text, (_, width) in zip(texts, _FIGURES, strict=True)),
             Span(f"  {stopped}", "muted"),
         ]
