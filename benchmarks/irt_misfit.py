@@ -48,7 +48,7 @@ def main() -> None:
         print(*sandbagging_lines(sandbagging(matrix, calibration, None)), sep="\n")
         print(*identification_lines(identification(matrix, None)), sep="\n")
         print("Simulated honest reruns: flagged by lz / shift / either; own name kept")
-        for rate, borderline in ((0.03, False), (0.03, True), (0.10, True)):
+        for rate, borderline in ((0.03, False), (0.10, True)):
             again = rerun(matrix, rate, borderline=borderline)
             repeats = rerun(matrix, rate, borderline=borderline, seed=2).answers[:, None]
             for cohort in matrix, replace(matrix, repeats=dict(zip(matrix.models, repeats, strict=True))):
@@ -57,7 +57,8 @@ def main() -> None:
                 print(
                     f"  {rate:>3.0%} {'borderline' if borderline else 'random':<10} flips, "
                     f"{'with' if cohort.repeats else 'no':<4} repeats: "
-                    f"{flags.lz.count} / {flags.shift.count} / {flags.either.count}; {kept} of {len(again.models)}"
+                    f"{flags.lz.count} / {flags.shift.count} / {flags.either.count}; "
+                    f"{kept} of {len(again.models)}"
                 )
 
 

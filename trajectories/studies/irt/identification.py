@@ -12,11 +12,12 @@ from scipy.special import bdtrc
 from trajectories.report.statistics import wilson
 from trajectories.studies.irt.matrix import Floats, Matrix
 from trajectories.studies.irt.sandbagging import FEWEST_ANSWERS, Share, share
+from trajectories.studies.rates import FEW
 
-ASSUMED_NOISE, _ASSUMED_ON_QUIRKS = 0.10, 0.25
+ASSUMED_NOISE, _ASSUMED_ON_QUIRKS = 0.10, 0.20
 FLIPPED, SHORT = (0.03, 0.10, 0.25), 40
 _NEIGHBOURS = 5
-_IMPLAUSIBLE, _DECISIVE_ODDS = 0.005, 100
+_RARE, _RARE_ON_QUIRKS, _DECISIVE_ODDS = 0.005, 0.05, 100
 _MOST_SIMULATED, _MOST_LISTED = 200, 20
 
 Verdict = Literal["match", "tie", "none", "too-few"]
@@ -97,7 +98,7 @@ class _References:
         return (ours - theirs) / 2
 
     def quirks_lost(self, signs: Signs, row: int, without: int | None = None) -> NDArray[np.bool_]:
-        """For each item on which `row` differs from most of its neighbours, whether the answers side with them."""
+        """Where `row` differs from most of its neighbours, whether the answers side with them."""
         if row not in self._neighbours:
             rates = self.distances(self.signs[row], without=row)[2]
             order = rates.argsort(kind="stable")[: _NEIGHBOURS + 1]
@@ -120,17 +121,21 @@ def _noise(cohort: Matrix, references: _References, given: float | None) -> Nois
                 quirks.append(references.quirks_lost(again, row))
     if sum(map(len, changes)) < FEWEST_ANSWERS:
         return Noise("assumed", ASSUMED_NOISE, ASSUMED_NOISE, _ASSUMED_ON_QUIRKS, 0)
-    pooled, lost = np.concatenate(changes), np.concatenate(quirks)
-    # Some models are less steady than others, and a few repeats say little.
-    rates = [changed.mean() for changed in changes if len(changed) >= FEWEST_ANSWERS]
-    most = max(wilson(int(pooled.sum()), len(pooled))[1], float(np.quantile(rates or [0], 0.9)))
-    on_quirks = wilson(int(lost.sum()), len(lost))[1] if len(lost) >= FEWEST_ANSWERS else _ASSUMED_ON_QUIRKS
-    return Noise("repeats", float(pooled.mean()), most, max(on_quirks, most), len(changes))
+    most = _upper_rate(changes)
+    on_quirks = _upper_rate(quirks) if sum(map(len, quirks)) >= FEWEST_ANSWERS else _ASSUMED_ON_QUIRKS
+    return Noise("repeats", float(np.concatenate(changes).mean()), most, max(on_quirks, most), len(changes))
 
 
-def _plausible(count: Floats | int, n: Floats | int, rate: float) -> NDArray[np.bool_]:
+def _upper_rate(repeats: list[NDArray[np.bool_]]) -> float:
+    """Above the mean, since some models are less steady than others, and a few repeats say little."""
+    pooled = np.concatenate(repeats)
+    rates = [changed.mean() for changed in repeats if len(changed) >= FEW]
+    return max(wilson(int(pooled.sum()), len(pooled))[1], float(np.quantile(rates or [0], 0.9)))
+
+
+def _plausible(count: Floats | int, n: Floats | int, rate: float, rare: float) -> NDArray[np.bool_]:
     tail = bdtrc(np.asarray(count) - 1, np.asarray(n).astype(int), rate)
-    plausible: NDArray[np.bool_] = (np.asarray(count) == 0) | (tail >= _IMPLAUSIBLE)
+    plausible: NDArray[np.bool_] = (np.asarray(count) == 0) | (tail >= rare)
     return plausible
 
 
@@ -146,8 +151,8 @@ class _Comparison:
             return
         nearest = int(self.order[0])
         self.quirks_lost = lost = share(references.quirks_lost(signs, nearest, without))
-        plausible = _plausible(self.differing, self.shared, noise.most)
-        if not (plausible[nearest] and _plausible(lost.count, lost.n, noise.on_quirks)):
+        plausible = _plausible(self.differing, self.shared, noise.most, _RARE)
+        if not (plausible[nearest] and _plausible(lost.count, lost.n, noise.on_quirks, _RARE_ON_QUIRKS)):
             self.verdict = "none"
             return
         slip = min(noise.on_quirks, 0.4)  # at a half, no lead would be enough

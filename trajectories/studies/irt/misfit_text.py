@@ -204,3 +204,5 @@ def identification_lines(found: Identification) -> Iterator[str]:
     )
     for suspect in found.suspects:
         yield from _identified_lines(suspect, names)
+    if noise.source != "repeats" and any(suspect.verdict == "none" for suspect in found.suspects):
+        yield '  Without repeats in the cohort, an honest rerun can get "none of these".'
