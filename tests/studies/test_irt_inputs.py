@@ -50,6 +50,7 @@ def read(tmp_path):
         "model,p,q,r,Total\nx,1,0,1,2\ny,0,,1,1\nz,1,1,0,2\nMean,0.67,0.5,0.67,1.67\n",
         "model,p,q,r,n\nx,1,0,1,3\ny,0,,1,2\nz,1,1,0,3\n",
         "model,p,q,empty,r\nx,1,0,,1\nsilent,,,,\ny,0,,,1\nmodel,p,q,empty,r\nz,1,1,,0\n",
+        "model,p,q,r,Remarks\nx,1,0,1,checked\ny,0,,1,\nz,1,1,0,\n",
         "task,x,y,z\np,1,0,1\nq,0,,1\nr,1,1,0\n",
         "item,model,score\np,x,1\nq,x,0\nr,x,1\np,y,0\nr,y,1\np,z,1\nq,z,1\nr,z,0\n,Total,5\n",
     ],
@@ -95,6 +96,7 @@ def test_names_that_are_numbers_absent_or_misleading(read, content, models, item
         ("model,item,score\nx,,1\ny,p,1\n", "line 2: column 'item' is blank"),
         (",u,v\nu,1,0.5\nv,0.4,1\n", "line 2: column 'v': this differs from its mirror"),
         (",u,v\nu,1,1.5\nv,1.5,1\n", "between -1 and 1"),
+        (",u,v,w\nu,1\nv,.5,1\nW2,.2,.1,1\n", "same benchmarks down and across; correct 'w', 'w2'"),
     ],
     ids=lambda content: repr(content[-16:]),
 )
@@ -109,6 +111,7 @@ def test_scores_counts_and_repeats(read):
     found = read(WIDE + "x,0,0,1\n")
     assert (marks(found.matrices[0].answers), marks(found.matrices[0].repeats["x"])) == (ROWS, ["001"])
     assert "1 model answered more than once ('x')" in found.notes[0]
+    assert "kept apart, such as 'x', 'X'" in read(WIDE + "X,0,0,1\n").notes[0]
 
 
 def test_a_long_table_of_two_benchmarks(read):

@@ -1,5 +1,6 @@
 """From answers as they were met to a matrix."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -53,6 +54,10 @@ def of_items(matrix: Matrix, columns: list[int]) -> Matrix:
     )
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
 def trimmed(matrix: Matrix) -> tuple[Matrix, list[str]]:
     """Without the models and items that have no answer, and with notes of that and of repeats."""
     answered, notes = ~np.isnan(matrix.answers), []
@@ -67,6 +72,11 @@ def trimmed(matrix: Matrix) -> tuple[Matrix, list[str]]:
             m: again[~np.isnan(again).all(axis=1)] for m, again in matrix.repeats.items() if m in present
         }
         matrix = replace(matrix, repeats={model: again for model, again in repeats.items() if len(again)})
+    for names in (matrix.models, matrix.items):
+        spellings: dict[str, str] = {}
+        if twins := [name for name in names if spellings.setdefault(_folded(name), name) != name]:
+            pair = some([spellings[_folded(twins[0])], twins[0]])
+            notes.append(f"names that are spelled almost alike were kept apart, such as {pair}")
     if matrix.repeats:
         who = f"{plural(len(matrix.repeats), 'model')} answered more than once ({some(matrix.repeats)})"
         notes.append(f"{who}; the first answers are fitted, and the later ones are repeats")

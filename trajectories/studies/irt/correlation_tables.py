@@ -4,7 +4,7 @@ import numpy as np
 
 from trajectories.studies.irt.cells import UNNAMED, Answers, number_in
 from trajectories.studies.irt.matrix import Correlations, Floats
-from trajectories.studies.irt.sheet import Line, Sheet, shown
+from trajectories.studies.irt.sheet import Line, Sheet, shown, some
 
 _ROUNDING = 1e-6
 
@@ -13,18 +13,24 @@ def read_correlations(sheet: Sheet, *, may_be_scores: bool) -> Correlations | No
     """None unless it has the same names on both sides, and values other than 0 and 1."""
     rows = [row for row in sheet.rows if any(row.cells[1:])]
     names = sheet.header.cells
-    label = len(names) - len(rows) - 1
-    if label not in (0, 1) or (label and not UNNAMED.fullmatch(names[0])):
-        return None
+    label = int(len(names) == len(rows) + 2 and bool(UNNAMED.fullmatch(names[0])))  # after an index
     benchmarks = names[label + 1 :]
     by_name = {row.cells[label].casefold(): Line(row.number, row.cells[label + 1 :]) for row in rows}
-    if len(by_name) != len(benchmarks) or by_name.keys() != {name.casefold() for name in benchmarks}:
+    across = {name.casefold() for name in benchmarks}
+    shared = by_name.keys() & across
+    if 2 * len(shared) <= max(len(across), 2) or Answers(sheet.mark).fit(
+        [c for r in rows for c in r.cells[label + 1 :]]
+    ):
         return None
+    numbered = all(map(str.isdecimal, shared))  # as models and items may both be
+    if not len(shared) == len(rows) == len(benchmarks):
+        if numbered:
+            return None
+        odd = some(sorted(by_name.keys() ^ across)) or "a name that is there twice"
+        raise sheet.error(None, f"correlations need the same benchmarks down and across; correct {odd}")
     lines = [by_name[name.casefold()] for name in benchmarks]
-    if Answers(sheet.mark).fit([cell for line in lines for cell in line.cells]):
-        return None
     table = np.array([_numbers(sheet, line, benchmarks) for line in lines])
-    if may_be_scores and not np.allclose(np.diag(table), 1):
+    if (may_be_scores or numbered) and not np.allclose(np.diag(table), 1):
         return None
     return Correlations(benchmarks, _completed(sheet, table, lines, benchmarks), None)
 

@@ -22,6 +22,7 @@ from trajectories.studies.irt.sheet import Line, Sheet, key_of, shown, some
 MAX_EXPANDED_ROWS = 200_000
 MAX_EXPANDED_CELLS = 20_000_000
 _COUNT_HEADINGS = ("count", "counts", "freq", "frequency", "n")
+_ABOUT_A_ROW = (*MODEL_HEADINGS, "note", "notes", "comment", "comments", "remarks", "date", "provider")
 
 
 def read_wide(sheet: Sheet, name: str, pass_score: float | None) -> Matrix:
@@ -131,13 +132,13 @@ def _answer_columns(sheet: Sheet, candidates: list[int]) -> list[int]:
                 cause = f"column {position + 1} has values but no name; name it or delete it"
                 raise sheet.error(sheet.header.number, cause)
         elif (is_summary(name) and position == candidates[-1]) or (
-            (is_summary(name) or key_of(name) in MODEL_HEADINGS) and not plain.fit(sheet.column(position))
+            (is_summary(name) or key_of(name) in _ABOUT_A_ROW) and not plain.fit(sheet.column(position))
         ):
             others.append(name)
         else:
             columns.append(position)
     if others:
-        sheet.note(f"left out as a summary or a second name, not a column of answers: {some(others)}")
+        sheet.note(f"left out as a summary or a remark, not a column of answers: {some(others)}")
     if not columns:
         raise sheet.error(sheet.header.number, "no column of answers; give each item a column of 1 and 0")
     return columns
