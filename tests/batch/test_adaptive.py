@@ -1,10 +1,12 @@
 import json
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from engine.batch.choosing import open_chooser
 from engine.batch.ledger import AdaptiveTest, CellStatus, Status, write_status
@@ -18,6 +20,7 @@ from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.matrix import Matrix
 from trajectories.studies.irt.model import sigmoid
 from trajectories.studies.irt.saving import Calibrated, save_calibration
+from tui.cli.batch import command
 from tui.screens.dashboard import DashboardScreen
 
 REQUESTS = {request.id: request for request in load_requests("audit-requests", Path())}
@@ -70,17 +73,21 @@ def replayed(examiner, model, length):
     return seen, {item for item, answer in zip(items, seen[0], strict=True) if not np.isnan(answer)}
 
 
-def batch(cli, *flags, code=0):
-    return json.loads(cli("batch", "plan.toml", "--json", *flags, code=code).stdout)
+def batch(folder, *flags, code=0):
+    """In this process, so that the SDK is imported once."""
+    with chdir(folder):
+        result = CliRunner().invoke(command, ["plan.toml", "--json", *flags], catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return json.loads(result.stdout)
 
 
-def test_each_model_gets_its_own_items_until_the_length_or_the_precision(cli, tmp_path, examiner):
+def test_each_model_gets_its_own_items_until_the_length_or_the_precision(tmp_path, examiner):
     with ModelServer(by_ability) as server:
         served(tmp_path, server, "length = 4")
-        planned = batch(cli, "--dry-run")
+        planned = batch(tmp_path, "--dry-run")
         # A request has under 100 tokens, at $1 a thousand; the whole grid is 120 runs.
         assert planned["most_to_run"] == 8 and 0.16 < planned["estimated_cost_usd"]["high"] < 0.8
-        status = batch(cli)
+        status = batch(tmp_path)
         assert status["ended"] == "finished" and len(status["cells"]) == len(server.requests) == 8
         for model, test in zip(PLANTED, status["adaptive"], strict=True):
             seen, items = replayed(examiner, model, 4)
@@ -90,8 +97,8 @@ def test_each_model_gets_its_own_items_until_the_length_or_the_precision(cli, tm
         assert weak["items"] != strong["items"] and weak["ability"] < 0 < strong["ability"]
 
         served(tmp_path, server, "length = 30\nprecision = 0.35")
-        assert batch(cli, "--dry-run")["most_to_run"] == 52
-        status = batch(cli)
+        assert batch(tmp_path, "--dry-run")["most_to_run"] == 52
+        status = batch(tmp_path)
     assert len(set(map(asked, server.requests))) == len(server.requests) == len(status["cells"])
     for model, test in zip(PLANTED, status["adaptive"], strict=True):
         length = len(test["items"])
@@ -100,7 +107,7 @@ def test_each_model_gets_its_own_items_until_the_length_or_the_precision(cli, tm
         assert set(test["items"]) == replayed(examiner, model, length)[1]
 
 
-def test_after_a_kill_it_resumes_the_run_in_flight_on_the_same_path(cli, tmp_path, examiner, wait_until):
+def test_after_a_kill_it_resumes_the_run_in_flight_on_the_same_path(tmp_path, examiner, wait_until):
     with ModelServer(lambda r: Hang() if len(server.requests) == 3 else by_ability(r)) as server:
         served(tmp_path, server, "length = 5", models=["weak"])
         with subprocess.Popen([sys.executable, "-m", "tui", "batch", "plan.toml"], cwd=tmp_path) as process:
@@ -108,17 +115,17 @@ def test_after_a_kill_it_resumes_the_run_in_flight_on_the_same_path(cli, tmp_pat
                 wait_until(server.stalled.is_set)
             finally:
                 process.kill()
-        [test] = batch(cli)["adaptive"]
+        [test] = batch(tmp_path)["adaptive"]
     assert set(test["items"]) == replayed(examiner, "weak", 5)[1]
     assert [asked(request)[1] for request in server.requests] == test["items"][:3] + test["items"][2:]
     assert len(list((tmp_path / "out").glob("*.jsonl"))) == 5
 
 
-def test_a_run_without_a_score_uses_up_its_item_and_a_harness_error_does_not(cli, tmp_path, examiner):
+def test_a_run_without_a_score_uses_up_its_item_and_a_harness_error_does_not(tmp_path, examiner):
     with ModelServer(by_ability) as server:
         served(tmp_path, server, "length = 3", "retries = 0", ["weak"])
         server.queue(Say(""), Fail(400))
-        status = batch(cli, code=1)
+        status = batch(tmp_path, code=1)
         [test] = status["adaptive"]
         assert (status["ended"], test["stopped"], test["answers"], test["ability"]) == (
             "failed",
@@ -126,7 +133,7 @@ def test_a_run_without_a_score_uses_up_its_item_and_a_harness_error_does_not(cli
             [None],
             None,
         )
-        [test] = batch(cli)["adaptive"]
+        [test] = batch(tmp_path)["adaptive"]
     assert test["items"][1] == asked(server.requests[1])[1] and len(server.requests) == 4
 
 
