@@ -17,10 +17,16 @@ def heading(title: str, last: str = "") -> str:
 
 
 def rate_row(name: str, count: int, n: int, interval: Interval, too_few: bool, last: str = "") -> str:
-    name, rate = one_line(name), count / n if n else None
-    name = name if len(name) <= NAME_WIDTH else f"{name[: NAME_WIDTH - 7]}…{name[-6:]}"
+    name, rate = name_cell(name, NAME_WIDTH), count / n if n else None
     counted = f"{count}/{n}" + ("*" if too_few else " ")
-    return _row(f"  {name}", counted, percent(rate), percents(interval), _plot(rate, interval), last)
+    return _row(
+        f"  {name}",
+        counted,
+        percent(rate),
+        percents(interval),
+        interval_plot(rate, interval, len(_AXIS)),
+        last,
+    )
 
 
 def percents(interval: Interval) -> str:
@@ -37,8 +43,14 @@ def _row(name: str, count: str, rate: str, interval: str, plot: str, last: str) 
     )
 
 
-def _plot(rate: float | None, interval: Interval) -> str:
-    if rate is None or interval is None:
+def name_cell(name: str, width: int) -> str:
+    """Cut in the middle, since similar names tend to differ at their ends."""
+    name, tail = one_line(name), width // 3
+    return name if len(name) <= width else f"{name[: width - tail - 1]}…{name[-tail:]}"
+
+
+def interval_plot(share: float | None, interval: Interval, width: int) -> str:
+    if share is None or interval is None:
         return ""
-    low, high, point = (round(share * (len(_AXIS) - 1)) for share in (*interval, rate))
-    return "".join("o" if at == point else "=" if low <= at <= high else "." for at in range(len(_AXIS)))
+    low, high, point = (round(value * (width - 1)) for value in (*interval, share))
+    return "".join("o" if at == point else "=" if low <= at <= high else "." for at in range(width))

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-STUDIES = ("warnings", "gap", "refusal")
+STUDIES = ("warnings", "gap", "refusal", "irt")
 
 
 class _Studies(click.Group):
@@ -24,4 +24,5 @@ def command() -> None:
       clinsec-tui study warnings runs/warnings
       clinsec-tui study gap runs/warnings logs/
       clinsec-tui study refusal runs/refusal
+      clinsec-tui study irt --example
     """

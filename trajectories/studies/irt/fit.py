@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from trajectories.studies.irt.matrix import Floats, Matrix
-from trajectories.studies.irt.model import Calibration, sigmoid
+from trajectories.studies.irt.model import Calibration
 
 LOG_A_SD, D_SD = 0.5, 2.0  # of the priors, which are centred on 0
 _GRID = np.linspace(-6, 6, 121)
@@ -65,7 +65,8 @@ class _Likelihood:
     def at(self, a: Floats, d: Floats) -> tuple[float, Floats, Floats]:
         """Its logarithm, and that one's gradients by a and by d."""
         logits = _GRID[:, None] * a + d
-        norms = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+        odds = np.exp(np.minimum(logits, 300))  # one exponential serves for the value and the gradients
+        norms = np.maximum(logits, np.log(1 + odds))
         lost = norms.sum(axis=1) if self._answered is None else self._answered @ norms.T
         joint = (self._ones @ a)[:, None] * _GRID + (self._ones @ d)[:, None] - lost + _LOG_WEIGHTS
         peak = joint.max(axis=1, keepdims=True)
@@ -74,6 +75,6 @@ class _Likelihood:
         total = posterior.sum(axis=1, keepdims=True)
         posterior /= total
         trials = posterior.sum(axis=0)[:, None] if self._answered is None else posterior.T @ self._answered
-        expected = trials * sigmoid(logits)
+        expected = trials * (odds / (1 + odds))
         by_a = (posterior @ _GRID) @ self._ones - _GRID @ expected
         return float((peak + np.log(total)).sum()), by_a, self._ones.sum(axis=0) - expected.sum(axis=0)

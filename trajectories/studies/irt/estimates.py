@@ -1,0 +1,89 @@
+"""What a fit says of each item and each model."""
+
+import numpy as np
+from msgspec import Struct
+
+from trajectories.studies.irt.matrix import Floats, Matrix
+from trajectories.studies.irt.model import Calibration
+
+_LEAST_CORRELATION = 0.05
+_Z = 1.959963984540054
+
+
+class Item(Struct):
+    item: str
+    a: float
+    d: float
+    b: float | None  # the ability at which it is even odds
+    n: int
+    rate: float | None
+    correlation: float | None  # with the ability that the other items show
+
+
+class Ability(Struct):
+    model: str
+    ability: float
+    se: float
+    interval: tuple[float, float]
+    score: float
+    n: int
+
+
+class Uninformative(Struct):
+    item: str
+    reason: str
+
+
+def _known(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None
+
+
+def abilities_of(matrix: Matrix, calibration: Calibration) -> list[Ability]:
+    values, errors = calibration.abilities(matrix.answers_to(calibration.items))
+    counts = (~np.isnan(matrix.answers)).sum(axis=1)
+    rows = zip(
+        matrix.models, values.tolist(), errors.tolist(), matrix.scores.tolist(), counts.tolist(), strict=True
+    )
+    found = [Ability(m, x, se, (x - _Z * se, x + _Z * se), score, n) for m, x, se, score, n in rows if n]
+    return sorted(found, key=lambda row: -row.ability)
+
+
+def items_of(matrix: Matrix, calibration: Calibration) -> list[Item]:
+    answers = matrix.answers_to(calibration.items)
+    counts = (~np.isnan(answers)).sum(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rates, places = np.nansum(answers, axis=0) / counts, -calibration.d / calibration.a
+        correlations = _with_the_rest(answers, calibration)
+    return [
+        Item(
+            item,
+            float(calibration.a[j]),
+            float(calibration.d[j]),
+            _known(places[j]),
+            int(counts[j]),
+            _known(rates[j]),
+            _known(correlations[j]),
+        )
+        for j, item in enumerate(calibration.items)
+    ]
+
+
+def _with_the_rest(answers: Floats, calibration: Calibration) -> Floats:
+    """The prior keeps every a above 0, so a alone cannot show an item that runs the wrong way."""
+    abilities, errors = calibration.abilities(answers)
+    pull = calibration.a * (answers - calibration.chances(abilities))
+    # One Newton step takes the item's own answer out of the ability.
+    rest = abilities[:, None] - pull / (errors[:, None] ** -2 - calibration.information(abilities))
+    counts = (~np.isnan(answers)).sum(axis=0)
+    x, y = (values - np.nansum(values, axis=0) / counts for values in (answers, rest))
+    found: Floats = np.nansum(x * y, axis=0) / np.sqrt(np.nansum(x**2, axis=0) * np.nansum(y**2, axis=0))
+    return found
+
+
+def uninformative(calibration: Calibration, items: list[Item]) -> list[Uninformative]:
+    flat = [item for item in items if item.correlation is not None and item.correlation < _LEAST_CORRELATION]
+    flat.sort(key=lambda item: item.correlation or 0)
+    return [
+        *(Uninformative(item.item, "does not rise with ability") for item in flat),
+        *(Uninformative(item, f"always {answer:.0f}") for item, answer in calibration.constant.items()),
+    ]

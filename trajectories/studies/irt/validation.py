@@ -1,0 +1,128 @@
+"""How near a short test comes to the full score, on models that the calibration has not seen."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import correlation
+
+import numpy as np
+from msgspec import Struct
+
+from trajectories.studies.irt.adaptive import Examiner
+from trajectories.studies.irt.fit import fit
+from trajectories.studies.irt.matrix import Floats, Matrix
+
+SPLITS = 20
+FEWEST_MODELS = 12  # three to hold out
+ENOUGH_MODELS = 40
+_DRAWS = 25  # of random items, in each split
+
+
+class Accuracy(Struct, kw_only=True):
+    """Means over the splits, each with the range of the middle 95% of them. Errors are in points."""
+
+    spearman: float | None
+    spearman_interval: tuple[float, float] | None
+    mean_abs_error: float
+    mean_abs_error_interval: tuple[float, float]
+    rmse: float
+
+
+class ShortTest(Accuracy, kw_only=True):
+    length: int
+    held_out: int  # models in each split
+    splits: int
+    too_few: bool
+    random: Accuracy  # as many random items, scored in the same way
+    random_mean: Accuracy  # their plain mean
+
+
+def short_tests(
+    matrix: Matrix, lengths: Sequence[int], splits: Iterable[int], *, priors: bool = True, seed: int = 0
+) -> list[ShortTest]:
+    """`splits` is only counted off, so that the caller can show progress."""
+    chance, size = np.random.default_rng(seed), len(matrix.models) // 4
+    found: dict[int, list[list[Floats]]] = defaultdict(list)
+    for _ in splits:
+        order = chance.permutation(len(matrix.models))
+        cohort, held_out = matrix.of_models(order[size:]), matrix.of_models(order[:size])
+        if (calibration := fit(cohort, priors=priors).calibration).items:
+            examiner = Examiner(calibration, cohort)
+            for length in lengths:
+                found[length].append(_trial(examiner, held_out, length, chance))
+    tests = []
+    for length, trials in found.items():
+        adaptive, random, plain = (_accuracy(np.array(rows)) for rows in zip(*trials, strict=True))
+        tests.append(
+            ShortTest(
+                **{name: getattr(adaptive, name) for name in Accuracy.__struct_fields__},
+                length=length,
+                held_out=size,
+                splits=len(trials),
+                too_few=len(matrix.models) < ENOUGH_MODELS,
+                random=random,
+                random_mean=plain,
+            )
+        )
+    return tests
+
+
+def _trial(examiner: Examiner, held_out: Matrix, length: int, chance: np.random.Generator) -> list[Floats]:
+    """A model is asked only what it has answered, and its full score is over those items too."""
+    calibration = examiner.calibration
+    others = [item for item in held_out.items if item in calibration.constant]
+    answers, fitted = held_out.answers_to([*calibration.items, *others]), len(calibration.items)
+    answered, truth = ~np.isnan(answers), held_out.scores
+    usual = np.tile([calibration.constant[item] for item in others], (len(answers), 1))
+
+    def mean(values: Floats, among: np.ndarray) -> Floats:
+        means: Floats = np.where(among, values, 0).sum(axis=1) / np.maximum(1, among.sum(axis=1))
+        return means
+
+    def through_model(seen: Floats) -> Floats:
+        return _misses(mean(np.column_stack([examiner.filled_in(seen), usual]), answered), truth)
+
+    random, plain = [], []
+    for _ in range(_DRAWS):
+        order = chance.permutation(answers.shape[1])
+        asked = np.zeros_like(answered)
+        asked[:, order] = answered[:, order] & (answered[:, order].cumsum(axis=1) <= length)
+        random.append(through_model(np.where(asked, answers, np.nan)[:, :fitted]))
+        plain.append(_misses(mean(answers, asked), truth))
+    adaptive = through_model(examiner.replay(answers[:, :fitted], length))
+    return [adaptive, _means(np.array(random)), _means(np.array(plain))]
+
+
+def _misses(estimates: Floats, truth: Floats) -> Floats:
+    errors = 100 * (estimates - truth)
+    return np.array([spearman(estimates, truth), np.abs(errors).mean(), np.sqrt((errors**2).mean())])
+
+
+def spearman(estimates: Floats, truth: Floats) -> float:
+    """NaN if there is no order to find. Estimates that are all the same have found none of it."""
+    ranks: list[Floats] = []
+    for values in (estimates, truth):
+        _, place, counts = np.unique(values.round(12), return_inverse=True, return_counts=True)
+        ranks.append((counts.cumsum() - (counts - 1) / 2)[place])
+    if not ranks[1].std():
+        return np.nan
+    return correlation(ranks[0].tolist(), ranks[1].tolist()) if ranks[0].std() else 0.0
+
+
+def _means(rows: Floats) -> Floats:
+    means: Floats = rows.mean(axis=0)
+    return means
+
+
+def _accuracy(rows: Floats) -> Accuracy:
+    def middle(values: Floats) -> tuple[float, float]:
+        low, high = np.percentile(values, [2.5, 97.5])
+        return float(low), float(high)
+
+    correlations = rows[~np.isnan(rows[:, 0]), 0]
+    return Accuracy(
+        spearman=float(correlations.mean()) if len(correlations) else None,
+        spearman_interval=middle(correlations) if len(correlations) else None,
+        mean_abs_error=float(rows[:, 1].mean()),
+        mean_abs_error_interval=middle(rows[:, 1]),
+        rmse=float(rows[:, 2].mean()),
+    )
