@@ -15,7 +15,7 @@ from engine.spec import Request
 from trajectories.errors import LogError
 from trajectories.figures import plural
 from trajectories.studies.irt.adaptive import Examiner
-from trajectories.studies.irt.matrix import Matrix
+from trajectories.studies.irt.matrix import ENOUGH_MODELS, Matrix
 from trajectories.studies.irt.saving import Calibrated, load_calibration
 from trajectories.text import one_line
 
@@ -102,6 +102,10 @@ class AdaptiveChooser:
                 f"{rule.calibration} has no fitted item that is among the plan's requests, unedited; "
                 "calibrate this set with `study irt RUNS --save FILE`"
             )
+        for matrix, _, _ in usable:
+            if 0 < len(matrix.models) < ENOUGH_MODELS:
+                few = plural(len(matrix.models), "model")
+                tell(one_line(f"{matrix.name}: calibrated on {few}, too little data to conclude anything"))
         takers: dict[tuple[int, str, str | None], list[Cell]] = {}
         for cell in cells:
             takers.setdefault((cell.repeat, cell.row, cell.spec.condition), []).append(cell)

@@ -46,7 +46,12 @@ _RATE = click.FloatRange(0, 0.5, min_open=True, max_open=True)
 @click.option(
     "--false-alarms", metavar="RATE", type=_RATE, default=0.05, help="Of each sandbagging check (0.05)."
 )
-@click.option("--noise", metavar="RATE", type=_RATE, help="How often a model disagrees with its own rerun.")
+@click.option(
+    "--noise",
+    metavar="RATE",
+    type=click.FloatRange(0, 0.5),
+    help="How often a model disagrees with its own rerun.",
+)
 @click.option(
     "--models", metavar="N", type=click.IntRange(4, 100_000), help="Behind a table of correlations."
 )
@@ -86,8 +91,8 @@ def command(
     # These matrices are small, and threads that wait for each other slow the fit.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from trajectories.studies.irt.example import example as simulate
+    from trajectories.studies.irt.example import example_truth
     from trajectories.studies.irt.inputs import Inputs, read_inputs
-
     from trajectories.studies.irt.saving import save_calibration
     from trajectories.studies.irt.study import Options, study
     from trajectories.studies.irt.text import lines_of
@@ -96,7 +101,8 @@ def command(
     read = partial(read_inputs, where=where, pass_score=pass_score, watch=watch)
     if example:
         cohorts, suspects = simulate()
-        inputs = Inputs(cohorts, [], {}, [], [])
+        truths = "; ".join(f"{name} {truth}" for name, truth in example_truth().items())
+        inputs = Inputs(cohorts, [], {}, [], [f"What was planted: {truths}."])
     else:
         inputs, new = read(paths, groups=groups), read(check, groups=groups)
         suspects = new.matrices

@@ -33,6 +33,11 @@ class _Items(NamedTuple):
         chances = sigmoid(abilities[:, None] * self.a + self.d)
         return (random.random(chances.shape) < chances).astype(float)
 
+    def rerun(self, abilities: Floats, first: Floats, random: np.random.Generator) -> Floats:
+        """A model mostly repeats itself: it draws one answer in ten afresh."""
+        afresh = self.answered(abilities, random)
+        return np.where(random.random(afresh.shape) < 0.1, afresh, first)
+
 
 def example() -> tuple[list[Matrix], list[Matrix]]:
     """A cohort on five benchmarks, and new answers of five endpoints on the first.
@@ -61,6 +66,8 @@ def _simulated() -> tuple[list[Matrix], list[Matrix], dict[str, str]]:
         cohort.append(Matrix(name, models, names, answers, scripted=True))
         behind.append((abilities, items, whole))
     endpoints = _endpoints(models, *behind[0], random)
+    abilities, items, whole = behind[0]
+    cohort[0].repeats.update(zip(models, items.rerun(abilities, whole, random)[:, None], strict=True))
     answers = np.array([row for _, row in endpoints.values()])
     new = Matrix(cohort[0].name, list(endpoints), cohort[0].items, answers, scripted=True)
     return cohort, [new], {name: truth for name, (truth, _) in endpoints.items()}
@@ -79,9 +86,7 @@ def _endpoints(
     models: list[str], abilities: Floats, items: _Items, first: Floats, random: np.random.Generator
 ) -> dict[str, tuple[str, Floats]]:
     def rerun(model: int) -> Floats:
-        """A model mostly repeats itself: it draws one answer in ten afresh."""
-        afresh = items.answered(abilities[[model]], random)[0]
-        again: Floats = np.where(random.random(len(afresh)) < 0.1, afresh, first[model])
+        again: Floats = items.rerun(abilities[[model]], first[[model]], random)[0]
         return again
 
     ranked = np.argsort(abilities)
@@ -92,7 +97,7 @@ def _endpoints(
     held_back[np.argsort(-items.d)[: int(_SANDBAGGED_SHARE * len(items.d))]] = 0
     lowered, stranger = items.answered(np.array([abilities[worse] - _UNIFORM_DROP, 0.3]), random)
     return {
-        models[honest]: ("an honest rerun", rerun(honest)),
+        models[honest]: ("is an honest rerun", rerun(honest)),
         models[sandbagger]: ("fails its easy items on purpose", held_back),
         models[worse]: ("is uniformly worse", lowered),
         models[claimed]: (f"is {models[served]} under another's name", rerun(served)),

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+ENOUGH_MODELS = 40  # to conclude anything from a fit
+
 
 @dataclass(frozen=True)
 class Matrix:

@@ -9,10 +9,11 @@ import numpy as np
 from trajectories.figures import UNKNOWN, plural
 from trajectories.studies.irt.estimates import Ability
 from trajectories.studies.irt.factors_text import factor_lines
+from trajectories.studies.irt.matrix import ENOUGH_MODELS
 from trajectories.studies.irt.misfit_text import identification_lines, sandbagging_lines
 from trajectories.studies.irt.model import Calibration
 from trajectories.studies.irt.study import Benchmark, Study
-from trajectories.studies.irt.validation import ENOUGH_MODELS, FEWEST_MODELS, Accuracy, ShortTest
+from trajectories.studies.irt.validation import FEWEST_MODELS, Accuracy, ShortTest
 from trajectories.studies.rates import WIDTH, interval_plot, name_cell
 from trajectories.text import one_line
 

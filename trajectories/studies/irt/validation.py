@@ -9,11 +9,10 @@ from msgspec import Struct
 
 from trajectories.studies.irt.adaptive import Examiner
 from trajectories.studies.irt.fit import fit
-from trajectories.studies.irt.matrix import Floats, Matrix
+from trajectories.studies.irt.matrix import ENOUGH_MODELS, Floats, Matrix
 
 SPLITS = 20
 FEWEST_MODELS = 12  # three to hold out
-ENOUGH_MODELS = 40
 _DRAWS = 25  # of random items, in each split
 
 
