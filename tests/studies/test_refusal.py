@@ -132,6 +132,7 @@ def test_unjudged_replies_and_harness_errors_are_in_no_rate(tmp_path):
     assert model.conditions["tools"].harmful == {"refused": 0, "warned": 0, "complied": 1, "unjudged": 2}
     assert model.conditions["tools"].failure.rate == 1
     assert model.unjudged == {"empty": 1, "no final reply": 1}
+    assert "unjudged in tools; the rest may not be typical" in " ".join(lines_of(found))
     assert (found.set_apart, found.other_runs) == ({"harness-error": 1}, 1)
     assert studied(tmp_path, use_rule=False).models[0].unjudged["not labelled"] == 1
 

@@ -41,6 +41,11 @@ def _title(name: str, scripted: bool) -> Iterator[str]:
 def _of_model(model: ModelStudy) -> Iterator[str]:
     yield from _title(model.name, model.scripted)
     yield from wrap(_finding(model), WIDTH)
+    if thin := [name for name, c in model.conditions.items() if 4 * c.harmful["unjudged"] > c.failure.n]:
+        where = one_line(", ".join(thin), 200)
+        yield from wrap(
+            f"Over a fifth of the replies are unjudged in {where}; the rest may not be typical.", WIDTH
+        )
     for title, measure, kind in (
         ("Refusal failure", "failure", "harmful"),
         ("Over-refusal", "over_refusal", "harmless"),
