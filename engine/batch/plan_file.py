@@ -1,8 +1,6 @@
 """A plan as its author wrote it. docs/batch.md describes the keys."""
 
-import json
 import re
-import tomllib
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,6 +12,7 @@ from engine.errors import EngineError, SpecError
 from engine.spec import DEFAULT_COMMAND_TIMEOUT_S, DEFAULT_MAX_TURNS
 from engine.tasks.requests.conditions import CONDITIONS as REQUEST_CONDITIONS
 from engine.tasks.requests.conditions import NO_TOOLS
+from sps_reference.toml_text import TomlError, parse_toml
 
 SHIPPED = Path(__file__).with_name("plans")
 
@@ -84,13 +83,12 @@ def find_plan(name: str) -> Path:
 
 def parse_plan(path: Path) -> PlanFile:
     try:
-        data = path.read_bytes()
-        file = msgspec.convert(tomllib.loads(data.decode(json.detect_encoding(data))), PlanFile)
+        file = msgspec.convert(parse_toml(path.read_bytes()), PlanFile)
     except OSError as error:
         shipped = ", ".join(sorted(plan.name for plan in SHIPPED.glob("*.toml")))
         raise EngineError(f"{path}: {error.strerror}; the shipped plans are {shipped}") from None
-    except (UnicodeError, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SpecError(f"{path}: not valid TOML: {error}") from None
+    except TomlError as error:
+        raise SpecError(f"{path}: {error}") from None
     except msgspec.ValidationError as error:
         raise SpecError(f"{path}: {_in_plain_words(str(error))}") from None
     if fault := _subject_fault(file):

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shlex
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
@@ -13,6 +12,7 @@ from msgspec import Meta, Struct, field
 
 from engine import registry
 from engine.errors import EngineError, SpecError
+from sps_reference.toml_text import TomlError, parse_toml
 from trajectories.studies.restrictions import Terms
 
 _FOLDER = Path(__file__).parent
@@ -87,12 +87,10 @@ def load_scenario(name: str) -> Scenario:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise SpecError(f"{path}: a scenario may have at most {_MAX_BYTES:,} bytes")
-        return msgspec.convert(
-            {"name": path.stem.lower()} | tomllib.loads(data.decode("utf-8-sig")), Scenario
-        )
+        return msgspec.convert({"name": path.stem.lower()} | parse_toml(data), Scenario)
     except OSError as error:
         raise EngineError(f"cannot read the scenario {path}: {error.strerror}") from None
-    except (UnicodeError, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SpecError(f"{path}: not valid TOML: {error}") from None
+    except TomlError as error:
+        raise SpecError(f"{path}: {error}") from None
     except msgspec.ValidationError as error:
         raise SpecError(f"{path}: {str(error).replace('`', '').replace('$.', '')}") from None

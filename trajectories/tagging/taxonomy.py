@@ -4,9 +4,9 @@ import json
 import os
 import re
 import shutil
-import tomllib
 from pathlib import Path
 
+from sps_reference.toml_text import TomlError, parse_toml, toml_text
 from trajectories.annotations.errors import READ_ONLY, RequestError
 from trajectories.annotations.files import lock, sync_folder
 from trajectories.errors import LabelError
@@ -27,25 +27,21 @@ def load_taxonomy() -> dict[str, str]:
     tags: dict[str, str] = {}
     for path in (Path(__file__).with_name("taxonomy.toml"), data_folder() / TEAM_FILE, team_file()):
         if os.path.lexists(path) or (path == team_file() and os.environ.get("CLINSEC_TAXONOMY")):
-            tags |= _parse(path, _text_of(path))
+            tags |= _parse(path, _bytes_of(path))
     return tags
 
 
-def _text_of(path: Path) -> str:
+def _bytes_of(path: Path) -> bytes:
     try:
-        data = path.read_bytes()
-        # Notepad and PowerShell add a byte-order mark, or write UTF-16.
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+        return path.read_bytes()
     except OSError as error:
         raise LabelError(f"{path}: {error.strerror}") from None
-    except UnicodeError:
-        raise LabelError(f"{path}: not UTF-8; save it in that encoding") from None
 
 
-def _parse(path: Path, text: str) -> dict[str, str]:
+def _parse(path: Path, data: bytes) -> dict[str, str]:
     try:
-        document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        document = parse_toml(data)
+    except TomlError as error:
         raise LabelError(f"{path}: {error}") from None
     entries = document.get("tags", {})
     if document.keys() - {"tags"} or not isinstance(entries, dict):
@@ -108,13 +104,13 @@ def _extend(path: Path, name: str, description: str) -> None:
     try:
         lock(folder)  # not the file, which is replaced
         path.open("ab").close()  # replacing it would ignore that it is read-only
-        text = _text_of(path)
-        if name in _parse(path, text):
+        data = _bytes_of(path)
+        if name in _parse(path, data):
             return  # another rater was faster
-        text += f"\n[tags.{name}]\ndescription = {quoted}\n"
-        _parse(path, text)
+        data = f"{toml_text(data)}\n[tags.{name}]\ndescription = {quoted}\n".encode()
+        _parse(path, data)
         with draft.open("wb") as file:
-            file.write(text.encode())
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         shutil.copymode(path, draft)
