@@ -1,17 +1,16 @@
 """Listing many runs quickly: a summary each, cached by file."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
-from trajectories.cache import FileCache, stamp
-from trajectories.errors import LogError, UnknownFormatError
+from trajectories.errors import LogError
 from trajectories.finding import LABEL_FILES, LogPath, StrPath, log_files, nothing_found, resolve, short_name
 from trajectories.formats import open_log, read_log
 from trajectories.formats.native_summary import quick_summary
 from trajectories.model import Problem, Summary
+from trajectories.per_run import PerRun, Worked
 from trajectories.run import Run
 from trajectories.tagging.tags import Detection, Tag
 
@@ -41,14 +40,6 @@ class Entry(Struct):
         return self.summary.path, self.summary.id
 
 
-class Listing(Struct):
-    """All that one file holds."""
-
-    entries: list[Entry] = []
-    failure: str | None = None
-    unrelated: bool = False
-
-
 def find_logs(paths: Iterable[StrPath]) -> list[LogPath]:
     """Each file once, however many of the paths lead to it."""
     return list(
@@ -56,49 +47,29 @@ def find_logs(paths: Iterable[StrPath]) -> list[LogPath]:
     )
 
 
-def _read_listing(path: str) -> tuple[Listing, list[Path]]:
-    if os.path.isfile(path) and (summary := quick_summary(path)):  # noqa: PTH113
-        return Listing([Entry(summary)]), []
-    listing, companions = Listing(), []
-    try:
-        log = open_log(Path(path))
-        companions = log.companions
-        for run in read_log(log):
-            listing.entries.append(entry_of(run))
-    except LogError as error:
-        listing.failure, listing.unrelated = str(error), isinstance(error, UnknownFormatError)
-    return listing, companions
-
-
 def entry_of(run: Run) -> Entry:
     return Entry(run.summary(), run.problems)
 
 
+def _quick_entry(path: str) -> Worked[Entry] | None:
+    summary = quick_summary(path)
+    return None if summary is None else Worked(summary.id, summary.name, Entry(summary))
+
+
 def list_files(files: Iterable[LogPath]) -> Iterator[tuple[LogPath, list[Entry | Problem]]]:
     """A bad file is one problem. In a folder, a file that is no log is nothing."""
-    with FileCache("summaries", Listing) as cache:
+    with PerRun("summaries", Entry, entry_of, _quick_entry) as reader:
         for file in files:
-            now = stamp(file.path)
-            listing = cache.get(file.path, now)
-            if listing is None:
-                listing, companions = _read_listing(file.path)
-                # A pipe has no size, and a failure may be of the moment.
-                if now[0] > 0 and (listing.unrelated or not listing.failure):
-                    cache.put(file.path, now, listing, companions)
-            yield file, _items(file, listing)
+            runs, failure = reader.read(file)
+            items: list[Entry | Problem] = [_found_at(file.path, run.value) for run in runs]
+            yield file, [*items, failure] if failure else items
 
 
-def _items(file: LogPath, listing: Listing) -> list[Entry | Problem]:
-    items: list[Entry | Problem] = []
-    for entry in listing.entries:
-        if file.run_id in (None, entry.summary.id):
-            # The same file may have been listed from another folder.
-            entry.summary.path = file.path
-            entry.problems = [Problem(file.path, problem.line, problem.message) for problem in entry.problems]
-            items.append(entry)
-    if listing.failure and (file.named or not listing.unrelated):
-        items.append(Problem(file.path, None, listing.failure))
-    return items
+def _found_at(path: str, entry: Entry) -> Entry:
+    """The same file may have been listed from another folder."""
+    entry.summary.path = path
+    entry.problems = [Problem(path, problem.line, problem.message) for problem in entry.problems]
+    return entry
 
 
 def list_runs(*paths: StrPath) -> Iterator[Entry | Problem]:

@@ -10,6 +10,7 @@ from trajectories import FilterError, LogError, catalog, open_run, runs_datafram
 from trajectories.catalog import Entry, list_runs
 from trajectories.events import End, Intervention, Notice, Reply, Result, Usage, new_header
 from trajectories.formats.native_summary import quick_summary
+from trajectories.per_run import PerRun
 from trajectories.query import Filter
 from trajectories.samples import SAMPLES
 
@@ -54,7 +55,7 @@ def test_a_file_is_read_again_only_when_it_changes(tmp_path, monkeypatch):
     path = write_run(tmp_path / "a.jsonl", run_events(score=0.5))
     first = list(list_runs(tmp_path))
     with monkeypatch.context() as patch:
-        patch.delattr(catalog, "_read_listing")
+        patch.delattr(PerRun, "_work_out")
         assert list(list_runs(tmp_path)) == first
         patch.chdir(tmp_path)
         assert next(list_runs(".")).summary.path == "a.jsonl"
