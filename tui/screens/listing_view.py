@@ -47,6 +47,14 @@ class ListingView(MainScreen):
     def compose(self) -> ComposeResult:
         yield from (*self._bars, self.table, self._preview, self.key_bar)
 
+    def includes(self, entry: Entry) -> bool:
+        """For a list of only some of the runs in its files."""
+        return True
+
+    def subject(self) -> str:
+        """What the list is of, for the title."""
+        return "samples" if self._paths == (str(SAMPLES),) else " ".join(self._paths[:20])
+
     def on_mount(self) -> None:
         self._scan = Background(partial(scan, self._paths, self._opener.follow))
         self.run_worker(self._collect(self._scan))
@@ -67,8 +75,12 @@ class ListingView(MainScreen):
 
     def _take(self, scanned: list[Scanned]) -> None:
         selected = self.selected if self.table.cursor else None  # at the top, stay at the top
-        files = [item for item in scanned if not isinstance(item, Entry)]
-        entries = [item for item in scanned if isinstance(item, Entry)]
+        files = [
+            (item[0], [row for row in item[1] if not isinstance(row, Entry) or self.includes(row)])
+            for item in scanned
+            if not isinstance(item, Entry)
+        ]
+        entries = [item for item in scanned if isinstance(item, Entry) and self.includes(item)]
         entries += [row for _, rows in files for row in rows if isinstance(row, Entry)]
         for entry in entries:
             self.session.label(entry)
@@ -119,9 +131,8 @@ class ListingView(MainScreen):
                     f"{job.doing} {job.done:,}/{job.total:,} " if job and job.total else "looking… ", "muted"
                 )
             ]
-        name = "samples" if self._paths == (str(SAMPLES),) else one_line(" ".join(self._paths[:20]))
         room = max(12, width - row_width(row) - row_width(status) - 2)
-        return spread([Span(f" {shorten(name, room)}", "key"), *row], status, width)
+        return spread([Span(f" {shorten(one_line(self.subject()), room)}", "key"), *row], status, width)
 
     @property
     def selected(self) -> Item | None:
