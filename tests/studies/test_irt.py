@@ -5,13 +5,13 @@ import json
 import numpy as np
 import pytest
 from scipy import optimize, stats
-from trajectories.studies.irt.inputs import read_inputs
 
 from trajectories.errors import LogError
 from trajectories.studies.irt.adaptive import Examiner
 from trajectories.studies.irt.estimates import items_of, uninformative
 from trajectories.studies.irt.factors import correlate, factors
 from trajectories.studies.irt.fit import fit
+from trajectories.studies.irt.inputs import read_inputs
 from trajectories.studies.irt.matrix import Correlations, Matrix
 from trajectories.studies.irt.model import Calibration, sigmoid
 from trajectories.studies.irt.saving import Calibrated, load_calibration, save_calibration
