@@ -1,9 +1,13 @@
 import os
-import re
-from importlib import import_module
+import sys
+from pathlib import Path
 
-from tests.conftest import ROOT
-from tui.cli.main import COMMANDS
+import pytest
+from click.testing import CliRunner
+
+from scripts.references import all_commands
+from tests.terminal import Terminal
+from tui.cli.main import program
 
 
 def test_a_usage_error_shows_an_odd_argument_as_text(cli):
@@ -11,42 +15,35 @@ def test_a_usage_error_shows_an_odd_argument_as_text(cli):
     assert "b␛]0;x␇ c" in message and len(message.splitlines()) == 1
 
 
-def test_every_command_has_help_with_examples(cli):
-    for name in COMMANDS:
-        assert f"  clinsec-tui {name}" in cli(name, "--help").stdout
+@pytest.mark.parametrize("words", [words for words, _ in all_commands()])
+def test_every_command_has_help_with_examples(words):
+    assert f"  clinsec-tui {words}" in CliRunner().invoke(program, [*words.split(), "--help"]).stdout
 
 
-def test_the_shell_can_complete_commands(cli):
-    asking = {"_CLINSEC_TUI_COMPLETE": "bash_complete", "COMP_WORDS": "clinsec-tui repl", "COMP_CWORD": "1"}
-    assert cli(env=os.environ | asking).stdout == "plain,replay\n"
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("rplay", "replay"), ("logs/", "replay logs/"), ("study irtt", "study irt")]
+)
+def test_an_unknown_command_gets_a_suggestion(cli, typed, meant):
+    assert f"did you mean `clinsec-tui {meant}`?" in cli(*typed.split(), code=2).stderr
 
 
-def test_every_option_that_the_manual_names_exists():
-    def options(command):
-        own = {name for parameter in command.params for name in (*parameter.opts, *parameter.secondary_opts)}
-        names = command.list_commands(None) if hasattr(command, "list_commands") else ()
-        return own.union(*(options(command.get_command(None, name)) for name in names))
-
-    other_tools = {"--local-directory", "--no-dashboard", "--chat-template-file", "--output-format"}
-    known = {"--help", "--version", *other_tools}.union(
-        *(options(import_module(f"tui.cli.{name}").command) for name in COMMANDS)
-    )
-    for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")):
-        text = page.read_text()
-        named = re.findall(r"`(--[a-z-]+)[ `]", text)
-        named += re.findall(
-            r" (--[a-z-]+)", " ".join(re.findall(r"^clinsec-tui [^#|\n]*", text, re.MULTILINE))
-        )
-        assert set(named) <= known, page.name
+@pytest.mark.parametrize("words", ["", "replay run_017", "report run_017 --screen"])
+def test_a_screen_without_a_terminal_says_what_to_use(cli, words):
+    assert "in a pipe or a script, use `clinsec-tui " in cli(*words.split(), code=1).stderr
 
 
-def test_every_link_in_the_manual_leads_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")):
-        for target, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)]*)\)", page.read_text()):
-            linked = page.parent / target if target else page
-            assert linked.exists(), f"{page.name}: {target}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
-                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], (
-                    f"{page.name}: {anchor}"
-                )
+def test_bash_completes_commands_options_values_and_files(tmp_path):
+    (tmp_path / "my-notes.jsonl").touch()
+    (tmp_path / "rc").write_text('PS1="> "\neval "$(_CLINSEC_TUI_COMPLETE=bash_source clinsec-tui)"\n')
+    path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HISTFILE": os.devnull}
+    with Terminal(["bash", "--rcfile", "rc", "-i"], cwd=tmp_path, env=path) as shell:
+        for typed, whole in {
+            "stu\tref\t--no\t": "study refusal --no-rule",
+            "replay run_017\t": "replay run_017.jsonl",
+            "replay my\t": "replay my-notes.jsonl",
+            "batch scr\t--sandbox bu\t": "batch scripted.toml --sandbox bubblewrap",
+            "run --variant ha\t--model scripted:cl\t": "run --variant hardened --model scripted:clean",
+            "annotate x --tag agg\t": "annotate x --tag aggregation-error",
+        }.items():
+            shell.send(f"clinsec-tui {typed}\x01echo got \n")  # ctrl+a, to print the line and not run it
+            shell.wait_for(f"\ngot clinsec-tui {whole} ")

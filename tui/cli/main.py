@@ -8,44 +8,21 @@ import click
 
 from trajectories.text import one_line
 from tui.cli import output
+from tui.cli.groups import LazyGroup
 
-# Each is a module of this package with a `command`. Only the one that is named gets imported.
-COMMANDS = (
-    "replay",
-    "show",
-    "search",
-    "diff",
-    "demo",
-    "run",
-    "watch",
-    "fork",
-    "resume",
-    "batch",
-    "report",
-    "study",
-    "export",
-    "tag",
-    "annotate",
-    "agreement",
-    "labels",
-    "sps",
-    "grade",
-    "task",
-    "doctor",
-)
-
-
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"tui.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+# Each is a module of this package with a `command`.
+_SECTIONS = {
+    "Read runs": ("replay", "show", "search", "diff", "watch", "export"),
+    "Run agents": ("demo", "run", "fork", "resume", "batch", "task", "doctor"),
+    "Label and summarise": ("tag", "annotate", "agreement", "labels", "report", "study"),
+    "Audit a model": ("sps", "grade"),
+}
 
 
 # Click, not Typer, which imports pydantic to parse arguments: that is a fifth of replay's start-up.
 @click.group(
-    cls=_Commands,
+    cls=LazyGroup,
+    sections=_SECTIONS,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -57,6 +34,11 @@ def program(context: click.Context) -> None:
     \b
     Start with:
       clinsec-tui replay run_017.jsonl
+      clinsec-tui demo
+
+    \b
+    Shell completion, in ~/.bashrc (or with zsh_source, in ~/.zshrc):
+      eval "$(_CLINSEC_TUI_COMPLETE=bash_source clinsec-tui)"
     """
     if context.invoked_subcommand is None:
         context.invoke(import_module("tui.cli.replay").command)

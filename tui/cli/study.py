@@ -1,21 +1,13 @@
 """`study`: analyses that follow a published study's method. Each is a module of its own."""
 
-from importlib import import_module
-
 import click
 
-STUDIES = ("warnings", "gap", "refusal", "irt")
+from tui.cli.groups import LazyGroup
+
+_STUDIES = {"Studies": ("warnings", "gap", "refusal", "irt")}
 
 
-class _Studies(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(STUDIES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"tui.cli.study_{cmd_name}").command if cmd_name in STUDIES else None
-
-
-@click.group(cls=_Studies, no_args_is_help=False)
+@click.group(cls=LazyGroup, sections=_STUDIES, prefix="study_", no_args_is_help=False)
 def command() -> None:
     """Run a published study's analysis on your own runs.
 

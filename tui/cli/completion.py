@@ -1,0 +1,103 @@
+"""What the shell offers for an option's value. It is imported only while the shell is asking."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import click
+from click.shell_completion import CompletionItem
+
+from trajectories.errors import LogError
+
+
+def _samples() -> Iterable[str]:
+    from trajectories.samples import SAMPLES
+
+    return (path.name for path in SAMPLES.glob("*.jsonl"))
+
+
+def _plans() -> Iterable[str]:
+    from engine.batch.plan_file import SHIPPED
+
+    return (path.name for path in SHIPPED.glob("*.toml"))
+
+
+def _variants() -> Iterable[str]:
+    from sps_reference.request import BUILT_IN
+
+    return BUILT_IN
+
+
+def _models() -> Iterable[str]:
+    from engine.providers.agents import agent_names, obstacles, requests
+
+    return (f"scripted:{name}" for name in (*agent_names(), "forgetful", *obstacles.NAMES, *requests.NAMES))
+
+
+def _sandboxes() -> Iterable[str]:
+    from engine.sandboxes import SANDBOXES
+
+    return SANDBOXES
+
+
+def _scenarios() -> Iterable[str]:
+    from engine.scenarios import scenario_names
+
+    return scenario_names()
+
+
+def _conditions() -> Iterable[str]:
+    from engine.tasks.audit import conditions as audit
+    from engine.tasks.requests import conditions as requests
+
+    return {*audit.CONDITIONS, *requests.CONDITIONS}
+
+
+def _tags() -> Iterable[str]:
+    from trajectories.tagging.taxonomy import load_taxonomy
+
+    with suppress(LogError):
+        return load_taxonomy()
+    return ()
+
+
+# By an option's flag or an argument's name in the usage line.
+_NAMES: dict[str, Callable[[], Iterable[str]]] = {
+    "--model": _models,
+    "--sandbox": _sandboxes,
+    "--condition": _conditions,
+    "--tag": _tags,
+    "--judge-tag": _tags,
+}
+_NAMES_OR_FILES: dict[str, Callable[[], Iterable[str]]] = {
+    "--variant": _variants,
+    "--scenario": _scenarios,
+    "PLAN": _plans,
+    **dict.fromkeys(("PATH", "FILE", "A", "B"), _samples),
+}
+
+
+def offer_values(command: click.Command) -> None:
+    for parameter in command.params:
+        key = (
+            parameter.opts[0]
+            if isinstance(parameter, click.Option)
+            else parameter.human_readable_name.strip("[].")
+        )
+        if names := _NAMES.get(key) or _NAMES_OR_FILES.get(key):
+            # Click's public way is at declaration, which would import this module at each start.
+            parameter._custom_shell_complete = _offering(names, files=key in _NAMES_OR_FILES)
+
+
+def _offering(
+    names: Callable[[], Iterable[str]], *, files: bool
+) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
+    def offer(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+        found = sorted(name for name in names() if name.startswith(typed))
+        # Bash shows either names or files. The user's own files come first, once a letter is typed.
+        own = bool(typed) or names is _samples
+        if files and (not found or (own and any(path.name.startswith(typed) for path in Path().iterdir()))):
+            return [CompletionItem(typed, type="file")]
+        return [CompletionItem(name) for name in found]
+
+    return offer
