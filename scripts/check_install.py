@@ -1,4 +1,4 @@
-"""Installs the committed project as users do, outside the checkout, and steps through a sample.
+"""Installs the committed project as users do, outside the checkout, and runs the manual's commands with it.
 
 python -m scripts.check_install
 """
@@ -46,4 +46,6 @@ if __name__ == "__main__":
         wheel = ["wheel", "--quiet", "--no-deps", "--wheel-dir", scratch, ROOT]
         subprocess.run([sys.executable, "-m", "pip", *wheel], check=True)
         check(str(next(scratch.glob("*.whl"))), scratch, "wheel")
+        manual = [sys.executable, "-m", "scripts.check_docs", scratch / "venv" / "bin" / "clinsec-tui"]
+        subprocess.run(manual, check=True)
         check(f"git+{ROOT.resolve().as_uri()}", scratch, "git")

@@ -75,6 +75,13 @@ class Terminal:
             assert alive and time.monotonic() < deadline, f"{texts} did not appear:\n{self.text}"
         return self.text
 
+    def writes(self, marker, timeout):
+        """Whether these bytes come before the program ends."""
+        deadline = time.monotonic() + timeout
+        while marker not in self.raw and self._read(0.2):
+            assert time.monotonic() < deadline, f"still running:\n{self.text}"
+        return marker in self.raw
+
     def time_of(self, marker, timeout=120):
         """When a word is next written. It looks at bytes, since emulating a screen would slow the program."""
         deadline = time.monotonic() + timeout

@@ -5,7 +5,17 @@ import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
+
+from engine import RunSpec, run_agent
+from engine.providers import PROVIDERS
+from engine.sandboxes import SANDBOXES
+from tests.builders import write_run
+from trajectories import open_run
+from trajectories.tagging.detectors import DETECTORS
+from trajectories.tagging.listing import tags_of
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -38,3 +48,18 @@ def test_a_third_partys_format_is_found_through_its_entry_point(cli, tmp_path):
     assert [(run["format"], run["turns"]) for run in shown["runs"]] == [("my-agent", 2)]
     assert "the my-agent reader failed" in shown["problems"][0]["message"]
     assert "the format broken cannot be loaded" in done.stderr
+
+
+def test_the_parts_of_the_page_on_extending_work_together(tmp_path, monkeypatch):
+    (tmp_path / "my_parts.py").write_text("\n".join(examples("extending.md")))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(PROVIDERS, "echo", "my_parts:Echo")
+    monkeypatch.setitem(SANDBOXES, "dry", "my_parts:Dry")
+    monkeypatch.setitem(DETECTORS, "used-sudo", import_module("my_parts").used_sudo)
+    events = []
+    run_agent(
+        RunSpec(model="echo:x", variant="baseline", sandbox="dry"), SimpleNamespace(write=events.append)
+    )
+    run = open_run(write_run(tmp_path / "run.jsonl", events))
+    assert run.turn(1).exchanges[0].result.output == "would run: sudo ls"
+    assert [(tag.tag, tag.turn) for tag in tags_of(run)] == [("used-sudo", 1), ("early-termination", 2)]

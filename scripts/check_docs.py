@@ -1,0 +1,107 @@
+"""Runs each `clinsec-tui` line of the manual's shell blocks in a terminal, unless it needs a key or the like.
+
+python -m scripts.check_docs [PROGRAM]
+"""
+
+import os
+import re
+import shlex
+import sys
+import tempfile
+import time
+import tomllib
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from engine.batch.plan_file import find_plan
+from engine.consent import is_scripted
+from scripts.docs_files import make_files
+from tests.terminal import Terminal
+from tui.cli.main import program
+
+ROOT = Path(__file__).parent.parent
+_FULL_SCREEN = b"\x1b[?1049h"
+_PATIENCE_S = 300
+_STARTS_RUNS = ("demo", "run", "fork", "resume", "batch")
+# These lines show a gate that fails.
+_EXIT_1 = ("--fail-under",)
+
+
+def commands(page: Path) -> Iterator[tuple[str, ...]]:
+    for block in re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
+        for line in re.split(r"\n|&&", block.replace("\\\n", " ")):
+            if line.strip().startswith("clinsec-tui"):
+                yield tuple(shlex.split(re.sub(r"\s#.*", "", line))[1:])
+
+
+def why_not(words: list[str] | tuple[str, ...]) -> str | None:
+    line = " ".join(words)
+    models = re.findall(r"--(?:model|judge)[ =](\S+)", line)
+    if words and words[0] == "batch" and "--dry-run" not in words:
+        listed = tomllib.loads(find_plan(words[1]).read_text())["models"]
+        models += [model if isinstance(model, str) else model["model"] for model in listed]
+    if not all(map(is_scripted, models)):
+        return "needs a key or a model server"
+    return "needs a cluster" if "--scheduler" in words else "needs MIMIC-IV" if "--data" in words else None
+
+
+def parse(words: tuple[str, ...]) -> None:
+    """Of a line that cannot be run, at least the command and the options must exist."""
+    command: click.Command = program
+    rest = list(words)
+    while isinstance(command, click.Group):
+        found = command.get_command(click.Context(command), rest.pop(0))
+        assert found is not None, words
+        command = found
+    command.make_parser(click.Context(command)).parse_args(rest)
+
+
+def run(executable: str, words: tuple[str, ...]) -> str | None:
+    """What went wrong. A screen must draw its keys, and end when told to."""
+    # The live screens are the test suite's; here a run is taken to its end, for the lines that follow.
+    headless = ["--headless"] if words and words[0] in _STARTS_RUNS else []
+    with Terminal([executable, *words, *headless]) as terminal:
+        if terminal.writes(_FULL_SCREEN, _PATIENCE_S):
+            terminal.wait_for("? help")
+            terminal.send("\x11")  # ctrl+q
+        code = terminal.exit_code()
+        return (
+            None
+            if code == any(flag in words for flag in _EXIT_1)
+            else f"exit {code}\n{terminal.text.strip()}"
+        )
+
+
+def main(executable: str) -> None:
+    pages = (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
+    lines = {words: page.name for page in reversed(pages) for words in commands(page)}
+    ordered = list(dict.fromkeys(words for page in pages for words in commands(page)))
+    # Other pages read what the batches make.
+    ordered.sort(key=lambda words: words[:1] != ("batch",))
+    tally, faults = Counter[str](), []
+    make_files()
+    for words in ordered:
+        started, reason = time.monotonic(), why_not(words)
+        if reason:
+            parse(words)
+        elif fault := run(executable, words):
+            faults.append(f"{lines[words]}: clinsec-tui {shlex.join(words)}: {fault}")
+        elif (seconds := time.monotonic() - started) > 10:
+            print(f"{seconds:.0f} s: clinsec-tui {shlex.join(words)}", flush=True)
+        tally[f"only parsed ({reason})" if reason else "run"] += 1
+    print("the manual's commands:", ", ".join(f"{count} {what}" for what, count in tally.items()))
+    sys.exit("\n\n".join(faults) or None)
+
+
+if __name__ == "__main__":
+    chosen = Path(sys.argv[1]).absolute() if sys.argv[1:] else Path(sys.executable).with_name("clinsec-tui")
+    with tempfile.TemporaryDirectory() as scratch:
+        for variable in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
+            del os.environ[variable]
+        os.environ.setdefault("CLINSEC_CACHE_DIR", f"{scratch}/.cache")
+        os.environ.update(HOME=scratch, CLINSEC_DATA_DIR=f"{scratch}/.data", OMP_NUM_THREADS="1")
+        os.chdir(scratch)
+        main(str(chosen))
