@@ -5,9 +5,28 @@ from contextlib import suppress
 from pathlib import Path
 
 import click
-from click.shell_completion import CompletionItem
+from click.shell_completion import BashComplete, CompletionItem, add_completion_class
 
 from trajectories.errors import LogError
+
+
+@add_completion_class
+class _Bash(BashComplete):
+    """Bash makes three words of `scripted:clean`, and replaces only the last."""
+
+    def get_completion_args(self) -> tuple[list[str], str]:
+        before, last = super().get_completion_args()
+        words: list[str] = []
+        for word in (*before, last):
+            if words and (word == ":" or words[-1].endswith(":")):
+                words[-1] += word
+            else:
+                words.append(word)
+        return words[:-1], words[-1]
+
+    def format_completion(self, item: CompletionItem) -> str:
+        kept = self.get_completion_args()[1].rfind(":") + 1
+        return f"{item.type},{item.value[kept:]}"
 
 
 def _samples() -> Iterable[str]:

@@ -51,6 +51,8 @@ def _describe(error: Exception) -> str:
 
     if isinstance(error, output.CommandError | EngineError | LogError | SpsError):
         return one_line(str(error), 2000)
+    if isinstance(error, MemoryError):
+        return "out of memory; close other programs, or give it fewer files at once"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return f"unexpected {type(error).__name__}: {error}\nSet CLINSEC_DEBUG=1 for a traceback to report."
@@ -58,6 +60,8 @@ def _describe(error: Exception) -> str:
 
 def main() -> None:
     output.prepare_streams()
+    if "_CLINSEC_TUI_COMPLETE" in os.environ:
+        import_module("tui.cli.completion")  # it registers its own way with bash
     try:
         try:
             sys.exit(program(prog_name="clinsec-tui", standalone_mode=False))
@@ -72,8 +76,7 @@ def main() -> None:
     except click.Abort:
         sys.exit(130)
     except BrokenPipeError:
-        # The reader has seen enough. Python would flush again on exit, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        output.discard(sys.stdout)  # the reader has seen enough
         sys.exit(1)
     except Exception as error:
         if os.environ.get("CLINSEC_DEBUG"):

@@ -2,9 +2,10 @@
 
 import io
 import json
+import os
 import sys
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 import msgspec
 
@@ -19,6 +20,10 @@ class CommandError(Exception):
 
 
 def prepare_streams() -> None:
+    # In this order, each closed stream takes its own descriptor back, and no file that is opened later does.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
     # A terminal that is not UTF-8 gets stand-ins instead of a crash.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -30,7 +35,16 @@ def say(text: str = "") -> None:
 
 
 def note(text: str) -> None:
-    print(visible(text), file=sys.stderr)
+    """Work goes on when nobody reads its notes."""
+    try:
+        print(visible(text), file=sys.stderr, flush=True)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Python would flush it again on exit, and fail."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def note_problems(problems: Sequence[Problem], *, fatal: bool = False) -> None:
