@@ -16,7 +16,7 @@ from trajectories.annotations.files import (
     read_records,
 )
 from trajectories.annotations.labels import Label, current
-from trajectories.cache import Stamp, stamp
+from trajectories.cache import stamp
 from trajectories.errors import LabelError
 from trajectories.folders import data_folder
 from trajectories.model import Problem
@@ -69,35 +69,46 @@ def _not_saved(folder: Path, error: OSError) -> LabelError:
     return LabelError(f"not saved: cannot write to {folder / FILE_NAME}: {error.strerror}")
 
 
+class _LabelFile:
+    def __init__(self, path: Path) -> None:
+        self.stamp = stamp(str(path))
+        self.by_run: dict[str, list[Label]] = {}
+        labels, self.problems = read_labels(path)
+        self.take(labels)
+
+    def take(self, labels: list[Label]) -> None:
+        for label in labels:
+            self.by_run.setdefault(label.run, []).append(label)
+
+
 class LabelStore:
     """Reads each folder's files once; `refresh` sees what others have written since."""
 
     def __init__(self, also: Iterable[Path] = ()) -> None:
         """`also` are further label files to read."""
-        self._files: dict[Path, tuple[Stamp, list[Label], list[Problem]]] = {}
-        self._folders: dict[str, dict[str, list[Label]]] = {}
+        self._files: dict[Path, _LabelFile] = {}
+        self._folders: dict[str, list[Path]] = {}
         self._own = str(data_folder())
         self._also = list(also)
         self._uncopied: list[Problem] = []
 
     @property
     def problems(self) -> list[Problem]:
-        return [problem for _, _, problems in self._files.values() for problem in problems] + self._uncopied
+        return [problem for file in self._files.values() for problem in file.problems] + self._uncopied
 
     def refresh(self) -> None:
         self._folders = {}
 
-    def _by_run(self, folder: str) -> dict[str, list[Label]]:
-        if (by_run := self._folders.get(folder)) is None:
-            by_run = {}
-            for path in _files_in(folder) + (self._also if folder == self._own else []):
-                now = stamp(str(path))
-                if path not in self._files or self._files[path][0] != now:
-                    self._files[path] = (now, *read_labels(path))
-                for label in self._files[path][1]:
-                    by_run.setdefault(label.run, []).append(label)
-            self._folders[folder] = by_run
-        return by_run
+    def _read(self, folder: str) -> list[Path]:
+        if (paths := self._folders.get(folder)) is None:
+            paths = self._folders[folder] = _files_in(folder) + (self._also if folder == self._own else [])
+            for path in paths:
+                if not self._is_current(path):
+                    self._files[path] = _LabelFile(path)
+        return paths
+
+    def _is_current(self, path: Path) -> bool:
+        return path in self._files and self._files[path].stamp == stamp(str(path))
 
     def files(self) -> list[Path]:
         """Those read so far."""
@@ -105,8 +116,8 @@ class LabelStore:
 
     def history(self, run_path: str, run_id: str) -> list[Label]:
         """Every line about the run, some perhaps twice."""
-        beside = self._by_run(_folder_of(run_path))
-        return [*beside.get(run_id, ()), *self._by_run(self._own).get(run_id, ())]
+        paths = (*self._read(_folder_of(run_path)), *self._read(self._own))
+        return [label for path in paths for label in self._files[path].by_run.get(run_id, ())]
 
     def current(self, run_path: str, run_id: str) -> list[Label]:
         return current(self.history(run_path, run_id))
@@ -114,13 +125,18 @@ class LabelStore:
     def add(self, run_path: str, labels: list[Label], *, native: bool, private: bool = False) -> Path:
         """Returns the file that has them. The user's copy lets them follow a run that is moved."""
         data, folder, beside = b"".join(map(encode_label, labels)), Path(run_path).parent, None
+        known = [path for place in (_folder_of(run_path), self._own) for path in self._folders.get(place, ())]
+        unchanged = set(filter(self._is_current, known))
+        if len(unchanged) < len(set(known)):
+            self.refresh()
         if native and _takes_labels(folder):
             try:
                 beside = (_append_privately if private else _append_in)(folder, data)
             except OSError as error:
                 if error.errno not in _UNUSABLE:
                     raise _not_saved(folder, error) from None
-        self.refresh()
+            else:
+                self._appended(beside, labels, len(data), unchanged)
         try:
             own = self._keep(data)
         except OSError as error:
@@ -129,7 +145,17 @@ class LabelStore:
             lack = f"{error.strerror}; without a copy here, labels don't follow a run to another folder"
             self._uncopied = [Problem(self._own, None, lack)]
             return beside
+        self._appended(own, labels, len(data), unchanged)
         return beside or own
+
+    def _appended(self, path: Path, labels: list[Label], size: int, unchanged: set[Path]) -> None:
+        """A file that has grown by just our lines is not read again, so saving for many runs stays linear."""
+        now = stamp(str(path))
+        if path in unchanged and now[0] == self._files[path].stamp[0] + size:
+            self._files[path].stamp = now
+            self._files[path].take(labels)
+        else:
+            self.refresh()
 
     def _keep(self, data: bytes) -> Path:
         Path(self._own).mkdir(parents=True, exist_ok=True)
