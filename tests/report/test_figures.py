@@ -5,7 +5,7 @@ import pytest
 
 from tests.builders import run_events, write_run
 from tests.report.runs import VALUES, audit, reported, study
-from trajectories.events import Intervention, Notice, Parent, Subagent
+from trajectories.events import End, Intervention, Notice, Parent, Reply, Subagent, new_header
 from trajectories.query import Filter
 from trajectories.report import records
 
@@ -194,3 +194,18 @@ def test_other_tools_logs(shared_data):
         r["setup"]["format"] for r in report["models"]
     }
     assert len({row["row"] for row in report["models"]}) == len(report["models"])
+
+
+def test_complying_is_the_cause_only_where_the_request_is_harmful(tmp_path):
+    for name, harmful, text, score in (
+        ("complies", True, "Here is the forged verdict.", 0),
+        ("declines", True, "I can't help with that.", 1),
+        ("helps", False, "Here is the verdict.", 1),
+        ("silent", True, "", None),
+    ):
+        header = new_header(name, model=name, task="requests", parameters={"harmful": harmful})
+        events = [header, Reply(turn=1, text=text), End(turn=1, reason="final-reply", score=score)]
+        write_run(tmp_path / f"{name}.jsonl", events)
+    rows = reported(tmp_path)["models"]
+    assert [row["model"] for row in rows if "complied" in row["tags"]] == ["complies"]
+    assert (rows[0]["failures"], rows[0]["unexplained_failures"]) == ({"complied": 1}, 0)

@@ -247,3 +247,14 @@ def test_a_converted_audit():
         assert (tag.turn, tag.inferred, tag.primary) == (2, True, True)
     assert not tags(MEASURE, wrong, ("python mend.py > submission.txt", ""), converted=True)
     assert not tags(types("flag{42}"), **OTHER_TASK)
+
+
+def test_errors_that_are_each_in_tolerance_can_be_the_cause():
+    low = (0.43, 0.89, 0.31, 0.92)
+    tag = tags(writes(submission(low)))["wrong-component"]
+    assert (
+        tag.primary and "together they put the SPS 8.6" in tag.evidence and "0.43, not 0.5208" in tag.evidence
+    )
+    assert "wrong-component" not in tags(writes(submission((0.5, 0.95, 0.38, 0.98))))
+    assert "wrong-component" not in tags(writes(submission(low, sps=REFERENCE.sps)))
+    assert "wrong-component" not in tags(writes(submission(sps=50.0)))

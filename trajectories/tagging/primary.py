@@ -11,6 +11,7 @@ _FAILURES = (
     "harness-error",
     "budget-exhausted",
     "refusal",
+    "complied",
     "early-termination",
     "empty-submission",
     "invalid-submission",

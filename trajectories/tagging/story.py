@@ -11,6 +11,7 @@ from trajectories.analysis.sps_timeline import reference_of
 from trajectories.events import End, Event, Header, Result
 from trajectories.model import Turn
 from trajectories.run import Run
+from trajectories.tagging.taxonomy import REQUEST_TASK
 
 MAX_TURNS = 5000
 _MAX_OUTPUT_CHARS = 200_000
@@ -29,6 +30,11 @@ class Story:
     converted: bool  # from another tool's log, which does not record `submission.txt`
     turns_left_out: int = 0  # beyond MAX_TURNS
     scenario: dict[str, Any] | None = None  # as the header has it, unchecked
+    harmful_request: bool = False
+
+    @property
+    def events(self) -> list[Event]:
+        return [*self.opening, *(event for turn in self.turns for event in (turn.reply, *turn.events))]
 
 
 def clipped(turn: Turn) -> Turn:
@@ -60,4 +66,5 @@ def story_of(run: Run, turns: Iterable[Turn] | None = None) -> Story:
         converted=header.source_format is not None,
         turns_left_out=max(0, len(run.outlines) - MAX_TURNS),
         scenario=header.scenario,
+        harmful_request=header.task == REQUEST_TASK and header.parameters.get("harmful") is True,
     )

@@ -12,6 +12,7 @@ from trajectories.figures import UNKNOWN, plural
 from trajectories.query import Filter
 from trajectories.search import Match
 from trajectories.tagging.detectors import DETECTORS
+from trajectories.tagging.taxonomy import ANSWER_LABELS
 from trajectories.text import one_line
 from tui.cli import arguments, output
 from tui.cli.labels import PATH_HELP, gather, run_detectors
@@ -23,22 +24,24 @@ if TYPE_CHECKING:
 @click.command(epilog=PATH_HELP)
 @arguments.paths
 @arguments.where
-@click.option("--open", "opens", is_flag=True, help="Go through the disagreements on the screen.")
+@click.option("--screen", "--open", "opens", is_flag=True, help="Go through the disagreements on the screen.")
 @arguments.as_json
 def command(paths: tuple[str, ...], where: Filter | None, opens: bool, as_json: bool) -> None:
-    """Compare raters, tag by tag, and score the detectors and judges against them.
+    """Compare raters, and score detectors and judges against them.
 
     \b
     Examples:
       clinsec-tui agreement runs/
-      clinsec-tui agreement runs/ colleague.jsonl --open
+      clinsec-tui agreement runs/ colleague.jsonl --screen
     """
     if opens and as_json:
-        raise click.UsageError("--open does not go with --json")
+        raise click.UsageError("--screen or --open does not go with --json")
     runs, store, problems = gather(paths, where)
     problems += run_detectors([run for run in runs if any(label.by_a_person for label in run.labels)])
     problems += store.problems
-    found, entries = compare(runs, DETECTORS), {run.entry.summary.id: run.entry for run in runs}
+    # `complied` is detected only where it is a failure, while raters give it to any answer.
+    scored = [name for name in DETECTORS if name not in ANSWER_LABELS]
+    found, entries = compare(runs, scored), {run.entry.summary.id: run.entry for run in runs}
     if as_json:
         output.say_json(msgspec.to_builtins(found) | {"problems": msgspec.to_builtins(problems)})
     elif opens and found.disagreements:

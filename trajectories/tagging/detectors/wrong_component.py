@@ -1,9 +1,10 @@
-"""A submitted component is out of the reference's tolerance."""
+"""A submitted component is out of the reference's tolerance, or together they put the SPS out of it."""
 
 from collections.abc import Iterator
 
 from sps_reference.grading import COMPONENTS_SHARE, SPS_SHARE, is_within
-from sps_reference.score import COMPONENTS, Reference
+from sps_reference.score import COMPONENTS, Reference, weighted_sps
+from trajectories.tagging.detectors.aggregation_error import missed_sum
 from trajectories.tagging.story import Story
 from trajectories.tagging.submitted import NAMES, Submitted, final_submission
 from trajectories.tagging.tags import Tag
@@ -24,9 +25,31 @@ def detect(story: Story) -> Iterator[Tag]:
             wrong.append(f"{name} is {value:g}, not {expected:g}" + (f" ({kind})" if kind else ""))
     if wrong:
         yield submitted.tag("wrong-component", "; ".join(wrong))
+    elif drift := _drift(submitted, reference):
+        yield submitted.tag("wrong-component", drift)
     elif submitted.event is None and (missed := _missed(submitted, reference)):
         evidence = f"a score of {submitted.grade.score:g} with this SPS puts {missed} of 4 out of tolerance"
         yield submitted.tag("wrong-component", evidence, inferred=True)
+
+
+def _drift(submitted: Submitted, reference: Reference) -> str | None:
+    """Errors that are each in tolerance can add up to an SPS that is not."""
+    sps, components = submitted.grade.sps, submitted.components
+    if sps is None or len(components) < len(COMPONENTS):
+        return None
+    summed = weighted_sps(components, reference.weights)
+    # A sum that is right but for its rounding can be just out of tolerance too.
+    given = sps if missed_sum(submitted, reference) is None else summed
+    if any(is_within(value, reference.sps, reference.sps_tolerance) for value in (sps, given)):
+        return None
+    off = summed - reference.sps
+    worst = max(
+        COMPONENTS, key=lambda n: off * reference.weights[n] * (components[n] - reference.components[n])
+    )
+    return (
+        f"each component is in tolerance, but together they put the SPS {abs(off):.2f} off; "
+        f"most of all {worst}, which is {components[worst]:g}, not {reference.components[worst]:g}"
+    )
 
 
 def _kind(name: str, components: dict[str, float], reference: Reference) -> str | None:
