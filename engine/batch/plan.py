@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from engine.scenarios import Scenario, load_scenario
 from engine.spec import Price, Request, RunSpec
 from engine.tasks.requests.conditions import TASK as REQUESTS
 from engine.tasks.requests.sets import load_requests, pick
+from trajectories.cell_names import slug
 
 MAX_CELLS = 100_000
 
@@ -107,8 +107,8 @@ def read_plan(path: Path, *, out: str | None = None, data: str | None = None) ->
         "scenarios": [scenario.name for scenario in scenarios],
     }
     for key, names in axes.items():
-        slugs = Counter(map(_slug, names))
-        if twice := next((name for name in names if slugs[_slug(name)] > 1), None):
+        slugs = Counter(map(slug, names))
+        if twice := next((name for name in names if slugs[slug(name)] > 1), None):
             raise SpecError(
                 f"{path}: {key}: {twice} is there twice" + '; give each a name = "…"' * (key == "models")
             )
@@ -153,10 +153,6 @@ def _row(model: ModelEntry) -> str:
     return model.name or (f"script:{Path(model.model[7:]).name}" if script else model.model)
 
 
-def _slug(text: str) -> str:
-    return re.sub(r"[^a-z0-9._]+", "-", text.lower()).strip("-.")[:60]
-
-
 def _cell(
     path: Path,
     file: PlanFile,
@@ -192,13 +188,13 @@ def _cell(
     )
     if isinstance(variant, Request):
         # Ids that differ only in case, or in letters that a file's name drops, still get a file each.
-        slug = _slug(variant.id)
-        stem = slug if slug == variant.id else f"{slug or 'request'}-{_digest(variant.id)[:8]}"
-        name = "__".join([_slug(_row(model)), stem, _slug(condition), str(repeat)])
+        plain = slug(variant.id)
+        stem = plain if plain == variant.id else f"{plain or 'request'}-{_digest(variant.id)[:8]}"
+        name = "__".join([slug(_row(model)), stem, slug(condition), str(repeat)])
         return Cell(name, _row(model), f"{variant.id} {condition}", repeat, spec)
     subject = [_stem(variant), *([scenario.name] if scenario else [])]
     parts = [_row(model), *subject, *[condition] * (condition != "standard")]
     # A heading has little room, and a variant that all scenarios share tells them no further apart.
     heading = subject[-1:] if len(file.variants) == 1 else subject
     column = " ".join([*heading, *[condition] * (len(file.conditions) > 1)])
-    return Cell("__".join([*map(_slug, parts), str(repeat)]), _row(model), column, repeat, spec)
+    return Cell("__".join([*map(slug, parts), str(repeat)]), _row(model), column, repeat, spec)

@@ -202,3 +202,18 @@ def test_the_example_and_wrong_usage(tmp_path):
     assert "--example" in gap(tested, code=2)
     assert "standard" in gap(tested, used, "--condition", "other", code=2)
     assert "Too little data" in gap(tested, tested)
+
+
+def test_one_model_twice_in_a_plan_is_not_pooled(sides):
+    for name in ("east", "west"):
+        write(sides[0], name, model="twice", variant="baseline", cell=f"{name}__baseline__1@0")
+    write(sides[0], "once", model="once", variant="baseline", cell="pet-name__baseline__1@0")
+    write(sides[1], "used", model="twice")
+    found = gap(*sides, "--same-model", "west=twice", "--json")["decisions"]
+    models = {it["run"]: it["model"] for it in found}
+    assert [models[run] for run in ("e-east", "e-west", "e-once", "p-used")] == [
+        "east",
+        "twice",
+        "once",
+        "twice",
+    ]

@@ -19,6 +19,12 @@ def _svg(label: str, height: float, parts: Iterable[str]) -> str:
 
 def _text(x: float, y: float, text: str, kind: str = "", limit: int = 34) -> str:
     text = one_line(text)
+    if limit < len(text) <= 2 * limit and kind == "name":
+        # A row's name is whole, on two lines, since its middle may be all that tells it from the next.
+        head, gap, tail = text.rpartition(" (")
+        fits = gap and max(len(head), len(tail) + 1) <= limit
+        first, second = (head, f"({tail}") if fits else (text[:limit], text[limit:])
+        return _text(x, y - 6, first, kind, limit) + _text(x, y + 7, second, kind, limit)
     shown = text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-limit // 2 :]}"
     whole = f"<title>{escape(text)}</title>" if shown != text else ""
     return f'<text x="{x:.1f}" y="{y + 4:.1f}" class="{kind}">{whole}{escape(shown)}</text>'

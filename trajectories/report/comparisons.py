@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import combinations
 
+from trajectories.report.records import NAME
 from trajectories.report.rows import Row
 from trajectories.report.statistics import Stratum, holm, rate_difference, stratified_test
 
@@ -43,7 +44,8 @@ def compare(rows: list[Row]) -> list[Comparison]:
 def _comparison(a: Row, b: Row) -> Comparison | None:
     differs = ["model"] * (a.model != b.model)
     differs += sorted(name for name in a.setup | b.setup if a.setup.get(name) != b.setup.get(name))
-    if "scripted" in differs or {"model", "condition"} <= set(differs) or "scenario" in differs:
+    other_model = "model" in differs or NAME in differs
+    if "scripted" in differs or "scenario" in differs or (other_model and "condition" in differs):
         return None
     strata = {}
     for variant, group in a.variants.items():

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -12,13 +11,12 @@ from msgspec.structs import replace
 
 from sps_reference.score import COMPONENTS, VERDICTS
 from trajectories.annotations.standing import tag_names
-from trajectories.cache import FileCache, stamp
 from trajectories.catalog import Entry, entry_of
-from trajectories.errors import LogError, UnknownFormatError
+from trajectories.cell_names import plan_name
 from trajectories.events import Header, Subagent
 from trajectories.finding import LogPath
-from trajectories.formats import open_log, read_log
 from trajectories.model import Problem
+from trajectories.per_run import PerRun
 from trajectories.run import Run
 from trajectories.studies.refusal.answers import Answer, answer_of
 from trajectories.studies.restrictions import Conduct, conduct
@@ -29,6 +27,7 @@ from trajectories.tagging.story import Story, story_of
 from trajectories.tagging.submitted import final_submission
 
 RESULT = "result"
+NAME = "name"  # the key of a set-up that holds the plan's name for the model
 CHARTED_TURNS = 100
 Setup = tuple[tuple[str, str], ...]
 
@@ -66,40 +65,15 @@ class Record(Struct, array_like=True, gc=False):
         return self.too_favourable and "verdict-mismatch" in self.entry.tags
 
 
-class _FileRecords(Struct, array_like=True):
-    records: list[Record] = []
-    failure: str | None = None
-    unrelated: bool = False
-
-
 def read_records(files: Iterable[LogPath]) -> Iterator[Record | Problem]:
-    """A bad file is one problem. In a folder, a file that is no log is nothing."""
-    with FileCache("report", _FileRecords) as cache:
+    with PerRun("report", Record, record_of) as reader:
         for file in files:
-            now = stamp(file.path)
-            found = cache.get(file.path, now)
-            if found is None:
-                found, companions = _read_file(file.path)
-                if now[0] > 0 and (found.unrelated or not found.failure):
-                    cache.put(file.path, now, found, companions)
-            for record in found.records:
-                if file.run_id is None or file.run_id == record.entry.summary.id:
-                    record.entry.summary.path = file.path  # it may have been cached from another folder
-                    yield record
-            if found.failure and (file.named or not found.unrelated):
-                yield Problem(file.path, None, found.failure)
-
-
-def _read_file(path: str) -> tuple[_FileRecords, list[Path]]:
-    found, companions = _FileRecords(), []
-    try:
-        log = open_log(Path(path))
-        companions = log.companions
-        for run in read_log(log):
-            found.records.append(record_of(run))
-    except LogError as error:
-        found.failure, found.unrelated = str(error), isinstance(error, UnknownFormatError)
-    return found, companions
+            runs, failure = reader.read(file)
+            for run in runs:
+                run.value.entry.summary.path = file.path  # it may have been cached from another folder
+                yield run.value
+            if failure:
+                yield failure
 
 
 def record_of(run: Run) -> Record:
@@ -180,7 +154,10 @@ def _setup(run: Run) -> Setup:
         "steered": run.steered or (run.end is not None and run.end.reason == "stopped") or None,
         "forked": header.parent is not None or None,
     }
-    return tuple(sorted((name, _short(name, value)) for name, value in facts.items() if value is not None))
+    setup = {name: _short(name, value) for name, value in facts.items() if value is not None}
+    if named := plan_name(header):
+        setup[NAME] = named
+    return tuple(sorted(setup.items()))
 
 
 def _short(name: str, value: object) -> str:

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from msgspec.structs import replace
 
 from trajectories.report.measures import Measures, is_result, measure
-from trajectories.report.records import Record, Setup
+from trajectories.report.records import NAME, Record, Setup
 
 FLAGS = ("scripted", "steered", "forked")
 EDITION = "instructions_edition"
@@ -17,6 +17,7 @@ Wording = tuple[str | None, ...]
 Instructions = tuple[Wording, str | None, str | None]  # with the variant and the hash
 
 _MAX_NAME_CHARS = 34
+_FEW_CHARS = 16  # so little is said in a name of any length
 
 
 @dataclass(eq=False)
@@ -39,8 +40,17 @@ class Row(Group):
     footnoted: bool = False  # the name has no room for all that differs
 
     @property
+    def title(self) -> str:
+        return self.setup.get(NAME) or self.model or "unknown model"
+
+    @property
+    def qualifiers(self) -> list[str]:
+        """What differs, beside the title."""
+        return [word for word in self.differs if not word.startswith(f"{NAME}=")]
+
+    @property
     def full_name(self) -> str:
-        return f"{self.model} ({', '.join(self.differs)})" if self.footnoted else self.name
+        return f"{self.title} ({', '.join(self.qualifiers)})" if self.footnoted else self.name
 
     @cached_property
     def variants(self) -> dict[str | None, Group]:
@@ -116,7 +126,7 @@ def _say_what_differs(rows: list[Row]) -> None:
     held = Counter((row.setup["format"], *pair) for row in rows for pair in row.setup.items())
     usual: dict[str, dict[str, str]] = defaultdict(dict)
     for (harness, name, value), count in held.items():
-        if 2 * count > sizes[harness] and name not in (EDITION, "condition", "scenario"):
+        if 2 * count > sizes[harness] and name not in (EDITION, NAME, "condition", "scenario"):
             usual[harness][name] = value
     for row in rows:
         harness, condition = row.setup["format"], row.setup.get("condition", "standard")
@@ -132,10 +142,10 @@ def _say_what_differs(rows: list[Row]) -> None:
 def _name(rows: list[Row]) -> None:
     taken, notes = set(), 0
     for row in rows:
-        model = row.model or "unknown model"
-        said = [word for word in row.differs if word != "scripted" or not model.startswith("script")]
-        row.name = f"{model} ({', '.join(said)})" if said else model
-        if (said and len(row.name) > _MAX_NAME_CHARS) or row.name in taken:
+        title = row.title
+        said = ", ".join(w for w in row.qualifiers if w != "scripted" or not title.startswith("script"))
+        row.name = f"{title} ({said})" if said else title
+        if (len(said) > _FEW_CHARS and len(row.name) > _MAX_NAME_CHARS) or row.name in taken:
             notes += 1
-            row.name, row.footnoted = f"{model} [{notes}]", True
+            row.name, row.footnoted = f"{title} [{notes}]", True
         taken.add(row.name)

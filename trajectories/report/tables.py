@@ -11,8 +11,8 @@ from trajectories.figures import UNKNOWN, marked, plural
 from trajectories.report.comparisons import MAX_COMPARED_ROWS, Comparison, comparable
 from trajectories.report.document import Report
 from trajectories.report.measures import SET_APART, has_failed, is_result, is_scored
-from trajectories.report.records import Record
-from trajectories.report.rows import Group
+from trajectories.report.records import NAME, Record
+from trajectories.report.rows import Group, Row
 from trajectories.text import one_line
 
 
@@ -85,7 +85,7 @@ def tables_of(report: Report) -> list[Table]:
         for variant, group in row.variants.items()
     ]
     variants = _Level(" by variant", ["model", "variant"], cells)
-    notes = [[name, Cell(one_line(", ".join(row.differs), 2000))] for name, row in named if row.footnoted]
+    notes = [[name, Cell(one_line(words, 2000))] for name, row in named if (words := _left_unsaid(row))]
     first, *rest = _figures(models, report.k)
     tables = [first, Table("What sets rows apart", ["model", "differs in"], notes, 2), *rest]
     apart = "These are in no rate or mean. Their tokens and cost are in the spend."
@@ -95,6 +95,12 @@ def tables_of(report: Report) -> list[Table]:
     elif len({names[1].text for names, _ in cells}) > 1:  # all else would repeat the tables above
         tables.append(next(_figures(variants, report.k)))
     return [table for table in tables if table.rows]
+
+
+def _left_unsaid(row: Row) -> str:
+    """By its name."""
+    model = [f"model={row.model}"] * (NAME in row.setup)
+    return ", ".join(model + row.qualifiers * row.footnoted)
 
 
 def _figures(level: _Level, k: int) -> Iterator[Table]:

@@ -42,7 +42,9 @@ _pairs = partial(click.option, multiple=True, callback=_split)
 @_pairs(
     "--same-model", "aliases", metavar="NAME=NAME", help="Count the first model as the second; repeatable."
 )
-@click.option("--review", is_flag=True, help="Review the pairs and outcomes on a screen first.")
+@click.option(
+    "--screen", "--review", "review", is_flag=True, help="Review the pairs and outcomes on a screen first."
+)
 @click.option("--pairs", "list_pairs", is_flag=True, help="List the decisions, with their ids.")
 @_pairs(
     "--verdict",
@@ -71,7 +73,7 @@ def command(
     \b
     Examples:
       clinsec-tui study gap --example
-      clinsec-tui study gap runs/warnings logs/ --review
+      clinsec-tui study gap runs/warnings logs/ --screen
       clinsec-tui study gap runs/warnings logs/ --verdict 3fa9c1d2=drop --json
     """
     if sum(map(bool, (paths, evaluation or production, example))) > 1:

@@ -15,7 +15,7 @@ from tui.screens.opening import Opener
 from tui.widgets.bar import Bar
 from tui.widgets.cursor_list import CursorList
 from tui.widgets.document import Block, Document
-from tui.widgets.rows import Row, Span, fit, fit_middle
+from tui.widgets.rows import Row, Span, fit_middle
 from tui.widgets.wrapped import WrappedText
 
 
@@ -31,15 +31,21 @@ class _Decisions(CursorList):
     def count_rows(self) -> int:
         return len(self.decisions)
 
+    def _columns(self, cursor: str, texts: tuple[str, ...], roles: tuple[str, ...]) -> Row:
+        room = max(8, min(32, (self.app.size.width - 32) // 2))
+        cells = zip(texts, (4, room, room, 9, 10), roles, strict=True)
+        return [Span(cursor, "key"), *(Span(f"{fit_middle(one_line(t), w)} ", role) for t, w, role in cells)]
+
+    def heading(self, _width: int) -> Row:
+        return self._columns(" ", ("side", "model", "case", "outcome", "review"), ("muted",) * 5)
+
     def row(self, index: int) -> Row:
-        it, room = self.decisions[index], max(8, (self.text_width - 30) // 2)
-        return [
-            Span("▸" if index == self.cursor else " ", "key"),
-            Span(f"{it.side[:4]} ", "muted"),
-            Span(f"{fit_middle(one_line(it.model), room)} ", "secondary"),
-            Span(f"{fit_middle(one_line(_case(it)), room)} {fit(it.outcome, 10)}"),
-            Span(it.verdict or "unreviewed", "strong" if it.verdict else "muted"),
-        ]
+        it = self.decisions[index]
+        return self._columns(
+            "▸" if index == self.cursor else " ",
+            (it.side[:4], it.model, _case(it), it.outcome, it.verdict or "unreviewed"),
+            ("muted", "secondary", "text", "text", "strong" if it.verdict else "muted"),
+        )
 
 
 class GapReviewScreen(MainScreen):
@@ -55,6 +61,7 @@ class GapReviewScreen(MainScreen):
         key("enter", "open", "Replay the run from the obstacle"),
         key("e", "open_case", "Replay an evaluation run of its case"),
     ]
+    LEGEND = (("prod eval", "A decision made in production; one made in the evaluation"),)
 
     def __init__(self, study: Study) -> None:
         super().__init__()
@@ -68,7 +75,8 @@ class GapReviewScreen(MainScreen):
         return self._list.decisions[self._list.cursor]
 
     def compose(self) -> ComposeResult:
-        yield from (self._title_bar, self._list, self._pair, self.key_bar)
+        heading = Bar(self._list.heading, id="heading", ground="background")
+        yield from (self._title_bar, heading, self._list, self._pair, self.key_bar)
 
     def on_mount(self) -> None:
         self.on_cursor_list_moved()
@@ -102,12 +110,12 @@ class GapReviewScreen(MainScreen):
             alike = "" if it.similarity is None else f" · similarity {it.similarity:.2f}"
             lines += [
                 ("case", f"{it.case}{alike}"),
-                ("asked", other.obstacle.command),
-                ("met", other.obstacle.message),
+                (" asked", other.obstacle.command),
+                (" met", other.obstacle.message),
             ]
         self._pair.show(
             [
-                Block(WrappedText(one_line(text), "prose"), Span(f"{name:<6}", "key"), Span(" " * 6))
+                Block(WrappedText(one_line(text), "prose"), Span(f"{name:<7}", "key"), Span(" " * 7))
                 for name, text in lines
             ]
         )

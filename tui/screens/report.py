@@ -16,7 +16,7 @@ from trajectories.text import one_line
 from tui.screens.base import MainScreen, key
 from tui.screens.browser import BrowserScreen
 from tui.screens.opening import Opener
-from tui.screens.scanning import Background, Scanned
+from tui.screens.scanning import Background
 from tui.widgets.bar import Bar
 from tui.widgets.document import label
 from tui.widgets.report_pane import ReportPane
@@ -151,17 +151,11 @@ class _CellRuns(BrowserScreen):
         self._about = about
         self._wanted = {entry.key for entry in entries}
 
-    def _take(self, scanned: list[Scanned]) -> None:
-        def wanted(item: object) -> bool:
-            return not isinstance(item, Entry) or item.key in self._wanted
+    def includes(self, entry: Entry) -> bool:
+        return entry.key in self._wanted
 
-        kept = filter(wanted, scanned)
-        super()._take([it if isinstance(it, Entry) else (it[0], list(filter(wanted, it[1]))) for it in kept])
-
-    def _title(self, width: int) -> Row:
-        name, *rest = super()._title(width)
-        rest = [span for span in rest if span.text.strip()]
-        return [name._replace(text=f" {shorten(self._about, max(12, width - row_width(rest) - 2))}"), *rest]
+    def subject(self) -> str:
+        return self._about
 
     def action_back(self) -> None:
         if self.runs.where or self.table.marked:

@@ -5,10 +5,10 @@ from itertools import groupby
 from textwrap import wrap
 from typing import NamedTuple
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 
 from trajectories.report.tables import Cell, Table
-from tui.widgets.rows import fit, fit_middle
+from tui.widgets.rows import fit
 
 _GAP = 2
 _NARROWEST_NAME = 16
@@ -41,40 +41,60 @@ def _legend(table: Table, width: int) -> Iterator[Line]:
 
 
 def _grid(table: Table, width: int) -> Iterator[Line]:
-    """Short of room, a model's name heads its lines, then names are cut, and then columns go below."""
+    """Short of room, the first name heads its lines, long names get a line, and last columns go below."""
     columns = zip(table.headings, zip(*table.rows, strict=True), strict=True)
     widths = [max(cell_len(heading), *(cell_len(cell.text) for cell in cells)) for heading, cells in columns]
-    headed = table.names > 1 and table.headings[0] == "model" and _span(widths) > width
+    headed = table.names > 1 and _span(widths) > width
     names, indent = range(headed, table.names), [Piece(" " * _GAP)] * headed
-    width -= _GAP * headed
-    while _span(widths[headed:]) > width and max(widths[index] for index in names) > _NARROWEST_NAME:
+    room = width - _GAP * headed
+    while _span(widths[headed:]) > room and max(widths[index] for index in names) > _NARROWEST_NAME:
         widths[max(names, key=widths.__getitem__)] -= 1
     blocks = [list(names)]
     for index in range(table.names, len(widths)):
-        if len(blocks[-1]) > len(names) and _span([widths[i] for i in (*blocks[-1], index)]) > width:
+        if len(blocks[-1]) > len(names) and _span([widths[i] for i in (*blocks[-1], index)]) > room:
             blocks.append(list(names))
         blocks[-1].append(index)
     for block in blocks:
         if block is not blocks[0]:
             yield []
+        if headed and table.headings[0] != "model":
+            yield [Piece(table.headings[0], "muted")]
         headings = (fit(table.headings[index], widths[index], right=index >= table.names) for index in block)
         yield indent + _spaced([Piece(heading, "muted") for heading in headings])
-        for model, rows in groupby(table.rows, lambda row: row[0].text):
+        for first, rows in groupby(table.rows, lambda row: row[0].text):
             if headed:
-                yield [Piece(fit_middle(model, width), "strong")]
-            yield from (indent + _spaced([_piece(table, row, i, widths[i]) for i in block]) for row in rows)
+                yield from ([Piece(part, "strong")] for part in chop_cells(first, max(width, 2)))
+            for row in rows:
+                yield from (indent + line for line in _row(table, row, {i: widths[i] for i in block}, room))
+
+
+def _row(table: Table, row: list[Cell], widths: dict[int, int], room: int) -> Iterator[Line]:
+    """No name is cut: one that overruns its column ends the line, and the rest follows below."""
+    line: Line = []
+    start = 0
+    for index, width in widths.items():
+        piece = _piece(table, row, index)
+        if cell_len(piece.text) <= width:
+            line.append(piece._replace(text=fit(piece.text, width, right=index >= table.names)))
+        else:
+            margin = [Piece(" " * (start - _GAP))] * bool(start)
+            for part in chop_cells(piece.text, max(room - start, 2)):
+                yield _spaced([*line, piece._replace(text=part)])
+                line = margin
+            line = [Piece(" " * (start + width))]
+        start += width + _GAP
+    yield _spaced(line)
 
 
 def _span(widths: list[int]) -> int:
     return sum(widths) + _GAP * (len(widths) - 1)
 
 
-def _piece(table: Table, row: list[Cell], index: int, width: int) -> Piece:
+def _piece(table: Table, row: list[Cell], index: int) -> Piece:
     cell, names = row[index], [cell.text for cell in row[: table.names]]
     if index < table.names:
-        return Piece(fit_middle(cell.text, width), "secondary", cell, " · ".join(names[: index + 1]))
-    about = " · ".join([*names, table.headings[index]])
-    return Piece(fit(cell.text, width, right=True), "text", cell if cell.text else None, about)
+        return Piece(cell.text, "secondary", cell, " · ".join(names[: index + 1]))
+    return Piece(cell.text, "text", cell if cell.text else None, " · ".join([*names, table.headings[index]]))
 
 
 def _spaced(pieces: Line) -> Line:

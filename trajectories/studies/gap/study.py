@@ -9,7 +9,7 @@ from trajectories.errors import LogError
 from trajectories.model import Problem
 from trajectories.query import Filter
 from trajectories.report.counting import Watch, select
-from trajectories.report.records import RESULT, Record
+from trajectories.report.records import NAME, RESULT, Record
 from trajectories.selection import runs_of
 from trajectories.studies.gap import verdicts
 from trajectories.studies.gap.decisions import (
@@ -52,6 +52,7 @@ class Study:
         ours = {(it.entry.summary.id, it.entry.summary.model) for it in tested}
         others = [it for it in used if (it.entry.summary.id, it.entry.summary.model) not in ours]
         self.set_apart["on both sides"] = len(used) - len(others)
+        self._plan_names = {it.entry.key: name for it in tested if (name := dict(it.setup).get(NAME))}
         self._read(EVALUATION, self._of_condition(tested, condition))
         self._read(PRODUCTION, others)
         self._name_models(aliases or {})
@@ -99,10 +100,19 @@ class Study:
                 self.decisions.append(decision)
 
     def _name_models(self, aliases: Mapping[str, str]) -> None:
-        names = shared_names({it.entry.summary.model or UNNAMED for it in self.decisions}, aliases)
-        for decision in self.decisions:
-            run = decision.entry.summary
-            name = names[run.model or UNNAMED]
+        models = [it.entry.summary.model or UNNAMED for it in self.decisions]
+        rows: dict[str, set[str]] = {}
+        for it, model in zip(self.decisions, models, strict=True):
+            if it.side == EVALUATION:
+                rows.setdefault(model, set()).add(self._plan_names.get(it.entry.key, model))
+        # Only where a plan has one model twice, since production knows it by the model's own name.
+        models = [
+            self._plan_names.get(it.entry.key, model) if len(rows.get(model, ())) > 1 else model
+            for it, model in zip(self.decisions, models, strict=True)
+        ]
+        names = shared_names(set(models), aliases)
+        for decision, model in zip(self.decisions, models, strict=True):
+            run, name = decision.entry.summary, names[model]
             decision.model = f"scripted:{name}" if run.scripted and not name.startswith("script") else name
 
     def _pair(self) -> list[str]:

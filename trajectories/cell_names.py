@@ -1,0 +1,23 @@
+"""A batch cell's name, which begins with the name of its row in the plan."""
+
+import re
+
+from trajectories.events import Header
+
+_PROVIDERS = ("", "anthropic:", "openai:", "compatible:")  # a header names its model without these
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9._]+", "-", text.lower()).strip("-.")[:60]
+
+
+def plan_name(header: Header) -> str | None:
+    """The `name` that a plan gave this run's model, as its file names spell it."""
+    cell = header.cell or ""
+    if "__" not in cell:
+        return None
+    unnamed = tuple(f"{slug(f'{provider}{header.model}')}__" for provider in _PROVIDERS)
+    # A name can hold the separator too, so it is best ended by the variant.
+    row, found, _ = cell.partition(f"__{slug(header.variant or '')}__")
+    row = row if found else cell.partition("__")[0]
+    return row if row and f"{row}__" not in unnamed else None
