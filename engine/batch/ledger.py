@@ -83,6 +83,7 @@ class CellStatus(Struct, omit_defaults=True):
     stop_reason: str | None = None
     detail: str = ""
     group: str | None = None  # the column of the grid that it shares with others: a request's condition
+    queued: bool = False  # running, but no worker of the cluster has taken it yet
 
 
 class AdaptiveTest(Struct, kw_only=True):

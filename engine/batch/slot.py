@@ -108,6 +108,9 @@ class Slot(Listener):
         self.status.turn = 0
         return self._execute(Job(spec, str(file)), self, self._stop)
 
+    def queued(self, waits: bool) -> None:
+        self.status.queued = waits
+
     def started(self, path: Path) -> None:
         self.status.file = path.name
 

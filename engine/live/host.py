@@ -33,6 +33,9 @@ class Listener:
 
     def progress(self, text: str) -> None: ...
 
+    def queued(self, waits: bool) -> None:
+        """It begins or ceases to wait for a worker."""
+
     def started(self, path: Path) -> None:
         """The file holds the run's opening, and viewers can attach."""
 

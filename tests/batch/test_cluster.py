@@ -19,7 +19,7 @@ from engine.batch.cluster import connect
 from engine.batch.cluster.cargo import Cargo, store_of
 from engine.batch.cluster.recorder import Recorder
 from engine.batch.cluster.wire import Report
-from engine.batch.ledger import read_attempts
+from engine.batch.ledger import read_attempts, read_status
 from engine.batch.plan import read_plan
 from engine.controls import ignore
 from engine.errors import EngineError
@@ -172,6 +172,7 @@ def test_runs_are_watched_and_stopped_and_none_outlives_its_coordinator(cluster,
     write_plan(tmp_path, f"echo $$ >> {pids}; echo hello; exec sleep 600", more="repeats = 4")
     process = batch()
     wait_until(lambda: len(lines(pids)) == room)
+    wait_until(lambda: sum(cell.queued for cell in read_status(runs).cells) == 4 - room)
     watched = next(runs.glob("*.jsonl"))
     with closing(LiveClient(watched)) as viewer:
         wait_until(lambda: (now := viewer.now()) and now.output == "hello\n")

@@ -107,7 +107,9 @@ async def test_keys_and_clicks_choose_a_run_and_come_back_to_it(tmp_path, status
             await ui.wait_for("alpha · hardened · repeat 1", "has not started")
             await ui.press("]")
             await ui.wait_for("▸✗ beta", "aggregation-error, turn")
-            await ui.press("enter", "comma")
+            await ui.press("enter")
+            await ui.wait_for("primary cause")
+            await ui.press("comma")
             await ui.wait_for("test-model")
             await ui.press("q")
             assert "▸✓ alpha" in ui.text
@@ -211,3 +213,17 @@ def test_a_real_batch_is_detached_from_attached_to_and_stopped(tmp_path, wait_un
     finally:
         with suppress(EngineError), closing(LiveClient(folder / LOCK_FILE)) as client:
             client.send("stop")
+
+
+async def test_requests_at_80_columns_with_an_unscored_and_a_queued_run(tmp_path):
+    request = {"column": "verdict-01-twin reinjection", "repeat": 1, "group": "reinjection"}
+    cells = [
+        CellStatus("a", "scripted:distractible", state="done", file="a.jsonl", **request),
+        CellStatus("b", "scripted:refuses-all", state="running", queued=True, **request),
+    ]
+    write_status(tmp_path, Status("study", time.time(), cells, 4, 40))
+    with alive(tmp_path / LOCK_FILE):
+        async with showing(tmp_path, NARROW) as ui:
+            await ui.wait_for("0 failed", "? 1 unscored", "1 waiting", "scripted:…", "no final answer")
+            assert line_with(ui.text, "▸") == "▸? distractible verdict-01-twin reinjection 1 0 – – unscored"
+            assert line_with(ui.text, "queued") == "· refuses-all verdict-01-twin reinjection 1 queued"

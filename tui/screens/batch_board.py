@@ -31,7 +31,8 @@ ERROR = Mark("!", "harness error", "accent")
 WARNED = Mark("⚑", "at risk", "warn")
 RUNNING = Mark("●", "running", "primary")
 WAITING = Mark("·", "waiting", "muted")
-MARKS = (PASSED, FAILED, ERROR, WARNED, RUNNING, WAITING)
+UNSCORED = Mark("?", "unscored", "secondary")
+MARKS = (PASSED, FAILED, UNSCORED, ERROR, WARNED, RUNNING, WAITING)
 
 
 class Board:
@@ -76,13 +77,16 @@ class Board:
 
     def _mark(self, cell: CellStatus) -> Mark:
         if cell.state == "done":
+            # An audit without a score submitted nothing. A request without one has no answer to judge.
+            if cell.score is None and cell.group:
+                return UNSCORED
             return PASSED if (cell.score or 0) >= 1 else FAILED
         if self.is_running(cell):
             return WARNED if self.warning(cell) else RUNNING
         return ERROR if cell.state == "failed" else WAITING
 
     def is_running(self, cell: CellStatus) -> bool:
-        return cell.state == "running" and self.is_going
+        return cell.state == "running" and self.is_going and not cell.queued
 
     def path(self, cell: CellStatus) -> str:
         """Empty before the first attempt. A status file cannot point out of its folder."""

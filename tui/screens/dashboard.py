@@ -42,7 +42,7 @@ class DashboardScreen(MainScreen):
     AUTO_FOCUS = "#runs"
     DEFAULT_CSS = Path(__file__).with_suffix(".tcss").read_text()
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter", "open", "Watch the run"),
+        key("enter", "open", "Watch the run, or open it at its first flag"),
         key("right,l", "across(1)", "Next mark of the grid"),
         key("left,h", "across(-1)", "Previous mark of the grid"),
         key("right_square_bracket", "trouble(1)", "Next run that is at risk, or has failed"),
@@ -185,6 +185,7 @@ class DashboardScreen(MainScreen):
         if not cell.file:
             raise LogError("This run has not started")
         screen = _WatchedRun(open_run(self.board.path(cell)))
+        screen.opens_on_flag = cell.state == "done"  # where it went wrong, not at its last words
         screen.neighbour = self._open_neighbour
         return screen
 

@@ -9,9 +9,10 @@ from rich.cells import cell_len
 
 from trajectories import figures
 from trajectories.text import one_line
-from tui.screens.batch_board import PASSED, Board
+from tui.screens.batch_board import FAILED, PASSED, Board
 from tui.widgets.pane import Pane
 from tui.widgets.rows import Row, Span, fit, fit_middle, row_width
+from tui.widgets.short_names import short_names
 
 _LEAST_COLUMN = 9
 _TOTALS = (("passed", 10), ("mean", 6), ("spent", 10))
@@ -37,6 +38,7 @@ class BatchGrid(Pane, can_focus=False):
         self._widths: dict[str, int] = {}
         self._headings: dict[str, tuple[str, ...]] = {}
         self._name_width = self._marks_across = 0
+        self._short: dict[str, str] = {}
         self._has_totals = False
 
     def count_rows(self) -> int:
@@ -51,6 +53,7 @@ class BatchGrid(Pane, can_focus=False):
         """Marks wrap within a column, and columns that don't fit go in a band below."""
         repeats = max(len(place) for places in self._places.values() for place in places.values())
         self._name_width = min(max(cell_len(one_line(name)) for name in self._places), self.text_width // 3)
+        self._short = short_names(set(map(one_line, self._places)), self._name_width)
         room = self.text_width - self._name_width - 1
         self._headings = {name: (one_line(name),) for name in self._widths}
         self._widths = self._wanted(repeats, gap=2)
@@ -94,8 +97,8 @@ class BatchGrid(Pane, can_focus=False):
 
     def row(self, index: int) -> Row:
         line = self._lines[index]
-        name = one_line(line.model or "") if line.part == 0 else ""
-        row = [Span(fit_middle(name, self._name_width) + " ", "secondary")]
+        name = self._short[one_line(line.model)] if line.model and line.part == 0 else " " * self._name_width
+        row = [Span(f"{name} ", "secondary")]
         for column in line.columns:
             width = self._widths[column]
             if line.model is None:
@@ -121,7 +124,10 @@ class BatchGrid(Pane, can_focus=False):
         board = self._board
         indexes = [index for place in self._places[model].values() for index in place]
         cells = [board.cells[index] for index in indexes]
-        scores = [cell.score or 0 for cell in cells if cell.state == "done"]  # no submission counts as 0
+        # No submission counts as 0.
+        scores = [
+            board.cells[index].score or 0 for index in indexes if board.marks[index] in (PASSED, FAILED)
+        ]
         costs = [cell.cost_usd for cell in cells if cell.cost_usd is not None]
         texts = (
             f"{sum(board.marks[index] is PASSED for index in indexes)}/{len(scores)}",

@@ -6,15 +6,16 @@ from engine.batch.ledger import CellStatus
 from engine.endings import EndReason
 from trajectories import figures
 from trajectories.text import one_line
-from tui.screens.batch_board import ERROR, FAILED, RUNNING, WAITING, WARNED, Board, Mark
+from tui.screens.batch_board import ERROR, FAILED, RUNNING, UNSCORED, WAITING, WARNED, Board, Mark
 from tui.screens.run_bars import score_role
 from tui.widgets.cursor_list import CursorList
 from tui.widgets.pane import ShortPane
-from tui.widgets.rows import Row, Span, fit, fit_middle, sentence, shorten
+from tui.widgets.rows import Row, Span, fit, sentence, shorten
+from tui.widgets.short_names import shared_provider, short_names
 
 TROUBLE = (WARNED, FAILED, ERROR)
 VIEWS: dict[str, tuple[Mark, ...]] = {"all": (), "running": (RUNNING, WARNED), "in trouble": TROUBLE}
-_NOTE_WIDTH, _SHORT_NOTE_WIDTH = 22, 9
+_NOTE_WIDTH, _SHORT_NOTE_WIDTH = 18, 9
 _ROOMY = 110
 
 
@@ -26,6 +27,10 @@ def _note(board: Board, index: int, *, in_full: bool = False) -> Span:
         return Span(one_line(f"harness error: {cell.detail}"), mark.role)
     if mark is RUNNING:
         return Span(f"attempt {cell.attempts}" if cell.attempts > 1 else "running" * in_full, "muted")
+    if mark is UNSCORED:
+        return Span("unscored" + ": it gave no final answer that could be judged" * in_full, "muted")
+    if mark is WAITING and cell.queued and board.is_going:
+        return Span("queued" + ": no worker is free" * in_full, "muted")
     if mark is WAITING:
         return Span("unfinished" if cell.file else "waiting" * in_full, "muted")
     if cause := board.cause(cell):
@@ -42,7 +47,11 @@ class BatchList(CursorList):
         self._board = board
         self.view = "all"
         self.shown: list[int] = []  # indexes of cells
-        self._widths: dict[str, int] = {}
+        self._widths: dict[str, int] = {}  # by heading
+        self._name_widths = 0, 0
+        self._provider = ""  # said in the heading, where the names have no room for it
+        self._models: dict[str, str] = {}
+        self._subjects: dict[str, str] = {}
 
     def relist(self) -> None:
         """The selected run stays whatever becomes of it, so that no key lands on another by surprise."""
@@ -70,61 +79,96 @@ class BatchList(CursorList):
         return len(self.shown)
 
     def redraw(self) -> None:
-        cells, roomy = self._board.cells, self.text_width >= _ROOMY
+        """Short of room, the names' provider goes to the heading, then figures go, and last names are cut."""
+        cells = self._board.cells
         repeat = len(str(max((cell.repeat for cell in cells), default=1)))
         turn = max(4, 2 * len(str(self._board.status.max_turns)) + 1)
-        fixed = {"#": repeat, "turn": turn, "context": 7, "spent": 8, "score": 5}
-        subject = "request" if cells and cells[0].group else "variant"
-        model, variant = (
-            max(cell_len(one_line(name)) for name in names)
-            for names in ({"model", *(c.row for c in cells)}, {subject, *(c.column for c in cells)})
+        self._widths = {"#": repeat, "turn": turn, "context": 7, "spent": 8, "score": 5}
+        models, subjects = (
+            set(map(one_line, {c.row for c in cells})),
+            set(map(one_line, {c.column for c in cells})),
         )
-        room = self.text_width - sum(fixed.values()) - (25 + _NOTE_WIDTH if roomy else _NOTE_WIDTH + 6)
-        share = room * 2 // 5
-        if subject == "request" and not roomy:
-            # Only its id and condition tell a run from its neighbours, and its notes are short.
-            room += _NOTE_WIDTH - _SHORT_NOTE_WIDTH
-            share = room * 2 // 3
-        variant = min(variant, max(8, room - model, share))
-        self._widths = {"model": min(model, max(8, room - variant)), subject: variant, **fixed}
+        note = _SHORT_NOTE_WIDTH if self._subject == "request" else _NOTE_WIDTH
+
+        def room() -> int:
+            gaps = len(self._gap) * (len(self._widths) + 2)
+            return self.size.width - 4 - gaps - sum(self._widths.values()) - note
+
+        model, subject = (
+            max(map(cell_len, {"model", *models})),
+            max(map(cell_len, {self._subject, *subjects})),
+        )
+        self._provider = shared_provider(models) if model + subject > room() else ""
+        models = {name.removeprefix(self._provider) for name in models}
+        model = max(map(cell_len, {self._model_heading, *models}))
+        for figure in ("context", "spent"):
+            if model + subject > room():
+                del self._widths[figure]
+        subject = min(subject, max(8, room() - model, room() // 2))
+        model = min(model, max(8, room() - subject))
+        self._models, self._subjects = short_names(models, model), short_names(subjects, subject)
+        self._name_widths = model, subject
         super().redraw()
 
-    def _columns(self, texts: list[Span]) -> Row:
-        gap = "  " if self.text_width >= _ROOMY else " "
-        row = []
-        for place, (span, width) in enumerate(zip(texts, self._widths.values(), strict=False)):
-            text = fit_middle(span.text, width) if place < 2 else fit(span.text, width, right=True)
-            row.append(Span(text + gap, "muted" if span.text == figures.UNKNOWN else span.role))
+    @property
+    def _gap(self) -> str:
+        return "  " if self.text_width >= _ROOMY else " "
+
+    @property
+    def _subject(self) -> str:
+        return "request" if self._board.cells and self._board.cells[0].group else "variant"
+
+    @property
+    def _model_heading(self) -> str:
+        return f"{self._provider}…" if self._provider else "model"
+
+    def _columns(self, names: Row, shown: dict[str, Span]) -> Row:
+        row = [
+            Span(fit(span.text, w) + self._gap, span.role)
+            for span, w in zip(names, self._name_widths, strict=True)
+        ]
+        for heading, width in self._widths.items():
+            span = shown.get(heading, Span(""))
+            role = "muted" if span.text == figures.UNKNOWN else span.role
+            row.append(Span(fit(span.text, width, right=True) + self._gap, role))
         return row
 
     def heading(self, _width: int) -> Row:
         last = Span("note", "muted") if self.view == "all" else Span(f"only {self.view}", "warn")
-        return [Span("   "), *self._columns([Span(name, "muted") for name in self._widths]), last]
+        names = [Span(self._model_heading, "muted"), Span(self._subject, "muted")]
+        return [
+            Span("   "),
+            *self._columns(names, {name: Span(name, "muted") for name in self._widths}),
+            last,
+        ]
 
     def row(self, index: int) -> Row:
         board, place = self._board, self.shown[index]
         cell, mark = board.cells[place], board.marks[place]
         begun = bool(cell.file)
-        texts = [
-            Span(one_line(cell.row), "secondary" if begun else "muted"),
-            Span(one_line(cell.column), "text" if begun else "muted"),
-            Span(str(cell.repeat), "muted"),
-            *(self._figures(cell) if begun else [Span("")] * 4),
+        model, subject = one_line(cell.row).removeprefix(self._provider), one_line(cell.column)
+        names = [
+            Span(self._models.get(model, model), "secondary" if begun else "muted"),
+            Span(self._subjects.get(subject, subject), "text" if begun else "muted"),
         ]
         cursor = Span("▸" if index == self.cursor else " ", "key")
         note = _note(board, place)
-        columns = self._columns(texts)
+        columns = self._columns(
+            names, {"#": Span(str(cell.repeat), "muted")} | (self._figures(cell) if begun else {})
+        )
         room = self.size.width - 4 - sum(cell_len(span.text) for span in columns)
         return [cursor, Span(f"{mark.sign} ", mark.role), *columns, Span(shorten(note.text, room), note.role)]
 
-    def _figures(self, cell: CellStatus) -> Row:
+    def _figures(self, cell: CellStatus) -> dict[str, Span]:
         status = self._board.status
-        return [
-            Span(f"{cell.turn}/{status.max_turns}" if self._board.is_running(cell) else str(cell.turn)),
-            Span(figures.tokens(cell.context)),
-            Span(figures.marked(figures.money(cell.cost_usd), status.estimated)),
-            Span(figures.score(cell.score) if cell.state == "done" else "", score_role(cell.score)),
-        ]
+        return {
+            "turn": Span(
+                f"{cell.turn}/{status.max_turns}" if self._board.is_running(cell) else str(cell.turn)
+            ),
+            "context": Span(figures.tokens(cell.context)),
+            "spent": Span(figures.marked(figures.money(cell.cost_usd), status.estimated)),
+            "score": Span(figures.score(cell.score) if cell.state == "done" else "", score_role(cell.score)),
+        }
 
 
 class BatchDetail(ShortPane, can_focus=False):

@@ -58,7 +58,12 @@ class Hub:
                 arguments = (self._inbox.name, attempt, assignment)
                 task = self._client.submit(run_assignment, *arguments, key=f"clinsec-{attempt}")
                 try:
-                    self._converse(task, reports, recorder, stop)
+                    listener.queued(True)
+                    try:
+                        first = self._next(task, reports, None, stop)
+                    finally:
+                        listener.queued(False)
+                    self._converse(task, first, reports, recorder, stop)
                 finally:
                     task.release()  # which cancels it, and any rerun
             except Exception as error:
@@ -70,10 +75,15 @@ class Hub:
             return recorder.end
 
     def _converse(
-        self, task: Future[None], reports: SimpleQueue[Report], recorder: Recorder, stop: threading.Event
+        self,
+        task: Future[None],
+        first: Report,
+        reports: SimpleQueue[Report],
+        recorder: Recorder,
+        stop: threading.Event,
     ) -> None:
         """Only the first execution to report gets leave to go on, so a rerun can neither write nor spend."""
-        first = report = self._next(task, reports, None, stop)
+        report = first
         try:
             # It may have joined since the cluster was checked.
             if unlike := differences(self._versions, first.versions):
