@@ -69,7 +69,9 @@ def command(
     reviewed: bool | None,
     as_json: bool,
 ) -> None:
-    """Tag a turn, a range or a run; accept or reject an automatic tag; mark a run reviewed.
+    """Label a run from a script.
+
+    Tag a turn, a range or the run; accept or reject an automatic tag; mark the run reviewed.
 
     \b
     Examples:

@@ -72,15 +72,18 @@ def limits(command: F) -> F:
     )(command)
 
 
+sandbox = click.option(
+    "--sandbox",
+    metavar="NAME",
+    help="docker, bubblewrap, or local, which isolates nothing. By default the first that works.",
+)
+
+
 def setting(command: F) -> F:
     """Where it runs, and how it is shown."""
     return together(
         click.option("--base-url", metavar="URL", help="The model's server, if not the vendor's own."),
-        click.option(
-            "--sandbox",
-            metavar="NAME",
-            help="docker, bubblewrap, or local, which isolates nothing. By default the first that works.",
-        ),
+        sandbox,
         click.option("--image", metavar="IMAGE", help="A Docker image to use as it is."),
         click.option("--base-image", metavar="IMAGE", help="The Docker image to build on."),
         consent.option,
