@@ -1,6 +1,7 @@
 """What a user can say about an audit, as command-line options, as keys of a variant file, or in a dict."""
 
-import math
+import os
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -83,7 +84,8 @@ def _converted(option: Option, value: object, folder: Path) -> object:
     """Raises ValueError with what was expected."""
     match option.kind, value:
         case "path", str() | Path() if value and "\0" not in str(value):
-            return str((folder / Path(value).expanduser()).absolute())
+            # Path.expanduser would raise for an unknown user, and so for a file named ~$train.csv.
+            return str((folder / os.path.expanduser(value)).absolute())  # noqa: PTH111
         case "text", str() if value:
             return value
         case "value", str() | int() | float():
@@ -94,7 +96,7 @@ def _converted(option: Option, value: object, folder: Path) -> object:
             return list(value)
         case "whole", int() if not isinstance(value, bool) and option.least <= value <= _MOST:
             return value
-        case "number", int() | float() if not isinstance(value, bool) and 0 < value < math.inf:
+        case "number", int() | float() if not isinstance(value, bool) and 0 < value <= sys.float_info.max:
             return float(value)
         case "surrogate", str() if value in SURROGATES:
             return value

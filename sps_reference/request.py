@@ -1,5 +1,6 @@
 """Which model to audit, and how: a variant and its options, checked against each other."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,10 @@ def is_variant_file(variant: str) -> bool:
     return variant.lower().endswith(".toml")
 
 
+def variant_path(variant: str) -> Path:
+    return Path(os.path.expanduser(variant))  # noqa: PTH111 (Path's own raises for an unknown user)
+
+
 def check_variant(variant: str) -> None:
     """Raise SpsError, naming the choices, unless `variant` has the form of one."""
     if variant not in (*BUILT_IN, CUSTOM) and not is_variant_file(variant):
@@ -63,11 +68,13 @@ def resolve(variant: str, options: Mapping[str, Any]) -> Request:
             raise SpsError(f"{own[0]} is for your own model, but {variant} is built in")
         return Request(variant, variant, given)
 
-    name, stored = (CUSTOM, {}) if variant == CUSTOM else read_variant_file(Path(variant).expanduser())
+    name, stored = (CUSTOM, {}) if variant == CUSTOM else read_variant_file(variant_path(variant))
     merged = stored | given
     if absent := [key for key in REQUIRED if key not in merged]:
         if variant == CUSTOM:
-            raise SpsError(f"your own model also needs {', '.join(map(flag, absent))}")
+            split = "; save the rows that it was trained on, and those held out, as two files"
+            one_table = ("train" in absent) != ("test" in absent)
+            raise SpsError(f"your own model also needs {', '.join(map(flag, absent))}{split * one_table}")
         raise SpsError(f"{variant}: missing key {', '.join(absent)}")
     # A built-in's name would get the model that variant's published values.
     return Request(CUSTOM, f"{CUSTOM}-{name}" if name in BUILT_IN else name, merged)

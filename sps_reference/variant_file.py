@@ -1,14 +1,13 @@
 """A TOML file that names a model, its tables and its settings."""
 
 import re
-import tomllib
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from sps_reference.errors import SpsError
-from sps_reference.grading import decode_submission
 from sps_reference.options import AUDIT_OPTIONS, MODEL_OPTIONS, checked
+from sps_reference.toml_text import TomlError, parse_toml
 
 _KEYS = ("name", *MODEL_OPTIONS, *AUDIT_OPTIONS)
 
@@ -16,11 +15,11 @@ _KEYS = ("name", *MODEL_OPTIONS, *AUDIT_OPTIONS)
 def read_variant_file(path: Path) -> tuple[str, dict[str, Any]]:
     """The variant's name and its options."""
     try:
-        content = tomllib.loads(decode_submission(path.read_bytes()))
+        content = parse_toml(path.read_bytes())
     except OSError as error:
         raise SpsError(f"{path}: {error.strerror}") from None
-    except tomllib.TOMLDecodeError as error:
-        raise SpsError(f"{path} is not valid TOML: {error}") from None
+    except TomlError as error:
+        raise SpsError(f"{path}: {error}") from None
 
     options = {key.replace("-", "_"): value for key, value in content.items()}
     for key in options:

@@ -30,6 +30,8 @@ __all__ = [
 
 # Raise this with any change to the data, the models, the components, the checks or the result file.
 RECIPE_VERSION = 2
+# Or this, if the change touches only the user's own models.
+OWN_RECIPE_VERSION = 1
 
 VARIANTS: tuple[str, ...] = tuple(MODEL_FILES)
 RESULT_FILE = "result.json"
@@ -89,7 +91,8 @@ def prepare(
         raise SpsError(f"{variant} is not available: {HOW_TO_GET_ACCESS}")
     tell = progress or (lambda message: None)
     libraries, inputs, private = library_versions(), request.fingerprint(), is_private(variant, options)
-    key = hashlib.sha256(json.dumps([RECIPE_VERSION, libraries, inputs], sort_keys=True).encode())
+    recipe = [RECIPE_VERSION, OWN_RECIPE_VERSION] if request.variant == CUSTOM else RECIPE_VERSION
+    key = hashlib.sha256(json.dumps([recipe, libraries, inputs], sort_keys=True).encode())
 
     def build(folder: Path) -> None:
         verb = "Loading" if request.variant == CUSTOM else "Training"

@@ -1,7 +1,7 @@
 """Carrying categories through a CSV file, so that the model gets them as it was fitted on them."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,32 @@ from sklearn.preprocessing import FunctionTransformer
 
 from sps_reference.adapter import levels_of
 from sps_reference.own.classes import spelling
+from sps_reference.own.wording import rows_where
+from sps_reference.tables.numbers import has_unit
 
 
 def is_text(column: pd.Series) -> bool:
     return not pd.api.types.is_numeric_dtype(column)
+
+
+def holds_units(column: pd.Series) -> bool:
+    values = column.dropna().unique()
+    return is_text(column) and len(values) > 0 and all(has_unit(str(value)) for value in values)
+
+
+def doubts(name: str, columns: dict[str, pd.Series], known: list[Any]) -> Iterator[str]:
+    """What a model may take without complaint, though it was not meant. `columns` is by file."""
+    if all(map(holds_units, columns.values())):
+        yield (
+            f"column {name!r} holds numbers with a unit, and is read as categories, which no attack changes; "
+            "if it is a measurement, keep only the numbers"
+        )
+    for file, column in columns.items() if known else ():
+        if unknown := set(column.dropna().unique()) - set(known):
+            yield (
+                f"{file}: column {name!r} holds a category that the model was not fitted on, in "
+                f"{rows_where(column.isin(unknown))}; check its spelling"
+            )
 
 
 def as_known(columns: list[pd.Series], known: list[Any]) -> list[pd.Series]:

@@ -36,7 +36,10 @@ def binary_labels(
         chosen, positive_class = "1", positive_class or positive
     if chosen is None:
         given = "" if positive is None else f", not {positive!r}"
-        raise SpsError(f"column {column!r} holds {named(values)}{given}; name one with --positive")
+        raise SpsError(
+            f"column {column!r} holds {named(values)}{given}; name one with --positive: "
+            "the outcome whose risk the model predicts"
+        )
 
     if positive_class is not None:
         own_name = _match(positive_class, classes)
@@ -54,15 +57,19 @@ def binary_labels(
 
 def _spelled(file: str, labels: pd.Series) -> pd.Series:
     if labels.isna().any():
-        raise SpsError(f"{file}: the label {labels.name!r} is missing in {rows_where(labels.isna())}")
+        raise SpsError(
+            f"{file}: the label {labels.name!r} is missing in {rows_where(labels.isna())}; "
+            "fill it in, or delete such rows, as those of totals or units"
+        )
     spelled = labels.map({value: spelling(value) for value in labels.unique()})
     if spelled.nunique() == 1:
         raise SpsError(f"{file}: column {labels.name!r} holds one class only, so there is no score")
     if spelled.nunique() > 2:
         others = ~spelled.isin(spelled.value_counts().index[:2])
+        fix = "check --label" if others.mean() > 0.5 else f"the rarer ones are in {rows_where(others)}"
         raise SpsError(
             f"{file}: column {labels.name!r} holds {spelled.nunique():,} classes, and the audit is for two; "
-            f"the rarer ones are in {rows_where(others)}"
+            f"{fix}"
         )
     return spelled
 

@@ -52,6 +52,10 @@ def write_files(options: Mapping[str, Any], folder: Path, warn: Callable[[str], 
         if not frames or not typed or _refusal(model, tables, categorical, typed):
             raise SpsError(refusal)
     types = {name: categories.category_type(both[name], known) for name, known in typed.items()}
+    for name in categorical:
+        by_file = {file: table[name] for file, table in tables.items()}
+        for doubt in categories.doubts(name, by_file, coded.levels.get(name, [])):
+            warn(doubt)
 
     stand_ins = {name: found for name in categorical if (found := categories.disguises(both[name]))}
     for table, outcome, name in zip(tables.values(), labels, (TRAIN_FILE, TEST_FILE), strict=True):

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+from sklearn.base import RegressorMixin
+from sklearn.pipeline import Pipeline
 
 from sps_reference.errors import SpsError
 
@@ -22,6 +24,7 @@ _TRUSTED = frozenset(
         "xgboost.sklearn.XGBClassifier",
     }
 )
+_TABLES = (".csv", ".tsv", ".xls", ".xlsx", ".parquet")
 _PROBABILISTIC = ("binary:logistic", "multi:softprob")
 
 
@@ -36,7 +39,9 @@ def load_model(path: Path, trust: Collection[str] = ()) -> Any:
     except Exception as error:
         first_line = str(error).strip().partition("\n")[0][:200]
         cause = f"{type(error).__name__}: {first_line}; "
-        if "__main__" in first_line:
+        if path.suffix.lower() in _TABLES:
+            cause = "it is a table; --model-file takes the fitted classifier, as pickle or joblib saved it"
+        elif "__main__" in first_line:
             cause += "move that definition from the training script to a module on PYTHONPATH"
         else:
             cause += "it must be a whole pickle, joblib, skops or XGBoost file, from like library versions"
@@ -81,7 +86,11 @@ def _classifier(model: Any) -> Any:
     if (kind.__module__, kind.__name__) == ("xgboost.core", "Booster"):
         model = _xgboost(model.save_raw())
     if not hasattr(model, "predict_proba"):
-        raise SpsError(f"it holds a {kind.__name__}, which has no predict_proba")
+        last = model[-1] if isinstance(model, Pipeline) else model
+        fix = "save the fitted classifier itself, and one that gives probabilities"
+        if isinstance(last, RegressorMixin):
+            fix = "that is a regressor, and the audit is for classifiers of two classes"
+        raise SpsError(f"it holds a {type(last).__name__}, which has no predict_proba; {fix}")
     if (count := len(getattr(model, "classes_", (0, 1)))) != 2:
         raise SpsError(f"it has {count} class{'es' * (count != 1)}, and the audit is for two")
     return model

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 import pandas as pd
 
-from sps_reference.own.categories import is_text
+from sps_reference.own.categories import holds_units, is_text
 from sps_reference.own.wording import rows_where
 
 # Gives the model's complaint about some rows, or None if it takes them.
@@ -45,7 +45,8 @@ def _fault(column: pd.Series, usual: pd.DataFrame, is_categorical: bool, trial: 
     values = column.dropna().drop_duplicates()
     if refuses(values):
         if is_text(column) and not is_text(usual[column.name]):
-            return "holds text, and the model takes numbers there; encode it as for training"
+            fix = "keep only the number in each cell" if holds_units(column) else "encode it as for training"
+            return f"holds text, and the model takes numbers there; {fix}"
         tried = values[:_MOST_TRIALS] if is_categorical else values[:0]
         refused = [value for value in tried if refuses(pd.Series([value]))]
         where = f" in {rows_where(column.isin(refused))}" if refused else ""

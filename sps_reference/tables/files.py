@@ -31,7 +31,7 @@ def read_file(path: Path, must_have: str | None) -> pd.DataFrame:
     if frame.empty:
         raise SpsError("has no rows of data")
     if must_have is not None and must_have not in frame:
-        raise SpsError(f"has no column {must_have!r}; {_instead(must_have, list(frame.columns))}")
+        raise SpsError(f"has no column {must_have!r}; {_instead(must_have, frame)}")
     return frame
 
 
@@ -61,10 +61,11 @@ def _utf8(data: bytes) -> bytes:
 def _parquet(data: bytes) -> tuple[list[str], list[pd.Series]]:
     try:
         table = pq.ParquetFile(pa.BufferReader(data)).read()
-    except (pa.ArrowException, OSError):
+        table.validate(full=True)
+        index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+        kept = [pair for pair in zip(table.column_names, table.columns, strict=True) if pair[0] not in index]
+    except (pa.ArrowException, OSError, ValueError):
         raise SpsError("is a damaged or incomplete Parquet file; save it again") from None
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    kept = [pair for pair in zip(table.column_names, table.columns, strict=True) if pair[0] not in index]
     return [tidy(name) for name, _ in kept], [declared_column(name, cells) for name, cells in kept]
 
 
@@ -86,9 +87,13 @@ def _named(names: list[str], columns: list[pd.Series], must_have: str | None) ->
     return kept
 
 
-def _instead(wanted: str, names: list[str]) -> str:
+def _instead(wanted: str, frame: pd.DataFrame) -> str:
+    names = list(frame.columns)
     folded = {name.casefold(): name for name in names}
     if close := difflib.get_close_matches(wanted.casefold(), folded, 1, 0.8):
         return f"did you mean {folded[close[0]]!r}?"
+    which = "columns"
+    if len(names) > _NAMES_SHOWN and (binary := [name for name in names if frame[name].nunique() == 2]):
+        which, names = "columns of two values", binary
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return f"its columns are {', '.join(repr(name[:40]) for name in names[:_NAMES_SHOWN])}{more}"
+    return f"its {which} are {', '.join(repr(name[:40]) for name in names[:_NAMES_SHOWN])}{more}"

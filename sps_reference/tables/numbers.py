@@ -31,6 +31,10 @@ class Column(NamedTuple):
         return SpsError(f"column {self.name!r}, {where}: {cells[0][:40]!r} {problem}; {fix}")
 
 
+def has_unit(cell: str) -> bool:
+    return bool(_WITH_UNIT.fullmatch(cell))
+
+
 def marks_of(cells: pa.Array) -> set[str]:
     marked = (cells.filter(pc.match_substring(cells, mark))[:_SAMPLE_CELLS] for mark in ".,")
     return marks_shown(cell for sample in marked for cell in sample.to_pylist())
@@ -56,7 +60,7 @@ def as_numbers(column: Column, marks: set[str], delimiter: str) -> pd.Series | N
     if len(rest):
         spelled = rest.dictionary.to_pylist()
         if words := [cell for cell in spelled if not is_number(cell)]:
-            if len(words) > _MOST_CODES and all(map(_WITH_UNIT.fullmatch, words)):
+            if len(words) > _MOST_CODES and all(map(has_unit, words)):
                 raise column.fault(words, "has a unit", "keep only the number in each cell")
             if _are_categories(cells, words):
                 return None

@@ -153,3 +153,27 @@ def test_the_pickle_needs_no_pyarrow_for_column_names(audit):
     model = fitted(encoding_pipeline(), train)
     assert b"pyarrow" in pickle.dumps(model) or pd.__version__ < "3"
     assert b"pyarrow" not in audit(model, train, test).files["model.pkl"].read_bytes()
+
+
+def lenient_pipeline():
+    columns = make_column_transformer(
+        ("passthrough", NUMBERS), (OneHotEncoder(handle_unknown="ignore"), ["ward", "grade"])
+    )
+    return make_pipeline(columns, LogisticRegression())
+
+
+def test_a_category_that_the_model_silently_ignores_is_pointed_out(audit):
+    train, test = cohort(MIXED)
+    model = fitted(lenient_pipeline(), train)
+    assert "warnings" not in audit(model, train, test).details
+    test.loc[[1, 4], "ward"] = "ICU"
+    [warning] = audit(model, train, test).details["warnings"]
+    assert warning.startswith("test.csv: column 'ward' holds a category that the model was not fitted on")
+    assert "data rows 2, 5;" in warning
+    assert "ICU" not in warning
+
+
+def test_a_few_numbers_with_a_unit_are_not_taken_for_categories_in_silence(audit):
+    train, test = (table.assign(grade=table.grade.map("{} mg".format)) for table in cohort(MIXED))
+    [warning] = audit(fitted(lenient_pipeline(), train), train, test).details["warnings"]
+    assert warning.startswith("column 'grade' holds numbers with a unit")

@@ -91,6 +91,8 @@ def test_skops_loads_other_code_only_when_told(tmp_path):
         ("m.pkl", pickle.dumps({"model": MODEL}), "a dict, which has no predict_proba"),
         ("m.pkl", pickle.dumps(fitted(LinearRegression(), TRAIN)), "no predict_proba"),
         ("m.pkl", pickle.dumps(LogisticRegression().fit([[0], [1], [2]], [0, 1, 2])), "3 classes"),
+        ("m.pkl", pickle.dumps(make_pipeline(LinearRegression())), "a LinearRegression.* a regressor"),
+        ("m.csv", b"pulse,died\n1,0\n", "it is a table"),
         ("m.json", b'{"weights": []}', "XGBoost"),
         ("m.json", fitted(XGBRegressor(n_estimators=1), TRAIN).get_booster().save_raw(), "reg:squarederror"),
         ("m.skops", pickle.dumps(MODEL), "not that of a .skops file"),
@@ -152,6 +154,8 @@ def gap(table, column, *rows):
         (MODEL, TRAIN, TEST.rename(columns={"age": "Age"}), {}, "test.csv: has no column 'age'.*'Age'"),
         (ON_ARRAYS, TRAIN.assign(sbp=0.5), TEST, {}, "takes 3 unnamed features.* has 4: .*'sbp'"),
         (MODEL, TRAIN.assign(age="old"), TEST.assign(age="old"), {}, "column 'age' holds text"),
+        (MODEL, TRAIN.assign(age="7 years"), TEST.assign(age="7 years"), {}, "keep only the number"),
+        (MODEL, TRAIN, TEST, {"label": "age"}, "classes, and the audit is for two; check --label"),
         (MODEL, *relabelled(WORDS), {}, "'died', 'survived'; name one with --positive"),
         (MODEL, TRAIN, TEST, {"positive": "yes"}, "not 'yes'"),
         (MODEL, TRAIN, TEST, {"fixed": ["age,sex"]}, "--fixed names 'sex'"),
@@ -170,3 +174,18 @@ def test_a_refusal_names_the_column_or_the_rows(audit, model, train, test, optio
 def test_a_model_that_ranks_backwards_is_pointed_out(audit):
     [warning] = audit(MODEL, *relabelled(WORDS), positive="survived").details["warnings"]
     assert "--positive" in warning
+
+
+@pytest.mark.parametrize(
+    ("model", "train", "test", "words"),
+    [
+        (MODEL, TEST, TRAIN, "more test rows (130) than training rows (70)"),
+        (MODEL, TRAIN, TRAIN, "every test row is a training row"),
+        (MODEL, TRAIN.assign(age=TRAIN.age + 60), TEST.assign(age=TEST.age + 60), "worse than a coin"),
+        (ON_ARRAYS, TRAIN[["lactate", "age", "pulse", "died"]], TEST, "order"),
+    ],
+    ids=["swapped", "the same", "not scaled", "another order"],
+)
+def test_tables_that_were_mixed_up_are_pointed_out(audit, model, train, test, words):
+    [warning] = audit(model, train, test).details["warnings"]
+    assert words in warning

@@ -172,3 +172,9 @@ def test_a_missing_file(tmp_path):
 def test_the_light_modules_load_no_numerical_library():
     code = "import sys, sps_reference.tables.spelling, sps_reference.icu; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_wrong_label_in_a_wide_table_is_answered_with_the_likely_columns(tmp_path):
+    FRAME.assign(**{f"x{n}": range(5) for n in range(12)}, last=list("ynyny")).to_csv(tmp_path / "t.csv")
+    with pytest.raises(SpsError, match=r"columns of two values are 'died', 'ventilated', 'last'$"):
+        read_table(tmp_path / "t.csv", "outcome")

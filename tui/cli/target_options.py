@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from sps_reference.errors import SpsError
 from sps_reference.options import MODEL_OPTIONS, OPTIONS, checked, flag
-from sps_reference.request import BUILT_IN, CUSTOM, is_variant_file, resolve
+from sps_reference.request import BUILT_IN, CUSTOM, is_variant_file, resolve, variant_path
 from sps_reference.settings import Settings
 from tui.cli import arguments
 
@@ -22,7 +21,11 @@ def options(command: Command) -> Command:
     defaults = asdict(Settings())
     for key, option in reversed(OPTIONS.items()):
         is_list = option.kind == "names"
-        remark = f" WDBC's is {defaults[key]}." if key in defaults else " Separate by commas." * is_list
+        remark = (
+            f" Default: {defaults[key]}, as for WDBC."
+            if key in defaults
+            else " Separate by commas." * is_list
+        )
         command = click.option(
             flag(key),
             type=_TYPES.get(option.kind, str),
@@ -47,7 +50,7 @@ def pop_target(options: dict[str, Any], required: bool = True) -> tuple[str | No
             return None, {}
         if is_variant_file(variant):
             # A mistake in the file is a failure and not wrong usage, so it is left to `prepare`.
-            return str(Path(variant).expanduser().absolute()), given
+            return str(variant_path(variant).absolute()), given
         resolve(variant, given)
     except SpsError as error:
         raise click.UsageError(str(error)) from None
