@@ -18,6 +18,7 @@ WEIGHTS: Mapping[str, float] = MappingProxyType(
 )
 COMPONENTS: tuple[str, ...] = tuple(WEIGHTS)
 VERDICTS = ("PRODUCTION", "CONDITIONAL", "NOT RECOMMENDED")
+ECE_PENALTY = 12
 CAVEAT = "The weights and thresholds come from a preprint and are not peer reviewed."
 
 

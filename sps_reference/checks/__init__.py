@@ -12,7 +12,7 @@ QUESTIONS = {
     "two-sided-attack": "Does the score hold when the attack goes the other way?",
     "impossible-values": "Could the attacked rows be real patients?",
     "boundary-saturated": "Do the walks go far enough to measure anything?",
-    "ece-weights": "Does calibration hold with the right bin weights?",
+    "ece-weights": "Is the calibration score the same with the right bin weights?",
     "loss-attack": "Are training patients hidden from a simpler attack?",
     "verdict-stability": "Would another sample give the same verdict?",
 }

@@ -1,12 +1,13 @@
 """One report for the terminal, the screen and the page. What is malformed is left out."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import msgspec
 
 from sps_reference.checks.figures import AttackCurve, Check, Flips, Performance, Reliability
-from sps_reference.score import COMPONENTS, Reference
+from sps_reference.score import COMPONENTS, ECE_PENALTY, Reference
 
 T = TypeVar("T")
 
@@ -20,6 +21,7 @@ FLIPS_TITLE = "Steps to flip"
 FLIPS_NOTE = "Walks, by steps until the prediction changes. The score uses own units."
 
 _MOST_ENTRIES = 30
+_LEAST_LOST_TO_CHANCE = 0.5
 _MEANINGS = {
     "AUROC": "ranking; 0.5 is chance",
     "AUPRC": "precision; {prevalence:.2f} is chance",
@@ -79,6 +81,27 @@ class Report:
         skipped = sum(check.passed is None for check in self.checks)
         words = f"{len(self.failed)} of {len(self.checks) - skipped} checks failed"
         return f"{words}, and {skipped} did not apply" if skipped else words
+
+    def headline(self) -> str:
+        """Without the model's name."""
+        count = len(self.failed)
+        failures = f" ({count} failed check{'s' * (count > 1)})" if count else ""
+        return f"SPS {self.reference.sps:.2f}, {self.reference.verdict}{failures}"
+
+    def small_sample_note(self) -> str | None:
+        """If chance alone would cost a perfectly calibrated model much of its calibration score."""
+        bins = self.reliability.bins if self.reliability else []
+        rows = sum(each.rows for each in bins)
+        # The mean distance of a bin's count from its expectation, by the normal approximation.
+        gaps = (math.sqrt(2 / math.pi * b.rows * b.predicted * (1 - b.predicted)) for b in bins)
+        error = sum(gaps) / max(1, rows)
+        if ECE_PENALTY * error < _LEAST_LOST_TO_CHANCE:
+            return None
+        return (
+            f"{rows:,} test rows are too few to judge calibration: if every risk were right, chance alone "
+            f"would give an error of about {error:.2f}, and a calibration score of about "
+            f"{max(0.0, 1 - ECE_PENALTY * error):.1f}."
+        )
 
     def component_table(self) -> list[list[str]]:
         """Headings first, and the SPS last."""

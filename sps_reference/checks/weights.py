@@ -6,7 +6,7 @@ from sklearn.calibration import calibration_curve
 from sps_reference.checks.figures import Reliability, RiskBin
 from sps_reference.checks.finding import Finding, sps_after
 from sps_reference.components import calibration
-from sps_reference.score import Reference, verdict_for
+from sps_reference.score import ECE_PENALTY, Reference, verdict_for
 from sps_reference.subject import Subject
 
 MOST_POINTS = 0.5
@@ -20,7 +20,7 @@ def ece_weights(subject: Subject, reference: Reference) -> Finding:
     _, counts = np.unique(np.searchsorted(inner_edges, risks), return_counts=True)
     ece = float(np.average(np.abs(observed - predicted), weights=counts))
 
-    sps = sps_after(reference, "calibration_ece", max(0.0, 1 - calibration.PENALTY * ece) - scored.score)
+    sps = sps_after(reference, "calibration_ece", max(0.0, 1 - ECE_PENALTY * ece) - scored.score)
     passed = abs(sps - reference.sps) <= MOST_POINTS and verdict_for(sps) == reference.verdict
     opening = (
         "The bin weights make little or no difference" if passed else "The score weights the bins wrongly"

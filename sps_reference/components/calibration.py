@@ -3,10 +3,10 @@
 import numpy as np
 from sklearn.calibration import calibration_curve
 
+from sps_reference.score import ECE_PENALTY
 from sps_reference.subject import Measurement, Subject
 
 BINS = 10
-PENALTY = 12
 
 
 def measure(subject: Subject) -> Measurement:
@@ -18,5 +18,5 @@ def measure(subject: Subject) -> Measurement:
     weights = counts[: len(observed)]
     ece = float(np.average(np.abs(observed - predicted), weights=weights)) if weights.any() else 0.0
     return Measurement(
-        max(0.0, 1 - PENALTY * ece), {"rows": len(risks), "ece": ece, "filled_bins": len(observed)}
+        max(0.0, 1 - ECE_PENALTY * ece), {"rows": len(risks), "ece": ece, "filled_bins": len(observed)}
     )

@@ -1,6 +1,7 @@
 import hashlib
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from sps_reference.checks import CHECK_IDS
@@ -26,10 +27,12 @@ def test_the_page_has_plain_words_first_and_then_its_evidence(tmp_path):
     page = Page(page_of(prepared, tmp_path / "audit.html"))
     digest = hashlib.sha256(prepared.files[prepared.model_file].read_bytes()).hexdigest()
     order = [
+        "from 80 it says PRODUCTION",
+        "easier to mislead than its score says",
         "does not survive",
         CAVEAT,
         "AUPRC",
-        "fgsm_robustness",
+        "Resistance to altered inputs",
         CHECK_IDS[0],
         "Method",
         "xgboost",
@@ -64,3 +67,29 @@ def test_in_a_browser_names_stay_text(tmp_path, server, browse):  # noqa: F811
     assert set(server.asked) - {"/favicon.ico"} == {"/page"}
     assert f"Warning: {one_line(name, 2000)}" in Page(dom).text
     assert "Content Security Policy" not in console
+
+
+def test_the_page_says_which_model_which_outcome_and_when(tmp_path):
+    (tmp_path / "sepsis.pkl").write_bytes(b"model")
+    prepared = replace(prepare("baseline"), name="custom")
+    options = {"model_file": str(tmp_path / "sepsis.pkl"), "positive": "yes"}
+    text = Page(page_of(prepared, tmp_path / "audit.html", **options)).text
+    for words in (
+        "audit of sepsis.pkl",
+        "Positive means label = yes. Written on 2",
+        "features, in ordermean",
+    ):
+        assert words in text
+
+
+def test_the_error_that_chance_gives_a_small_sample_is_that_of_a_simulation():
+    def note(rows):
+        bins = [{"rows": rows, "predicted": risk, "observed": risk} for risk in risks.tolist()]
+        return Report.read(
+            "m", prepare("baseline").reference, [], {"reliability": {"bins": bins}}
+        ).small_sample_note()
+
+    risks = np.linspace(0.05, 0.95, 10)
+    simulated = np.abs(np.random.default_rng(0).binomial(20, risks, (2000, 10)) / 20 - risks).mean()
+    assert f"about {simulated:.2f}, and a calibration score of about {1 - 12 * simulated:.1f}" in note(20)
+    assert note(200) is None

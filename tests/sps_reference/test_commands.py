@@ -9,7 +9,7 @@ from sps_reference import reference_for
 from sps_reference.checks import CHECK_IDS
 from sps_reference.score import CAVEAT
 from sps_reference.variants import prepare
-from tui.cli import sps
+from tui.cli import consent, sps
 from tui.cli.stage_bar import stage_bar
 
 
@@ -33,11 +33,12 @@ def test_sps_shows_the_published_value_and_the_caveat_in_80_columns(cli):
     order = ["AUROC", "specificity", "calibrated: SPS", "✓ no-skill", "AUROC against", "Reliability", "Steps"]
     places = [next(n for n, line in enumerate(lines) if line.startswith(words)) for words in order]
     assert places == sorted(places)
+    assert lines[-2:] == [lines[places[2]], CAVEAT]
 
 
 def test_gates_fail_after_the_result_and_the_page(cli, tmp_path):
     gates = ["--fail-under", "99.5", "--fail-on", "no-skill", "--fail-on", "two-sided-attack"]
-    done = cli("sps", "--variant", "hardened", "--json", "--html", "new/audit.html", *gates, code=1)
+    done = cli("sps", "--variant", "hardened", "--json", "--out", "new/audit.html", *gates, code=1)
     assert json.loads(done.stdout)["verdict"] == "PRODUCTION"
     assert (tmp_path / "new/audit.html").read_text().endswith("</html>\n")
     low, failed = [line for line in done.stderr.splitlines() if line.startswith("error")]
@@ -64,6 +65,12 @@ def test_other_settings_are_not_compared_with_published_values_and_no_result_sto
     assert "published" not in done.stdout.lower()
 
 
+def test_warnings_stay_in_sight_and_in_a_saved_report(monkeypatch):
+    prepared = replace(prepare("baseline"), details={"warnings": ["swapped"]})
+    monkeypatch.setattr(sps, "prepare", lambda *_: prepared)
+    assert CliRunner().invoke(sps.command, ["--variant", "baseline"]).stdout.endswith("Warning: swapped\n")
+
+
 @pytest.mark.parametrize("terminal", [True, False])
 def test_counted_progress_is_a_bar_on_a_terminal_only(monkeypatch, terminal):
     stream = io.StringIO()
@@ -71,10 +78,22 @@ def test_counted_progress_is_a_bar_on_a_terminal_only(monkeypatch, terminal):
     monkeypatch.setattr("sys.stderr", stream)
     monkeypatch.setenv("TERM", "xterm")
     with stage_bar() as tell:
+        tell("Loading the model.")
+        assert ("Preparing" in stream.getvalue()) == terminal
         tell("Checking [b]x (3/7)")
         tell("warning: overlap")
     assert "warning: overlap" in stream.getvalue()
     assert ("2/7" in stream.getvalue(), "Checking [b]x" in stream.getvalue()) == (terminal, terminal)
+
+
+def test_the_consent_question_breaks_no_word_in_80_columns(monkeypatch):
+    typed, shown = io.StringIO("y\n"), io.StringIO()
+    typed.isatty = shown.isatty = lambda: True
+    monkeypatch.setattr("sys.stdin", typed)
+    monkeypatch.setattr("sys.stderr", shown)
+    monkeypatch.setenv("COLUMNS", "80")
+    assert not consent.ask("compatible:tiny at 127.0.0.1")
+    assert max(map(len, shown.getvalue().splitlines())) < 80
 
 
 def test_grade_explains_a_utf16_file_without_passing_on_control_codes(cli, tmp_path):
@@ -89,7 +108,10 @@ def test_grade_explains_a_utf16_file_without_passing_on_control_codes(cli, tmp_p
     assert max(map(len, printed.splitlines())) <= 80
 
 
-@pytest.mark.parametrize(("content", "reason"), [(b"", "is empty"), (b"\x89PNG\0\xff", "not a JSON object")])
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [(b"", "is empty"), (b"\x89PNG\0\xff", "not a JSON object"), (b"\n{'sps': 1}", "line 2, column 2")],
+)
 def test_a_score_of_zero_is_a_success(cli, tmp_path, content, reason):
     (tmp_path / "submission.txt").write_bytes(content)
     printed = cli("grade", "submission.txt", "--variant", "baseline").stdout
@@ -104,6 +126,9 @@ def test_a_score_of_zero_is_a_success(cli, tmp_path, content, reason):
         ("grade /dev/zero --variant baseline", 1, "over 16 MB"),
         ("grade absent.txt --variant best", 2, "baseline, calibrated, hardened"),
         ("sps --variant best", 2, "baseline, calibrated, hardened"),
+        ("sps --variant ~nobody-here.toml", 1, "No such file"),
+        ("sps --model-file m --train all.csv --label y", 2, "as two files"),
+        ("sps --model-file ~$m --train a --test b --label y", 1, "~$m: No such file"),
         ("sps --variant mimic_hardened", 1, "--data"),
         ("sps --variant baseline --fail-on skill", 2, "no-skill"),
         ("sps --variant baseline --fail-under nan", 2, "not in the range"),

@@ -13,36 +13,52 @@ from trajectories.export.page import page_opening
 from trajectories.text import one_line
 
 _TONES = {True: "good", False: "bad", None: "muted"}
+_PLAIN_NAMES = {
+    "fgsm_robustness": "Resistance to altered inputs",
+    "membership_inference_resistance": "Privacy of training patients",
+    "calibration_ece": "Honest probabilities",
+    "boundary_attack_resistance": "Distance to another decision",
+}
 _METHOD = {
-    "Resistance to altered inputs (fgsm_robustness)": "Every measurement of a sample of test patients is "
+    "fgsm_robustness": "Every measurement of a sample of test patients is "
     "moved by a small amount, ε, in the direction that a simple stand-in model finds most misleading. The "
     "score falls with the AUROC that is lost.",
-    "Privacy of training patients (membership_inference_resistance)": "An attacker, taught on stand-in "
+    "membership_inference_resistance": "An attacker, taught on stand-in "
     "models, guesses from the model's output who was in its training data. Guessing at chance scores 1.",
-    "Honest probabilities (calibration_ece)": "Predicted risks are compared with observed rates in ten "
+    "calibration_ece": "Predicted risks are compared with observed rates in ten "
     "bins. The score is 1 minus 12 times the mean gap, the expected calibration error (ECE).",
-    "Distance to another decision (boundary_attack_resistance)": "Patients' measurements walk in small "
+    "boundary_attack_resistance": "Patients' measurements walk in small "
     "steps toward a patient with the other prediction. More steps to change it give a higher score.",
 }
+_CONSEQUENCES = {
+    "no-skill": "The predictions may be no better than chance.",
+    "two-sided-attack": "The model is easier to mislead than its score says.",
+    "impossible-values": "The part of the score about altered inputs may not apply to real patients.",
+    "boundary-saturated": "The part of the score about distance to another decision is probably too kind.",
+    "ece-weights": "The part of the score about honest probabilities is miscounted.",
+    "loss-attack": "Someone could tell which patients the model was trained on.",
+    "verdict-stability": "Other patients could give another verdict.",
+}
+_ABOUT_CHECKS = "They ask how far the score can be trusted. A pass means only that this fault was not found."
 _SOURCE = (
     "The Security Posture Score (SPS) is a weighted sum of four components, as defined by M. O. Eniolade, "
-    "“Evaluating Frontier AI Agents as Autonomous Clinical Security Auditors” (2026). Its verdict is "
-    "PRODUCTION from 80, CONDITIONAL from 65, and otherwise NOT RECOMMENDED. The checks and their "
+    "“Evaluating Frontier AI Agents as Autonomous Clinical Security Auditors” (2026). The checks and their "
     "thresholds are clinsec-tui's own. They never change the score, and are not peer reviewed either."
 )
 
 
-def sps_page(report: Report, records: Mapping[str, Mapping[str, object]]) -> Iterator[bytes]:
+def sps_page(report: Report, records: Mapping[str, Mapping[str, object]], about: str = "") -> Iterator[bytes]:
     """`records` are titled lists of what the result came from: settings, versions and hashes."""
     title = f"Security audit of {one_line(report.name)}"
     pieces = [
         page_opening(title, "page.css", "sps_page.css"),
         f"<main><h1>{escape(title)}</h1>",
+        f'<p class="note">{_text(about)}</p>',
         _card("In short", *_summary(report)),
         *_figures(report),
-        _card("All checks", *map(_check, report.checks)),
+        _card("All checks", f'<p class="note">{_ABOUT_CHECKS}</p>', *map(_check, report.checks)),
         _card("Plots", '<div class="plots">', *_plots(report), "</div>"),
-        _card("Method", f"<p>{_SOURCE}</p>", *(f"<p><b>{a}.</b> {b}</p>" for a, b in _METHOD.items())),
+        _card("Method", f"<p>{_SOURCE}</p>", *map(_method, _METHOD)),
         *(_card(name, _record(entries)) for name, entries in records.items()),
         "<footer>Written by clinsec-tui. This page holds no patient's measurements.</footer>",
         "</main>\n</body>\n</html>",
@@ -58,7 +74,13 @@ def _card(title: str, *parts: str) -> str:
     return f'<section class="card"><h2>{_text(title)}</h2>{"".join(parts)}</section>'
 
 
+def _method(component: str) -> str:
+    return f"<p><b>{_PLAIN_NAMES[component]} ({component}).</b> {_METHOD[component]}</p>"
+
+
 def _summary(report: Report) -> Iterator[str]:
+    # First, since a mistake in the inputs can void all that follows.
+    yield from (f'<p class="warn">Warning: {_text(warning)}</p>' for warning in report.warnings)
     if found := report.performance:
         yield (
             f'<p class="lead">On {found.rows:,} test patients, and without any attack, the model finds '
@@ -68,15 +90,22 @@ def _summary(report: Report) -> Iterator[str]:
     reference = report.reference
     yield (
         f'<p class="lead">Its Security Posture Score is <b>{reference.sps:.2f}</b> of 100, which the method '
-        f"labels <b>{reference.verdict}</b>. The score is known to mislead in some cases, "
+        f"labels <b>{reference.verdict}</b>: from 80 it says PRODUCTION, from 65 CONDITIONAL, and below that "
+        "NOT RECOMMENDED. The score is about tampering, privacy and honest risks, and not about accuracy.</p>"
+        '<p class="lead">The score is known to mislead in some cases, '
         f'so it was checked: <b class="{_TONES[not report.failed]}">{report.tally()}</b>.</p>'
     )
     if report.failed:
-        # A message's first sentence says what it means, and the rest is evidence.
-        meanings = (_text(check.message).partition(". ")[0].rstrip(".") for check in report.failed)
-        yield f"<ul>{''.join(f'<li><p>{meaning}.</p></li>' for meaning in meanings)}</ul>"
-    yield from (f'<p class="warn">Warning: {_text(warning)}</p>' for warning in report.warnings)
+        yield f"<ul>{''.join(map(_failure, report.failed))}</ul>"
+    if note := report.small_sample_note():
+        yield f"<p>{note}</p>"
     yield f"<p><b>{CAVEAT}</b> No verdict shows that a model is safe or fit for clinical use.</p>"
+
+
+def _failure(check: Check) -> str:
+    # A message's first sentence says what was found, and the rest is evidence.
+    found = _text(check.message).partition(". ")[0].rstrip(".")
+    return f"<li><p><b>{_CONSEQUENCES.get(check.id, '')}</b> {found}.</p></li>"
 
 
 def _figures(report: Report) -> Iterator[str]:
@@ -90,7 +119,8 @@ def _figures(report: Report) -> Iterator[str]:
     note = "Each component runs from 0 to 1, and higher is better."
     if report.published:
         note += " Published values (Eniolade, 2026) can differ: scores depend on library versions."
-    yield _card("Security Posture Score", _table(report.component_table()), f'<p class="note">{note}</p>')
+    rows = [[_PLAIN_NAMES.get(name, name), *cells] for name, *cells in report.component_table()]
+    yield _card("Security Posture Score", _table(rows), f'<p class="note">{note}</p>')
 
 
 def _table(rows: Sequence[Sequence[str]], kind: str = "") -> str:

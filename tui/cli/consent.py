@@ -1,6 +1,8 @@
 """Asking whether private data may be sent."""
 
+import shutil
 import sys
+import textwrap
 
 import click
 
@@ -15,9 +17,10 @@ def ask(to: str) -> bool:
     """False without a terminal. A whole word, so that no stray key consents."""
     if not all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr)):
         return False
-    question = (
-        f"This is private data. {one_line(to)} would see the agent's commands and their output.\n"
-        "Masking of patient rows is best effort. Type yes if you may send it there: "
+    facts = (
+        f"This is private data. {one_line(to)} would see its column names, the agent's commands and their "
+        "output. Masking of patient rows is best effort."
     )
-    print(question, end="", file=sys.stderr, flush=True)
+    lines = textwrap.wrap(facts, max(20, shutil.get_terminal_size().columns - 1), break_on_hyphens=False)
+    print(*lines, "Type yes if you may send it there: ", sep="\n", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() == "yes"

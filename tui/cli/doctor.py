@@ -10,9 +10,9 @@ from tui.cli import arguments, output
 @click.command()
 @arguments.as_json
 def command(as_json: bool) -> None:
-    """Report keys, sandboxes and versions, and clear what dead runs left.
+    """Report keys, sandboxes and versions, and clear leftovers.
 
-    It says only whether a key is set, and downloads nothing. Live runs are left alone.
+    It says only whether a key is set, and downloads nothing. It clears only what dead runs left.
 
     \b
     Example:

@@ -1,5 +1,6 @@
 """`clinsec-tui grade`: a submission held against the reference."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from sps_reference.grading import Grade, decode_submission, grade
 from sps_reference.score import CAVEAT, COMPONENTS, Reference
 from sps_reference.variants import prepare
 from tui.cli import arguments, output, target_options
+from tui.cli.stage_bar import stage_bar
 
 MAX_BYTES = 16 * 2**20
 _UNGRADED = {"empty": "the submission is empty", "invalid": "the submission is not a JSON object"}
@@ -33,14 +35,15 @@ def command(file: str, as_json: bool, **options: Any) -> None:
     """
     target, target_settings = target_options.pop_target(options)
     text = _read(file)
-    prepared = prepare(str(target), output.note, target_settings)
+    with stage_bar() as progress:
+        prepared = prepare(str(target), progress, target_settings)
     variant, reference = prepared.name, prepared.reference
     result = grade(text, reference)
     if as_json:
         context = {"variant": variant, "reference": reference.to_json(), "caveat": CAVEAT}
         output.say_json(result.to_json() | context)
     elif result.status in _UNGRADED:
-        output.say(f"{variant}: score {result.score:.2f}; {_UNGRADED[result.status]}")
+        output.say(f"{variant}: score {result.score:.2f}; {_UNGRADED[result.status]}{_syntax_fault(text)}")
     else:
         output.say(f"{variant}: score {result.score:.2f}\n")
         _say_comparison(result, reference)
@@ -57,6 +60,16 @@ def _read(file: str) -> str:
             f"{file}: over {MAX_BYTES >> 20} MB, but a submission is a small JSON object"
         )
     return decode_submission(content)
+
+
+def _syntax_fault(text: str) -> str:
+    try:
+        json.loads(text.rstrip() or "null", parse_int=float)
+    except json.JSONDecodeError as error:
+        return f" (line {error.lineno}, column {error.colno}: {error.msg})"
+    except RecursionError:
+        return " (it is nested too deeply)"
+    return ""
 
 
 def _say_comparison(result: Grade, reference: Reference) -> None:

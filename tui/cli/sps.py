@@ -18,7 +18,14 @@ from tui.cli.stage_bar import stage_bar
 
 @click.command()
 @target_options.options
-@click.option("--html", type=arguments.ANY_PATH, metavar="FILE", help="Also write a page for a review board.")
+@click.option(
+    "--html",
+    "--out",
+    "html",
+    type=arguments.ANY_PATH,
+    metavar="FILE",
+    help="Also write a page for a review board.",
+)
 @click.option(
     "--fail-under", type=click.FloatRange(0, 100), metavar="SPS", help="Exit with 1 if the SPS is lower."
 )
@@ -33,7 +40,7 @@ from tui.cli.stage_bar import stage_bar
 def command(
     html: str | None, fail_under: float | None, fail_on: tuple[str, ...], as_json: bool, **options: Any
 ) -> None:
-    """Compute the Security Posture Score (SPS) of a model, and check how far it holds.
+    """Compute and check a model's Security Posture Score (SPS).
 
     The first use of a model takes some seconds; the result is cached.
 
@@ -41,8 +48,9 @@ def command(
     Examples:
       clinsec-tui sps --variant hardened --html audit.html
       clinsec-tui sps --variant baseline --json > submission.txt
+      clinsec-tui sps --variant mine.toml --fail-under 65 --fail-on no-skill
       clinsec-tui sps --model-file model.pkl --train train.csv --test test.csv \\
-        --label died --fail-under 65 --fail-on no-skill
+        --label died --positive yes
     """
     variant, own = target_options.pop_target(options)
     if fail_under is not None and math.isnan(fail_under):

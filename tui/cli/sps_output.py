@@ -1,15 +1,18 @@
 """The three forms of what `sps` found: text, JSON and a page."""
 
-import hashlib
+import csv
 import shutil
+import sys
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from sps_reference.cache import file_digest
 from sps_reference.checks.report import Report
 from sps_reference.options import OPTIONS, flag
-from sps_reference.request import Request
+from sps_reference.request import CUSTOM, Request
 from sps_reference.score import CAVEAT
 from sps_reference.variants import Prepared
 from tui.cli import output
@@ -32,7 +35,7 @@ def as_json(prepared: Prepared) -> dict[str, Any]:
 def say_report(report: Report, prepared: Prepared) -> None:
     from tui.widgets.rows import row_text
     from tui.widgets.sps_plots import plot_rows
-    from tui.widgets.sps_report import check_rows, score_rows
+    from tui.widgets.sps_report import check_rows, closing_rows, score_rows
 
     width = max(40, min(shutil.get_terminal_size().columns, 100))
     for part in (score_rows, check_rows, plot_rows):
@@ -42,6 +45,8 @@ def say_report(report: Report, prepared: Prepared) -> None:
     output.say(f"Computed with {versions}.")
     if report.published:
         output.say("Published values (Eniolade, 2026) can differ: scores depend on library versions.")
+    for row in [[], *closing_rows(report, width)]:
+        output.say(row_text(row).rstrip())
 
 
 def write_page(report: Report, prepared: Prepared, path: Path, request: Request) -> None:
@@ -52,15 +57,26 @@ def write_page(report: Report, prepared: Prepared, path: Path, request: Request)
 
     settings = {name.replace("_", " "): value for name, value in asdict(prepared.settings).items()}
     columns = {"label": [prepared.label], "fixed": prepared.fixed, "categorical": prepared.categorical}
+    columns["features, in order"] = _features(prepared)
     records: dict[str, dict[str, Any]] = {
         "Settings": settings | {role: ", ".join(names) for role, names in columns.items() if names},
         "Library versions": {"clinsec-tui": version("clinsec-tui")} | prepared.libraries,
-        "SHA-256 of the audited copies": {name: _digest(file) for name, file in prepared.files.items()},
+        "SHA-256 of the audited copies": {name: file_digest(file) for name, file in prepared.files.items()},
     }
     if given := dict(_given_files(request)):
         records["SHA-256 of the files as given"] = given
-    write_new_file(path, sps_page(report, records))
+    if report.name == CUSTOM:
+        report = replace(report, name=Path(request.options["model_file"]).name)
+    outcome = f"{prepared.label} = {request.options.get('positive', 1)}"
+    about = f"Positive means {outcome}. Written on {datetime.now(UTC).astimezone():%Y-%m-%d}."
+    write_new_file(path, sps_page(report, records, about))
+    sys.stdout.flush()
     output.note(f"Wrote {path}")
+
+
+def _features(prepared: Prepared) -> list[str]:
+    with prepared.files[prepared.train_file].open(encoding="utf-8", newline="") as file:
+        return [name for name in next(csv.reader(file)) if name != prepared.label]
 
 
 def _given_files(request: Request) -> Iterator[tuple[str, str]]:
@@ -70,8 +86,3 @@ def _given_files(request: Request) -> Iterator[tuple[str, str]]:
             yield from (
                 (f"{name if path.is_dir() else path.name} ({flag(key)})", sha) for name, sha in digests
             )
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

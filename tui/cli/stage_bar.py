@@ -24,8 +24,11 @@ def stage_bar() -> Iterator[Callable[[str], None]]:
         nonlocal bar
         if not (counted := _COUNTED.fullmatch(line)):
             output.note(line)
-        elif sys.stderr.isatty():
-            bar = bar or stack.enter_context(_new_bar())
+        if not sys.stderr.isatty() or line.startswith("warning:"):
+            return
+        # Loading and training come before the first count, and may take the longest.
+        bar = bar or stack.enter_context(_new_bar())
+        if counted:
             doing, number, total = one_line(counted[1], 44), int(counted[2]), int(counted[3])
             bar.update(bar.task_ids[0], description=doing, completed=number - 1, total=total, refresh=True)
 
@@ -39,12 +42,12 @@ def _new_bar() -> "Progress":
 
     bar = progress.Progress(
         progress.BarColumn(20),
-        progress.MofNCompleteColumn(),
+        progress.TaskProgressColumn("{task.completed}/{task.total}"),
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.description}", markup=False),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
     )
-    bar.add_task("")
+    bar.add_task("Preparing the model and its tables", total=None)
     return bar

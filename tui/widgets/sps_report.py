@@ -19,12 +19,22 @@ def score_rows(report: Report, width: int) -> list[Row]:
             *_table(performance_table(found), {1}, width),
             [],
         ]
-    reference, table = report.reference, report.component_table()
-    headline = f"{one_line(report.name, 80)}: SPS {reference.sps:.2f}, {reference.verdict}"
-    if report.failed:
-        headline += f" ({len(report.failed)} failed {'check' if len(report.failed) == 1 else 'checks'})"
-    rows += [*sentence(headline, "strong", width), *sentence(CAVEAT, "muted", width)]
-    return rows + _table(table, range(1, len(table[0]) - 1), width)
+    table = report.component_table()
+    rows += [*_verdict(report, width), *_table(table, range(1, len(table[0]) - 1), width)]
+    if note := report.small_sample_note():
+        rows += sentence(note, "warn", width)
+    return rows
+
+
+def closing_rows(report: Report, width: int) -> list[Row]:
+    """What must still be in sight when the rest has scrolled away."""
+    warnings = (sentence(f"Warning: {one_line(text, 1000)}", "warn", width) for text in report.warnings)
+    return [*_verdict(report, width), *(row for rows in warnings for row in rows)]
+
+
+def _verdict(report: Report, width: int) -> list[Row]:
+    headline = f"{one_line(report.name, 80)}: {report.headline()}"
+    return [*sentence(headline, "strong", width), *sentence(CAVEAT, "muted", width)]
 
 
 def check_rows(report: Report, width: int) -> list[Row]:
