@@ -59,6 +59,7 @@ class Coordinator:
         self._waiting = self._choose()
         self._durations: list[float] = []
         self._failures: Counter[str] = Counter()
+        self._cannot_record = False
 
     def _set_edited_aside(self, attempts: dict[str, list[Attempt]]) -> int:
         """The runs of requests that have been edited since. What they cost stays spent."""
@@ -105,13 +106,15 @@ class Coordinator:
                 continue
             self._note(slot.status, slot.cell.provider, time.monotonic() - running.pop(slot))
             waiting += self._choose()
+            self._cannot_record |= slot.cannot_record
         self.status.ended = self._ending()
         self._publish(0, {}, on_status)
         return self.status
 
     def _next(self, waiting: list[Slot], running: dict[Slot, float]) -> Slot | None:
         plan = self._plan
-        if self._stop.is_set() or self._shared.over_budget or len(running) >= plan.concurrency:
+        halted = self._stop.is_set() or self._shared.over_budget or self._cannot_record
+        if halted or len(running) >= plan.concurrency:
             return None
         busy = Counter(slot.cell.provider for slot in running)
 

@@ -152,6 +152,9 @@ def write_status(folder: Path, status: Status) -> None:
     with suppress(OSError, UnicodeError):
         draft.write_bytes(msgspec.json.encode(status))
         draft.replace(folder / STATUS_FILE)
+        return
+    with suppress(OSError):
+        draft.unlink()
 
 
 def read_status(folder: Path) -> Status | None:

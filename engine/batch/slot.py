@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from engine.endings import EndReason
 from engine.errors import EngineError, StoppedError
 from engine.fork import Origin
 from engine.live.host import Job, Listener
-from trajectories.errors import LogError
+from trajectories.errors import LogError, RecordingError
 from trajectories.events import End, Event, Reply, Usage
 
 # Runs a job to its end in the calling thread, as `engine.live.host.host` does. To raise is a harness error.
@@ -37,6 +36,7 @@ class Slot(Listener):
         self.cell = cell
         self.status = CellStatus(cell.name, cell.row, cell.column, cell.repeat)
         self.status.group = cell.spec.condition if cell.spec.request else None
+        self.cannot_record = False
         self._folder = folder
         self._shared = shared
         self._execute = execute
@@ -85,6 +85,10 @@ class Slot(Listener):
                 end = self._attempt()
             except StoppedError:
                 return "waiting"
+            except RecordingError as error:
+                # A retry would pay for replies that it cannot record, and leave this file unfinished.
+                self.cannot_record, status.detail = True, str(error).partition(";")[0][:300]
+                return "failed"
             except Exception as error:
                 known = isinstance(error, EngineError | LogError)
                 end = End(reason=EndReason.HARNESS_ERROR, detail=str(error) if known else repr(error))
@@ -100,8 +104,12 @@ class Slot(Listener):
         spec = replace(self.cell.spec, cell=f"{self.cell.name}@{self.cell.fingerprint}")
         path, self._resumable = self._resumable, None
         if path is not None:
-            with suppress(EngineError, LogError):  # such as a damaged file: then it starts afresh
+            try:
                 return self._execute(Job(spec, origin=Origin(path)), self, self._stop)
+            except RecordingError:
+                raise
+            except (EngineError, LogError):
+                pass  # such as a damaged file: then it starts afresh
         while (file := attempt_path(self._folder, self.cell.name, self._last_number + 1)).exists():
             self._last_number += 1
         self.status.attempts += 1

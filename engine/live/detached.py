@@ -75,6 +75,8 @@ def _main() -> None:
                 host_batch(job, starter, signals.stop, ignore)
     except (EngineError, LogError, SpsError, OSError) as error:
         starter.tell("misuse" if isinstance(error, SpecError) else "error", str(error))
+    except MemoryError:
+        starter.tell("error", "out of memory")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+from engine.batch.choosing import open_chooser
+from engine.batch.coordinator import Coordinator
 from engine.batch.ledger import read_status
 from engine.batch.plan import read_plan
 from engine.batch.plan_file import SHIPPED
@@ -14,6 +16,7 @@ from engine.batch.preflight import check_names
 from engine.errors import SpecError
 from tests.providers.server import Fail, ModelServer, Say
 from trajectories import load_runs
+from trajectories.errors import RecordingError
 
 BATCH = [sys.executable, "-m", "tui", "batch", "plan.toml"]
 COMMON = 'variants = ["baseline"]\nsandbox = "local"\nout = "out"\n'
@@ -114,6 +117,19 @@ def test_a_harness_error_is_retried_and_counted_but_a_failure_is_a_result(cli, t
     ]
     assert [cell.get("harness_errors", 0) for cell in status["cells"]] == [1, 0]
     assert status["spent_usd"] == 3
+
+
+def test_a_full_disk_is_not_retried_and_starts_no_more_runs(tmp_path):
+    (tmp_path / "plan.toml").write_text(f'models = ["scripted:clean"]\n{COMMON}repeats = 5\nconcurrency = 1')
+    plan, jobs = read_plan(tmp_path / "plan.toml", out=str(tmp_path)), []
+
+    def execute(job, listener, stop):
+        jobs.append(job)
+        raise RecordingError("No space left on device")
+
+    status = Coordinator(plan, open_chooser(plan, print), execute, threading.Event()).run(lambda _: None)
+    assert (len(jobs), status.ended, status.count("waiting")) == (1, "failed", 4)
+    assert status.message.endswith("No space left on device")
 
 
 def test_the_budget_stops_the_batch_and_a_higher_one_resumes_it(cli, tmp_path):

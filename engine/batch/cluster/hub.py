@@ -28,6 +28,7 @@ from engine.batch.cluster.wire import (
 from engine.batch.cluster.worker import run_assignment
 from engine.errors import EngineError
 from engine.live.host import Job, Listener
+from trajectories.errors import RecordingError
 from trajectories.events import End
 
 _CENSUS_S = 1.0
@@ -66,6 +67,8 @@ class Hub:
                     self._converse(task, first, reports, recorder, stop)
                 finally:
                     task.release()  # which cancels it, and any rerun
+            except RecordingError:
+                raise
             except Exception as error:
                 if recorder.end is None:
                     return recorder.abandon(str(error) if isinstance(error, EngineError) else repr(error))
