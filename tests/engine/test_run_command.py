@@ -52,7 +52,8 @@ def test_a_script_runs_is_recorded_and_is_shown(cli, script, tmp_path):
 
 def test_the_limits_apply(cli, script, tmp_path):
     script(["sleep 300"], ["true"])
-    cli(*RUN, "--max-turns", 1, "--command-timeout", 0.1, "--out", "new/folder/a.jsonl")
+    done = cli(*RUN, "--max-turns", 1, "--command-timeout", 0.1, "--out", "new/folder/a.jsonl")
+    assert f"Its SPS: none; reference {prepare('baseline').reference.sps:.2f}" in done.stderr
     *_, result, end = events_in(tmp_path / "new/folder/a.jsonl")
     assert result["timed_out"] and end["reason"] == "max-turns"
 

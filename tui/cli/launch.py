@@ -9,9 +9,12 @@ from engine.endings import EndReason
 from engine.live.detached import start_detached
 from engine.live.host import Job, StopSignals, host
 from sps_reference.variants import is_private
-from trajectories import open_run
+from trajectories import Run, open_run
+from trajectories.analysis.sps_outcome import sps_number
 from trajectories.catalog import entry_of
 from trajectories.following import is_being_written
+from trajectories.tagging.story import story_of
+from trajectories.tagging.submitted import final_submission
 from tui.cli import consent
 from tui.cli.output import CommandError
 from tui.cli.progress import ProgressLines, tell
@@ -51,12 +54,25 @@ def _with_consent(job: Job) -> Job:
     return replace(job, spec=replace(spec, send_private_data=agreed))
 
 
+def _sps_line(run: Run) -> str | None:
+    """Lest the run's score be taken for the audited model's."""
+    story = story_of(run)
+    submitted, reference = final_submission(story), story.reference
+    if submitted is None or reference is None:
+        return None
+    sps = submitted.grade.sps
+    agents = "none" if sps is None else sps_number(sps, "sps")
+    return f"Score grades the agent. Its SPS: {agents}; reference {reference.sps:.2f}, {reference.verdict}"
+
+
 def _report(path: Path, as_json: bool) -> str | None:
     run = open_run(path)
     print_entries([entry_of(run)], as_json=as_json)
+    if not as_json and (line := _sps_line(run)):
+        tell(line)
     resume = f"go on with: clinsec-tui resume {path}"
     if run.end is None:
-        raise CommandError(f"the run's process was killed; {resume}")
+        raise CommandError(f"the run's process was killed, or its disk is full; {resume}")
     if run.end.reason == EndReason.HARNESS_ERROR:
         raise CommandError(f"the run broke off: {run.end.detail}; {resume}")
     tell(
