@@ -112,7 +112,12 @@ def export(
 @command.command("import")
 @_files
 def take_in(files: tuple[Path, ...]) -> None:
-    """Add colleagues' label files to your data folder. Doing it twice changes nothing."""
+    """Add colleagues' label files to your data folder. Doing it twice changes nothing.
+
+    \b
+    Examples:
+      clinsec-tui labels import ana.jsonl ben.jsonl
+    """
     records, problems = records_in(files)
     new, path = LabelStore().take_in(records)
     output.note_problems(problems)
@@ -123,7 +128,12 @@ def take_in(files: tuple[Path, ...]) -> None:
 @_files
 @click.option("--out", required=True, metavar="FILE", type=arguments.FILE, help="The file to create.")
 def merge(files: tuple[Path, ...], out: Path) -> None:
-    """Write the union of label files. Their order doesn't matter, and no file is overwritten."""
+    """Write the union of label files. Their order doesn't matter, and no file is overwritten.
+
+    \b
+    Examples:
+      clinsec-tui labels merge ana.jsonl ben.jsonl --out team.jsonl
+    """
     records, problems = records_in(files)
     lines = merged_lines(records)
     output.note_problems(problems)
