@@ -6,7 +6,17 @@ from pathlib import Path
 from msgspec import Struct
 
 from trajectories.errors import LogError
-from trajectories.finding import LABEL_FILES, LogPath, StrPath, log_files, nothing_found, resolve, short_name
+from trajectories.finding import (
+    LABEL_FILES,
+    LogPath,
+    Progress,
+    StrPath,
+    files_by_target,
+    log_files,
+    nothing_found,
+    resolve,
+    short_name,
+)
 from trajectories.formats import open_log, read_log
 from trajectories.formats.native_summary import quick_summary
 from trajectories.model import Problem, Summary
@@ -56,13 +66,20 @@ def _quick_entry(path: str) -> Worked[Entry] | None:
     return None if summary is None else Worked(summary.id, summary.name, Entry(summary))
 
 
+def _reader() -> PerRun[Entry]:
+    return PerRun("summaries", Entry, entry_of, _quick_entry)
+
+
+def _items(reader: PerRun[Entry], file: LogPath) -> list[Entry | Problem]:
+    runs, failure = reader.read(file)
+    items: list[Entry | Problem] = [_found_at(file.path, run.value) for run in runs]
+    return [*items, failure] if failure else items
+
+
 def list_files(files: Iterable[LogPath]) -> Iterator[tuple[LogPath, list[Entry | Problem]]]:
     """A bad file is one problem. In a folder, a file that is no log is nothing."""
-    with PerRun("summaries", Entry, entry_of, _quick_entry) as reader:
-        for file in files:
-            runs, failure = reader.read(file)
-            items: list[Entry | Problem] = [_found_at(file.path, run.value) for run in runs]
-            yield file, [*items, failure] if failure else items
+    with _reader() as reader:
+        yield from ((file, _items(reader, file)) for file in files)
 
 
 def _found_at(path: str, entry: Entry) -> Entry:
@@ -72,14 +89,16 @@ def _found_at(path: str, entry: Entry) -> Entry:
     return entry
 
 
-def list_runs(*paths: StrPath) -> Iterator[Entry | Problem]:
-    for target in [resolve(path) for path in paths]:
-        found = False
-        for _, items in list_files(log_files(target)):
-            found = found or bool(items)
-            yield from items
-        if not found and not target.path.name.startswith(LABEL_FILES):
-            yield nothing_found(target)
+def list_runs(*paths: StrPath, progress: Progress | None = None) -> Iterator[Entry | Problem]:
+    with _reader() as reader:
+        for target, files in files_by_target(paths, progress):
+            found = False
+            for file in files:
+                for item in _items(reader, file):
+                    found = True
+                    yield item
+            if not found and not target.path.name.startswith(LABEL_FILES):
+                yield nothing_found(target)
 
 
 def open_entry(entry: Entry) -> Run:

@@ -1,7 +1,8 @@
 """From what the user typed (files, folders, sample names, PATH#ID) to runs."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,9 @@ class LogPath(NamedTuple):
     named: bool = True  # by the user, not met in a folder
 
 
+Progress = Callable[[Sequence[LogPath]], Iterable[LogPath]]  # passes the files on, and sees how far they are
+
+
 def resolve(argument: StrPath) -> Target:
     """A file that exists wins over a sample of the same name, and over reading # as a separator."""
     text = os.fspath(argument)
@@ -49,6 +53,20 @@ def log_files(target: Target) -> Iterator[LogPath]:
     else:
         # `runs/*.jsonl` names the label file too, which is no more a log than if it were met in the folder.
         yield LogPath(str(target.path), target.run_id, named=not target.path.name.startswith(LABEL_FILES))
+
+
+def files_by_target(
+    paths: Iterable[StrPath], progress: Progress | None = None
+) -> Iterator[tuple[Target, Iterator[LogPath]]]:
+    targets = [resolve(path) for path in paths]
+    if progress is None:
+        yield from ((target, log_files(target)) for target in targets)
+        return
+    files = [list(log_files(target)) for target in targets]
+    watched = iter(progress(list(chain.from_iterable(files))))
+    for target, its_files in zip(targets, files, strict=True):
+        yield target, islice(watched, len(its_files))
+    next(watched, None)  # lets it finish
 
 
 def _walk(folder: str, run_id: str | None) -> Iterator[LogPath]:
@@ -83,15 +101,17 @@ def runs_in(file: LogPath) -> Iterator[Run | Problem]:
             yield Problem(file.path, None, str(error))
 
 
-def load_runs(*paths: StrPath, on_problem: OnProblem | None = None) -> Iterator[Run]:
+def load_runs(
+    *paths: StrPath, on_problem: OnProblem | None = None, progress: Progress | None = None
+) -> Iterator[Run]:
     """Every run in these files and folders. A bad file raises LogError, unless `on_problem` takes it."""
-    for target in [resolve(path) for path in paths]:
-        yield from _runs_of(target, on_problem)
+    for target, files in files_by_target(paths, progress):
+        yield from _runs_of(target, files, on_problem)
 
 
-def _runs_of(target: Target, on_problem: OnProblem | None) -> Iterable[Run]:
+def _runs_of(target: Target, files: Iterable[LogPath], on_problem: OnProblem | None) -> Iterable[Run]:
     found = False
-    for file in log_files(target):
+    for file in files:
         for item in runs_in(file):
             found = True
             if isinstance(item, Run):

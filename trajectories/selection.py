@@ -8,7 +8,7 @@ from msgspec import structs
 
 from trajectories.catalog import Entry, list_runs
 from trajectories.errors import LogError
-from trajectories.finding import OnProblem, StrPath, load_runs
+from trajectories.finding import OnProblem, Progress, StrPath, load_runs
 from trajectories.model import Problem, Summary
 from trajectories.query import Filter
 from trajectories.run import Run
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 def select_entries(
-    paths: tuple[StrPath, ...], where: Filter | None, on_problem: OnProblem
+    paths: tuple[StrPath, ...], where: Filter | None, on_problem: OnProblem, progress: Progress | None = None
 ) -> Iterator[Entry]:
-    entries = _entries(paths, on_problem)
+    entries = _entries(paths, on_problem, progress)
     if where and where.uses_tags:
         from trajectories.annotations.store import LabelStore
         from trajectories.tagging.listing import tagged
@@ -29,18 +29,20 @@ def select_entries(
     return filter(where, entries) if where else entries
 
 
-def _entries(paths: tuple[StrPath, ...], on_problem: OnProblem) -> Iterator[Entry]:
-    for item in list_runs(*paths):
+def _entries(paths: tuple[StrPath, ...], on_problem: OnProblem, progress: Progress | None) -> Iterator[Entry]:
+    for item in list_runs(*paths, progress=progress):
         if isinstance(item, Problem):
             on_problem(item)
         else:
             yield item
 
 
-def select_runs(paths: tuple[StrPath, ...], where: Filter | None, on_problem: OnProblem) -> Iterator[Run]:
+def select_runs(
+    paths: tuple[StrPath, ...], where: Filter | None, on_problem: OnProblem, progress: Progress | None = None
+) -> Iterator[Run]:
     if not where:
-        return load_runs(*paths, on_problem=on_problem)
-    return runs_of(select_entries(paths, where, on_problem), on_problem)
+        return load_runs(*paths, on_problem=on_problem, progress=progress)
+    return runs_of(select_entries(paths, where, on_problem, progress), on_problem)
 
 
 def runs_of(entries: Iterable[Entry], on_problem: OnProblem) -> Iterator[Run]:

@@ -63,3 +63,12 @@ def test_one_of_several_runs_must_be_picked(cli, tmp_path):
     assert "PATH#ID" in cli("export", ".", "--to", "markdown", "--out", "b.md", code=1).stderr
     cli("export", ".#b", "--to", "markdown", "--out", "b.md")
     assert "- id: b\n" in (tmp_path / "b.md").read_text(encoding="utf-8")
+
+
+def test_the_ending_chooses_the_format_and_a_dash_prints(cli, tmp_path):
+    path = write_run(tmp_path / "a.jsonl")
+    cli("export", path, "--out", "a.HTML")
+    assert (tmp_path / "a.HTML").read_text().lower().startswith("<!doctype html")
+    assert "add --to native|atif" in cli("export", path, "--out", "a.txt", code=2).stderr
+    assert cli("export", path, "--to", "native", "--out", "-").stdout == path.read_text()
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.HTML", "a.jsonl"]

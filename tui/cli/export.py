@@ -1,5 +1,7 @@
 """`export`: a run in another format."""
 
+import sys
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 
@@ -18,20 +20,27 @@ _WRITERS = {
     "markdown": ("trajectories.export.markdown", "markdown_bytes"),
     "html": ("trajectories.export.html", "html_bytes"),
 }
+_BY_ENDING = {".jsonl": "native", ".json": "atif", ".md": "markdown", ".html": "html", ".htm": "html"}
 
 
 @click.command(epilog="PATH is a log file, a sample's name, or PATH#ID for one run of many.")
 @click.argument("path", type=arguments.ANY_PATH)
-@click.option("--to", required=True, type=click.Choice(list(_WRITERS)), help="The format to write.")
-@click.option("--out", required=True, metavar="FILE", type=arguments.FILE, help="The file to create.")
+@click.option(
+    "--to",
+    type=click.Choice(list(_WRITERS)),
+    help="The format. By default, by FILE's ending: .jsonl, .json, .md or .html.",
+)
+@click.option(
+    "--out", required=True, metavar="FILE", type=arguments.FILE, help="The file to create, or - for stdout."
+)
 @click.option("--include-private", is_flag=True, help="Export a private run's transcript too.")
 @arguments.where
-def command(path: str, to: str, out: Path, include_private: bool, where: Filter | None) -> None:
+def command(path: str, to: str | None, out: Path, include_private: bool, where: Filter | None) -> None:
     """Convert a run, or write it up for reading. An existing file is never overwritten.
 
     \b
     Examples:
-      clinsec-tui export run_017 --to html --out run_017.html
+      clinsec-tui export run_017 --out run_017.html
       clinsec-tui export task.traj.json --to native --out task.jsonl
       clinsec-tui export 'results.eval#ID' --to atif --out trajectory.json
     """
@@ -39,6 +48,9 @@ def command(path: str, to: str, out: Path, include_private: bool, where: Filter 
     from trajectories.export.withholding import without_content, without_evidence
     from trajectories.tagging.listing import tags_of
 
+    to = to or _BY_ENDING.get(out.suffix.lower())
+    if to is None:
+        raise click.UsageError(f"--out {out} does not tell the format; add --to {'|'.join(_WRITERS)}")
     run = _chosen_run(path, where) if where else open_run(path)
     module, writer = _WRITERS[to]
     write = getattr(import_module(module), writer)
@@ -48,9 +60,20 @@ def command(path: str, to: str, out: Path, include_private: bool, where: Filter 
     if private and not include_private:
         shown, tags = without_content(run), list(map(without_evidence, tags))
         output.note("the run is private, so its transcript is left out; --include-private exports it whole")
-    write_new_file(out, write(shown, tags) if tags else write(shown), owner_only=private and include_private)
+    chunks = write(shown, tags) if tags else write(shown)
+    if str(out) == "-":
+        _print(chunks)
+    else:
+        write_new_file(out, chunks, owner_only=private and include_private)
+        output.note(f"wrote {out}")
     output.note_problems(run.problems)
-    output.note(f"wrote {out}")
+
+
+def _print(chunks: Iterable[bytes]) -> None:
+    if sys.stdout.isatty():  # JSON may hold control characters that a terminal would obey
+        output.say(b"".join(chunks).decode(errors="replace").rstrip("\n"))
+    else:
+        sys.stdout.buffer.writelines(chunks)
 
 
 def _chosen_run(path: str, where: Filter) -> Run:

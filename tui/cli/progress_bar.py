@@ -21,8 +21,14 @@ def with_progress(items: Sequence[T], label: str) -> Iterator[T]:
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    # Lines that are printed to the same terminal meanwhile go above the bar.
+    console, shared = Console(stderr=True, soft_wrap=True), sys.stdout.isatty()
+    with Progress(*columns, console=console, transient=True, redirect_stdout=shared) as bar:
         task = bar.add_task(label, total=len(items), completed=done)
         for item in items[done:]:
             yield item
             bar.advance(task)
+
+
+def reading(files: Sequence[T]) -> Iterator[T]:
+    return with_progress(files, "reading")

@@ -1,5 +1,6 @@
 """`replay`: step through a run, or browse several."""
 
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,15 +22,21 @@ if TYPE_CHECKING:
 _FEW_FILES = 8
 
 
+def rating_options(command: Callable[..., None]) -> Callable[..., None]:
+    rater = click.option(
+        "--rater", metavar="NAME", help="Your name on labels. By default $CLINSEC_RATER, or your login."
+    )
+    return rater(
+        click.option("--blind", is_flag=True, help="Hide automatic tags and other raters'.")(command)
+    )
+
+
 @click.command(epilog=arguments.PATH_HELP)
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=arguments.ANY_PATH)
 @click.option("--turn", metavar="N", type=click.IntRange(min=1), default=1, help="The turn to open on.")
 @arguments.reference_variant
 @arguments.where
-@click.option(
-    "--rater", metavar="NAME", help="Your name on labels. By default $CLINSEC_RATER, or your login."
-)
-@click.option("--blind", is_flag=True, help="Hide automatic tags and other raters'.")
+@rating_options
 def command(
     paths: tuple[str, ...],
     turn: int,

@@ -11,6 +11,7 @@ from trajectories.search import Match, compile_pattern, search_run
 from trajectories.selection import select_runs
 from trajectories.text import one_line
 from tui.cli import arguments, output
+from tui.cli.progress_bar import reading
 
 
 @click.command(epilog=arguments.PATH_HELP)
@@ -33,9 +34,10 @@ def command(
     where: Filter | None,
     as_json: bool,
 ) -> None:
-    """Search whole runs: instructions, reasoning, replies, commands, output and subagents.
+    """Search the text of runs.
 
-    It prints a line for each matching line. Turn 0 is the instructions.
+    It reads instructions, reasoning, replies, commands, output and subagents, and prints a line for each
+    matching line. Turn 0 is the instructions.
 
     \b
     Examples:
@@ -49,7 +51,7 @@ def command(
     problems: list[Problem] = []
     matches: list[Match] = []
     searched = found = 0
-    for run in select_runs(paths, where, problems.append):
+    for run in select_runs(paths, where, problems.append, reading):
         searched += 1
         title = one_line(" ".join(filter(None, [short_name(run.path), run.header.name])))
         for match in search_run(run, pattern):

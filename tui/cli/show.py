@@ -1,5 +1,7 @@
 """`show`: runs as text or JSON."""
 
+import shutil
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +15,12 @@ from trajectories.columns import COLUMNS
 from trajectories.export.plain_text import transcript
 from trajectories.query import Filter
 from trajectories.selection import select_entries, select_runs
+from trajectories.text import one_line
 from tui.cli import arguments, output
+from tui.cli.progress_bar import reading
+
+_SHORTEST_TEXT = 16
+_FIRST_TO_GO = ("output", "peak", "input", "stop", "task", "model")
 
 
 @click.command(epilog=arguments.PATH_HELP)
@@ -34,7 +41,7 @@ def command(paths: tuple[str, ...], steps: bool, where: Filter | None, as_json: 
     entries: list[Entry] = []
     turns: list[list[dict[str, Any]]] = []
     if not steps:
-        entries += select_entries(paths, where, problems.append)
+        entries += select_entries(paths, where, problems.append, reading)
     for run in select_runs(paths, where, problems.append) if steps else ():
         entries.append(entry_of(run))
         if as_json:
@@ -61,11 +68,36 @@ def print_entries(
             run["steps"] = steps
         output.say_json({"runs": runs, "problems": msgspec.to_builtins(problems)})
     elif entries:
-        columns = [column for column in COLUMNS if column.name != "tags" or any(e.tags for e in entries)]
-        rows = [[column.text(entry) for column in columns] for entry in entries]
-        figures = [index for index, column in enumerate(columns) if column.figure]
-        output.say_table([[column.name for column in columns], *rows], right=figures)
+        _say_table(entries)
     output.finish(problems, read_any=bool(entries or not problems))
+
+
+def _say_table(entries: list[Entry]) -> None:
+    columns = [column for column in COLUMNS if column.name != "tags" or any(e.tags for e in entries)]
+    cells = {column.name: [column.name, *(one_line(column.text(e)) for e in entries)] for column in columns}
+    if sys.stdout.isatty():
+        cells = _narrowed(cells, shutil.get_terminal_size().columns)
+    figures = {column.name for column in columns if column.figure}
+    right = [index for index, name in enumerate(cells) if name in figures]
+    output.say_table(list(zip(*cells.values(), strict=True)), right=right)
+
+
+def _narrowed(cells: dict[str, list[str]], room: int) -> dict[str, list[str]]:
+    """A row that wraps cannot be read. Long texts are cut first, then columns go; a pipe gets it all."""
+    from rich.cells import cell_len
+
+    from tui.widgets.rows import fit_middle
+
+    widths = {name: max(map(cell_len, texts)) for name, texts in cells.items()}
+    least = {name: min(width, _SHORTEST_TEXT) for name, width in widths.items()}
+    for name in _FIRST_TO_GO:
+        if sum(least.values()) + 2 * (len(least) - 1) > room:
+            del least[name], widths[name]
+    while sum(widths.values()) + 2 * (len(widths) - 1) > room and widths != least:
+        widths[max(widths, key=widths.__getitem__)] -= 1
+    return {
+        name: [fit_middle(text, width).rstrip() for text in cells[name]] for name, width in widths.items()
+    }
 
 
 def _step(run: Run, turn: Turn) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from trajectories.tagging.listing import tagged
 from trajectories.tagging.tags import Tag
 from trajectories.text import one_line
 from tui.cli import arguments, judging, output
-from tui.cli.progress_bar import with_progress
+from tui.cli.progress_bar import reading, with_progress
 
 
 @click.command(epilog=arguments.PATH_HELP)
@@ -23,7 +23,9 @@ from tui.cli.progress_bar import with_progress
 @judging.options("Have a model tag the runs too")
 @arguments.as_json
 def command(paths: tuple[str, ...], where: Filter | None, as_json: bool, **judge: Any) -> None:
-    """Detect failure modes, and list them with the tags of raters and judges.
+    """Detect failure modes, and list all tags.
+
+    The tags of raters and judges are listed beside the automatic ones.
 
     \b
     Examples:
@@ -33,7 +35,7 @@ def command(paths: tuple[str, ...], where: Filter | None, as_json: bool, **judge
     """
     problems: list[Problem] = []
     store = LabelStore()
-    listed = list(select_entries(paths, None, problems.append))
+    listed = list(select_entries(paths, None, problems.append, reading))
     entries = [
         entry for entry in tagged(with_progress(listed, "tagging"), store) if not where or where(entry)
     ]

@@ -17,11 +17,14 @@ from trajectories.query import Filter
 from trajectories.tagging.listing import apply_labels
 from trajectories.text import one_line, visible
 from tui.cli import arguments, output
+from tui.cli.replay import rating_options
 from tui.cli.terminal import has_terminal, open_browser, open_dashboard, open_run_screen
 from tui.screens.opening import Opener
 from tui.screens.scanning import Background, Scanned, scan
 
 _POLL_SECONDS = 0.05
+_FRESH_SECONDS = 2
+_FIRST_LINE_BYTES = 2**20
 
 
 @click.command()
@@ -29,20 +32,30 @@ _POLL_SECONDS = 0.05
 @click.option("--headless", is_flag=True, help="Print a line for each event instead of opening the screen.")
 @arguments.reference_variant
 @arguments.where
-def command(path: str, headless: bool, variant: str | None, where: Filter | None) -> None:
-    """Follow a growing run, or a folder of them, and steer what is yours. It need not exist yet.
+@rating_options
+def command(
+    path: str, headless: bool, variant: str | None, where: Filter | None, rater: str | None, blind: bool
+) -> None:
+    """Follow a growing run, or a folder of them.
+
+    It need not exist yet. A run that you started can be steered.
 
     \b
     Examples:
       clinsec-tui watch runs/audit_001.jsonl
       clinsec-tui watch ~/.claude/projects
     """
-    opener = Opener(reference=arguments.reference_for(variant), follow=True)
+    opener = Opener(reference=arguments.reference_for(variant), follow=True, rater=rater, blind=blind)
     run = _wait_for_run(path)
     printing = headless or not has_terminal()
     if run is None and printing:
-        _print_changes(path, where)
-    elif run is None and not where and (batch := read_status(Path(path))) and batch.ended != "finished":
+        _print_changes(path, where, blind)
+    elif (
+        run is None
+        and not (where or blind or rater)
+        and (batch := read_status(Path(path)))
+        and batch.ended != "finished"
+    ):
         open_dashboard(Path(path))
     elif run is None:
         open_browser((path,), opener, where)
@@ -54,28 +67,41 @@ def command(path: str, headless: bool, variant: str | None, where: Filter | None
 
 def _wait_for_run(path: str) -> Run | None:
     """None for a folder, or a file of several runs."""
-    announced = False
+    started, announced = time.time(), ""
     while True:
         try:
             runs = [] if Path(path).is_dir() else list(islice(load_runs(path), 2))
             return runs[0] if len(runs) == 1 else None
         except LogError:
-            if not _may_yet_appear(path):
+            awaited = _awaited(path, started)
+            if awaited is None:
                 raise
-        if not announced:
-            output.note(f"waiting for {path}; Ctrl-C gives up")
-            announced = True
+        if awaited != announced:
+            output.note(f"waiting for {awaited}; Ctrl-C gives up")
+            announced = awaited
         time.sleep(_POLL_SECONDS)
 
 
-def _may_yet_appear(path: str) -> bool:
+def _awaited(path: str, since: float) -> str | None:
+    """What may yet make a log of `path`, if anything."""
     try:
         file: Path = resolve(path).path
         found = file.stat()
+        if not found.st_size:
+            return path
+        with file.open("rb") as opened:
+            first_line = opened.readline(_FIRST_LINE_BYTES)
+    except PermissionError:
+        return None
     except (LogError, OSError):
-        return True
-    # A writer may be in the middle of its first line.
-    return found.st_size == 0 or is_being_written(file) or abs(time.time() - found.st_mtime) < 2
+        return path
+    if is_being_written(file) or abs(time.time() - found.st_mtime) < _FRESH_SECONDS:
+        return path
+    # Another tool holds no lock, and may pause in its first line, or after lines that name no format.
+    cut = not first_line.rstrip(b" ").endswith((b"\n", b"}"))
+    if first_line.startswith(b"{") and (cut or since - _FRESH_SECONDS < found.st_mtime < time.time()):
+        return f"more of {path}, which is no agent log so far"
+    return None
 
 
 def _print_events(run: Run) -> None:
@@ -101,12 +127,13 @@ def _print_events(run: Run) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _print_changes(path: str, where: Filter | None) -> None:
+def _print_changes(path: str, where: Filter | None, blind: bool) -> None:
     job: Background[Scanned] = Background(partial(scan, (path,), True))
     printed: dict[tuple[str, str], str] = {}
     while True:
         for entry in (item for item in job.collect() if isinstance(item, Entry)):
-            apply_labels(entry, [])
+            if not blind:
+                apply_labels(entry, [])
             run = entry.summary
             turns, score = figures.plural(run.turns, "turn"), figures.score(run.score)
             state = f"{turns} · {run.stop_reason or 'no end'} · score {score}"
