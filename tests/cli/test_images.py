@@ -12,11 +12,12 @@ from trajectories.events import End, Image, Message, Notice, Reply, new_header
 from trajectories.export.atif import atif_bytes
 from trajectories.export.html import html_bytes
 from trajectories.export.markdown import markdown_bytes
+from trajectories.export.plain_text import transcript
 from trajectories.export.withholding import without_content
 from trajectories.formats.native import native_lines
 from trajectories.search import compile_pattern, search_run
 from trajectories.tagging.judging.transcript import passages
-from tui.widgets.transcript import raw_blocks
+from tui.widgets.transcript import raw_blocks, turn_blocks
 
 DATA = base64.b64encode(random.Random(0).randbytes(5_000_000)).decode()
 IMAGES = [Image("scan\x1b[2J.png", "image/png", DATA)]
@@ -67,3 +68,10 @@ def test_it_opens_with_a_damaged_header(run):
     run.path.write_bytes(run.path.read_bytes()[30:])
     damaged = open_run(run.path)
     assert (damaged.summary().turns, damaged.prompts[0].images) == (2, IMAGES)
+
+
+def test_a_withdrawal_is_announced_once(run):
+    run.read()
+    shown = [block.body.text for block in turn_blocks(run, run.turn(1))]
+    assert "withdrawn" in shown[0] and "".join(shown).count("withdrawn") == 1
+    assert "".join(transcript(run)).count("withdrawn") == 1

@@ -6,7 +6,7 @@ from textwrap import indent
 
 from trajectories import figures, wording
 from trajectories.edits import as_diff
-from trajectories.events import End, Event, Intervention, Message, Notice, Subagent, Submission
+from trajectories.events import WITHDRAWN, End, Event, Intervention, Message, Notice, Subagent, Submission
 from trajectories.formats.translation import subagent_run
 from trajectories.model import Turn
 from trajectories.run import Run
@@ -47,7 +47,9 @@ def _turn(run: Run, turn: Turn) -> Iterator[str]:
             yield indent(as_terminal(exchange.result.output).rstrip(), "    ")
         if outcome := wording.outcome(exchange):
             yield f"[{one_line(outcome)}]"
-    yield from _asides(run, turn.events)
+    # A withdrawn reply's label has said so.
+    said = WITHDRAWN if turn.reply.text else None
+    yield from _asides(run, (e for e in turn.events if not (isinstance(e, Notice) and e.kind == said)))
 
 
 def _asides(run: Run, events: Iterable[Event]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from trajectories import Run
 from tui.widgets.document import Block, Document
 from tui.widgets.marked import DIFFERS, MarkedText
 from tui.widgets.rows import Row, Span
-from tui.widgets.transcript import turn_blocks
+from tui.widgets.transcript import SUBAGENT_HINT, turn_blocks
 from tui.widgets.wrapped import WrappedText
 
 _ROWS_SEARCHED = 200  # for the first difference
@@ -19,7 +19,7 @@ def side_blocks(run: Run, number: int) -> list[Block]:
     for block in blocks:
         if block.lead.action:
             block.lead = block.lead._replace(action=None)
-            block.body = WrappedText(block.body.text.removesuffix(" · a opens it"), block.body.kind)
+            block.body = WrappedText(block.body.text.removesuffix(SUBAGENT_HINT), block.body.kind)
     return blocks
 
 

@@ -9,7 +9,17 @@ import msgspec
 
 from trajectories import Exchange, Run, Turn, wording
 from trajectories.edits import as_diff
-from trajectories.events import Call, End, Event, Intervention, Message, Notice, Subagent, Submission
+from trajectories.events import (
+    WITHDRAWN,
+    Call,
+    End,
+    Event,
+    Intervention,
+    Message,
+    Notice,
+    Subagent,
+    Submission,
+)
 from trajectories.export import plain_text
 from trajectories.formats.translation import subagent_run
 from trajectories.model import describe_call
@@ -17,6 +27,8 @@ from trajectories.text import one_line
 from tui.widgets.document import Block, label
 from tui.widgets.rows import Span
 from tui.widgets.wrapped import WrappedText
+
+SUBAGENT_HINT = " · a opens it"
 
 OpenCall = Callable[[Exchange], list[Block]]  # shows a call of a live run that has no result yet
 
@@ -38,8 +50,8 @@ def _turn_groups(run: Run, turn: Turn, open_call: OpenCall | None) -> Iterator[l
     reply = turn.reply
     if run.outlines[turn.number].lost:
         yield [label("⚠ This turn's reply was on a damaged line.", "warn")]
-    if run.outlines[turn.number].withdrawn:
-        yield [label("⊘ This reply was withdrawn: it is not the answer.", "warn")]
+    withdrawals = [event for event in turn.events if isinstance(event, Notice) and event.kind == WITHDRAWN]
+    yield from map(event_blocks, withdrawals)  # ahead of the reply, lest it be read as the answer
     if reply.inherited:
         yield [
             label(f"⑂ inherited from the parent run{one_line(f' ({reply.model})') if reply.model else ''}")
@@ -65,7 +77,8 @@ def _turn_groups(run: Run, turn: Turn, open_call: OpenCall | None) -> Iterator[l
         else:
             yield _exchange(exchange)
         yield from (blocks(event) for event in of_a_call if event.call_id == exchange.call.id)
-    yield from (blocks(event) for event in turn.events if not any(event is placed for placed in of_a_call))
+    placed = {id(event) for event in (*withdrawals, *of_a_call)}
+    yield from (blocks(event) for event in turn.events if id(event) not in placed)
 
 
 def command_block(exchange: Exchange) -> Block:
@@ -92,7 +105,7 @@ def _subagent(parent: Run, event: Subagent, index: int) -> list[Block]:
     run = subagent_run(parent, event)
     lead = Span("↳ ", "accent", f"screen.subagent({index})")
     heading = Block(
-        WrappedText(one_line(wording.subagent(run.summary())) + " · a opens it", "accent"), lead, Span("  ")
+        WrappedText(one_line(wording.subagent(run.summary())) + SUBAGENT_HINT, "accent"), lead, Span("  ")
     )
     text = "\n".join(islice(plain_text.transcript(run), 1, None))
     return [
@@ -122,6 +135,13 @@ def event_blocks(event: Event) -> list[Block]:
         text, kind = wording.message_body(event), "prose"
     elif isinstance(event, Submission):
         heading, role, text, kind = f"● {wording.submission_change(event)}", "accent", event.content, "json"
+    elif isinstance(event, Notice) and event.kind == WITHDRAWN:
+        heading, role, text, kind = (
+            "⊘ This reply was withdrawn: it is not the answer.",
+            "warn",
+            event.text,
+            "muted",
+        )
     elif isinstance(event, Notice):
         heading, role, text, kind = (
             f"{'↺' if event.kind == 'compaction' else '◇'} {event.kind}",
