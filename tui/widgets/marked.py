@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import accumulate, groupby
 
-from tui.widgets.highlight import roles_of
 from tui.widgets.rows import Row, Span
 from tui.widgets.wrapped import WrappedText
 
@@ -84,16 +83,15 @@ class MarkedText(WrappedText):
             stretch = [rows[i] for i in group]
             yield from stretch if kept or len(stretch) < _FEWEST_SKIPPED else [(-1, len(stretch))]
 
+    def _roles(self, chunk: int, start: int, stop: int) -> list[str]:
+        roles, flags = super()._roles(chunk, start, stop), self._marks[chunk][start:stop]
+        return ["match" if flag == 2 else role for role, flag in zip(roles, flags, strict=True)]
+
     def row(
         self, index: int, pattern: re.Pattern[str] | None = None, current: tuple[int, int] | None = None
     ) -> Row:
         chunk, place = self._locate(index)
-        text, rows = self._chunk(chunk)
-        start, stop = rows[place]
+        start, stop = self._chunk(chunk)[1][place]
         if start < 0:
             return [Span(f"⋯ {stop:,} lines the same", "primary", "screen.folds")]
-        flags, roles = self._marks[chunk], roles_of(text, self.kind)
-        row = [DIFFERS] if flags[start] else []
-        for role, group in groupby(range(start, stop), lambda i: "match" if flags[i] == 2 else roles[i]):
-            row.append(Span("".join(text[i] for i in group), role))
-        return row
+        return [DIFFERS] * bool(self._marks[chunk][start]) + super().row(index, pattern, current)

@@ -118,6 +118,10 @@ class WrappedText:
             index += rows if index < 0 else -rows
         raise IndexError(index)
 
+    def _roles(self, chunk: int, start: int, stop: int) -> list[str]:
+        """One for each character of a row."""
+        return roles_of(self._chunk(chunk)[0], self.kind)[start:stop]
+
     def row(
         self, index: int, pattern: re.Pattern[str] | None = None, current: tuple[int, int] | None = None
     ) -> Row:
@@ -125,7 +129,7 @@ class WrappedText:
         chunk, place = self._locate(index)
         text, rows = self._chunk(chunk)
         start, stop = rows[place]
-        roles = roles_of(text, self.kind)[start:stop]
+        roles = self._roles(chunk, start, stop)
         if pattern is not None:
             for match in pattern.finditer(text, text.rfind("\n", 0, start) + 1):
                 if match.start() >= stop:
