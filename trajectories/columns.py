@@ -1,6 +1,7 @@
 """The columns of a table of runs, on screen and in text alike."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from trajectories import figures
@@ -12,6 +13,11 @@ class Column(NamedTuple):
     value: Callable[[Entry], Any]  # None if it is unknown
     figure: Callable[[Any], str] | None = None  # a column of text has none
     counted: bool = False  # from usage, which may be estimated or incomplete
+
+    @property
+    def descends_first(self) -> bool:
+        """First the costliest, the longest and the worst."""
+        return self.figure is not None and self.name != "score"
 
     def text(self, entry: Entry) -> str:
         value, run = self.value(entry), entry.summary
@@ -25,15 +31,15 @@ class Column(NamedTuple):
 
 
 COLUMNS = (
-    Column("run", lambda e: e.title),
-    Column("model", lambda e: e.summary.model),
+    Column("run", attrgetter("title")),
+    Column("model", attrgetter("summary.model")),
     Column("task", lambda e: e.summary.variant or e.summary.task),
-    Column("score", lambda e: e.summary.score, figures.score),
-    Column("stop", lambda e: e.summary.stop_reason),
-    Column("turns", lambda e: e.summary.turns, str),
-    Column("peak", lambda e: e.summary.peak_context, figures.tokens, counted=True),
-    Column("input", lambda e: e.summary.input_tokens, figures.tokens, counted=True),
-    Column("output", lambda e: e.summary.output_tokens, figures.tokens, counted=True),
-    Column("cost", lambda e: e.summary.cost_usd, figures.money, counted=True),
+    Column("score", attrgetter("summary.score"), figures.score),
+    Column("stop", attrgetter("summary.stop_reason")),
+    Column("turns", attrgetter("summary.turns"), str),
+    Column("peak", attrgetter("summary.peak_context"), figures.tokens, counted=True),
+    Column("input", attrgetter("summary.input_tokens"), figures.tokens, counted=True),
+    Column("output", attrgetter("summary.output_tokens"), figures.tokens, counted=True),
+    Column("cost", attrgetter("summary.cost_usd"), figures.money, counted=True),
     Column("tags", lambda e: " ".join(e.tags) or None),
 )

@@ -34,8 +34,9 @@ async def test_sort_filter_and_group():
         await screen.wait_for("19 runs")
         await screen.press("s", "s")
         assert rows(screen)[:4] == [6, 9, 11, 14] and rows(screen)[-4:] == [5, 10, 13, 19]
+        ascending = rows(screen)[:-4]
         await screen.click_on("score↑")
-        assert rows(screen)[0] == 1 and rows(screen)[-4:] == [5, 10, 13, 19]
+        assert rows(screen) == [*reversed(ascending), 5, 10, 13, 19]
         await screen.press("/", *"model:wrong score<")
         assert "needs a value" in screen.text
         await screen.press("1", "enter")

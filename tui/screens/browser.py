@@ -129,15 +129,19 @@ class BrowserScreen(ListingView):
 
     def action_sort_by(self, name: str) -> None:
         column = next(column for column in COLUMNS if column.name == name)
-        # First the costliest, the longest and the worst.
-        first = column.figure is not None and name != "score"
-        self.runs.descending = not self.runs.descending if column is self.runs.sort else first
-        self.runs.sort = column
+        if column is self.runs.sort:
+            self.action_reverse()
+            return
+        self.runs.sort, self.runs.descending = column, column.descends_first
         self._rearrange(keep_row=False)
+        # Else the top row would pass for the costliest of all.
+        if column.counted and (unknown := len(self.runs.unranked)):
+            instead = "; s i sorts by input tokens" if name == "cost" else ""
+            self.say(f"{unknown:,} of {len(self.runs.shown):,} logs give no {name}, and go last{instead}")
 
     def action_reverse(self) -> None:
-        self.runs.descending = not self.runs.descending
-        self._rearrange(keep_row=False)
+        self.runs.reverse()
+        self._show(None)
 
     async def action_group(self) -> None:
         def group(letter: str) -> None:

@@ -139,12 +139,13 @@ class FlaggedView(SearchingView):
         return [*warning, *super().problems(), *detection.failures, *map(str, self.session.store.problems)]
 
     def marks(self) -> Row:
+        blind = [Span("blind", "accent")] if self.session.blind else []
         if self.entry is None:
-            return []
+            return blind
         names = self.entry.tags
         more = f" +{len(names) - 1}" if len(names) > 1 else ""
         return [
             *([Span(one_line(names[0], 24) + more, "warn", "screen.flag(1)")] if names else []),
             *([Span("reviewed", "good")] if self.session.rater in self.entry.reviewers else []),
-            *([Span("blind", "accent")] if self.session.blind else []),
+            *blind,
         ]

@@ -18,7 +18,7 @@ from tui.screens.opening import Opener
 from tui.screens.scanning import Background
 from tui.widgets.bar import Bar
 from tui.widgets.cursor_list import CursorList
-from tui.widgets.rows import Row, Span, fit, fit_middle, shorten, spread
+from tui.widgets.rows import Row, Span, fit, fit_middle, row_width, shorten, spread
 
 Hit = tuple[Entry, Match]
 Work = Callable[[Background[Hit]], Iterator[Hit]]
@@ -51,11 +51,13 @@ class _HitList(CursorList):
         text = one_line(match.excerpt, 1000)
         found = self._pattern.search(text) if self._pattern else None
         if found is None:
-            return [*row, Span(text)]
+            return [*row, Span(shorten(text, self.text_width - row_width(row)))]
         lead = text[: found.start()]
-        if len(lead) > _LEAD_CHARS and self.text_width < 120:
-            lead = "…" + lead[-_LEAD_CHARS:]
-        return [*row, Span(lead), Span(found[0], "match"), Span(text[found.end() :])]
+        room = max(_LEAD_CHARS, self.text_width - row_width(row) - len(found[0]) - _LEAD_CHARS)
+        if len(lead) > room:
+            lead = "…" + lead[-room:]
+        row += [Span(lead), Span(found[0], "match")]
+        return [*row, Span(shorten(text[found.end() :], self.text_width - row_width(row)))]
 
 
 class HitsScreen(MainScreen):
@@ -108,7 +110,10 @@ class HitsScreen(MainScreen):
         ]
         if self._job.failed:
             row.append(Span(f" · ⚠ {self._job.failed} unreadable", "warn"))
-        return spread(row, [Span(f"searching {self._job.done:,} ", "muted")] if self._job.busy else [], width)
+        status = (
+            [Span(f"searching {self._job.done:,}/{self._run_count:,} ", "muted")] if self._job.busy else []
+        )
+        return spread(row, status, width)
 
     def hints(self) -> list[tuple[str, str, str]]:
         return [("enter", "open", "open"), ("n", "next run", "next_run(1)")]
@@ -121,6 +126,8 @@ class HitsScreen(MainScreen):
     def action_next_run(self, step: int) -> None:
         if (index := self._neighbour(step)) is not None:
             self._list.move_to(index)
+        elif self._list.hits:
+            self.say(f"This is the {'last' if step > 0 else 'first'} run of the list")
 
     def _screen(self) -> MainScreen:
         entry, match = self._list.hits[self._list.cursor]

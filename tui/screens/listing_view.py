@@ -36,6 +36,7 @@ class ListingView(MainScreen):
         self._paths = paths
         self._opener = opener
         self._filter_fault = ""
+        self._reviewed = 0
         self._preview = Preview()
         self._preview_timer: Timer | None = None
         self._bars = [
@@ -85,6 +86,7 @@ class ListingView(MainScreen):
         for entry in entries:
             self.session.label(entry)
         self.runs.update(files)
+        self._count_reviewed()
         self.table.measure(entries)
         self._show(selected)
         self._preview.redraw()
@@ -97,6 +99,7 @@ class ListingView(MainScreen):
         for entry in self.runs.entries:
             self.session.label(entry)
         self.table.rater = self.session.rater
+        self._count_reviewed()
         self.table.measure(entry for entry in self.runs.entries if entry.tags)
         # A row that no longer passes the filter gives its place to the next.
         selected, cursor = self.selected, self.table.cursor
@@ -104,6 +107,11 @@ class ListingView(MainScreen):
         stays = self.runs.index_of(selected) is not None or not self.runs.items
         self._show(selected if stays else self.runs.items[min(cursor, len(self.runs.items) - 1)])
         self._preview.redraw()
+
+    def _count_reviewed(self) -> None:
+        self._reviewed = sum(
+            self.table.rater in entry.reviewers for entry in self.runs.entries if entry.reviewers
+        )
 
     def _title(self, width: int) -> Row:
         runs, job = self.runs, self._scan
@@ -114,8 +122,8 @@ class ListingView(MainScreen):
         ]
         if runs.failures:
             row.append(Span(f" · ⚠ {len(runs.failures)} unreadable", "warn", "screen.edge(1)"))
-        if reviewed := sum(self.table.rater in entry.reviewers for entry in runs.entries if entry.reviewers):
-            row.append(Span(f" · {reviewed:,} reviewed", "good"))
+        if self._reviewed:
+            row.append(Span(f" · {self._reviewed:,} reviewed", "good"))
         if self.session.blind:
             row.append(Span(" · blind", "accent"))
         if self._filter_fault or runs.where:

@@ -32,6 +32,12 @@ class ReplayScreen(RatingView):
         key("minus", "speed(-1)", "Play slower"),
         key("e", "error(1)", "Next error"),
         key("E", "error(-1)", "Previous error"),
+        key("dollar_sign", "heaviest('cost')", "The turn that cost most; again for the next"),
+        key(
+            "circumflex_accent",
+            "heaviest('growth')",
+            "The turn that grew the context most; again for the next",
+        ),
         key("o,enter", "folds", "Unfold or fold long text"),
         key("i", "instructions", "Show or hide the instructions"),
         key("r", "raw", "Show or hide the raw events"),
@@ -48,8 +54,8 @@ class ReplayScreen(RatingView):
         key("shift+tab", "cycle(-1)", "Previous pane"),
         key("1", "pane(0)", "First pane: the transcript"),
         key("2", "pane(1)", "Second pane: the turns"),
-        key("3", "pane(2)", "Third pane"),
-        key("4", "pane(3)", "Fourth pane"),
+        key("3", "pane(2)", "Third pane: the SPS if there is one, or the context"),
+        key("4", "fourth_pane", "Fourth pane: the context"),
         key("escape", "escape", "End the search, or leave the raw events or the instructions"),
     ]
     LEGEND = (
@@ -59,13 +65,16 @@ class ReplayScreen(RatingView):
         ("✓ ½ ✗", "A value is in tolerance; earns half credit; is out of tolerance"),
         ("◆ ⑂", "A person steered this turn; it is inherited from the parent of a fork"),
         ("↳ ↺", "The turn started a subagent; the context was compacted after it"),
+        ("⊘ ↻ ⚠", "A reply was withdrawn; the request was repeated; a reply was on a damaged line"),
         ("– ≈ ≥", "Unknown; an estimate; a sum to which some turns gave no figure"),
     )
 
     def __init__(self, run: Run, turn: int = 1, search: str = "") -> None:
         self._player: Timer | None = None
         self._speed = _SPEEDS.index(1)
+        self._last_heavy = ("", 0)  # the measure, and the turn that it led to
         super().__init__(run, turn, search)
+        self.context_pane.set_titles("Context", "$ cost most · ^ grew most")
 
     def hints(self) -> list[tuple[str, str, str]]:
         found = [("n", "next", "match(1)"), ("esc", "end search", "escape")]
@@ -74,6 +83,11 @@ class ReplayScreen(RatingView):
             ("space", "pause" if self._player else "play", "play"),
             *([("+-", "speed", "speed(1)")] if self._player else []),
             *(found if self.search else [("/", "search", "search")]),
+            *(
+                [("a", "subagent", "subagent")]
+                if self.number and self.run.outlines[self.number].subagents
+                else []
+            ),
             ("t", "tag", "tag"),
             ("]", "next flag", "flag(1)"),
             *([("R", "reviewed", "reviewed"), (".", "next run", "neighbour(1)")] if self.neighbour else []),
@@ -144,6 +158,23 @@ class ReplayScreen(RatingView):
             other = "other " if self.number and outlines[self.number].failed else ""
             self.say(f"No {other}turn has a failed command" + ("" if self.run.caught_up else " so far"))
 
+    def action_heaviest(self, by: str) -> None:
+        from trajectories.heavy_turns import COST, GROWTH, rank_turns
+
+        ranking = rank_turns(self.run.outlines, COST if by == "cost" else GROWTH)
+        if ranking is None:
+            self.say("This run has no turns to compare")
+            return
+        numbers = [number for number, _ in ranking.turns]
+        again = self._last_heavy == (by, self.number) and self.number in numbers
+        place = (numbers.index(self.number) + 1) % len(numbers) if again else 0
+        self._set_playing(False)
+        self.action_go(numbers[place])
+        self._last_heavy = by, self.number
+        rank = f"number {place + 1}" if place else "the most"
+        so_far = "" if self.run.caught_up else " so far"
+        self.say(f"{ranking.describe(place, self.run.outlines.totals.estimated)}: {rank}{so_far}")
+
     async def action_search(self) -> None:
         self._set_playing(False)
         await super().action_search()
@@ -178,6 +209,9 @@ class ReplayScreen(RatingView):
     def action_cycle(self, direction: int) -> None:
         self.action_pane((list(self.panes).index(self.open_pane) + direction) % len(self.panes))
 
+    def action_fourth_pane(self) -> None:
+        self.action_pane(3)
+
     def action_copy_commands(self) -> None:
         if self.showing_raw or not self.page or self.turn is None:
             self._copy([block.body.text for block in self.transcript.blocks if block.searched], "this text")
@@ -204,6 +238,7 @@ class ReplayScreen(RatingView):
         applies = {
             "fork": self.run.header.source_format is None,
             "sps_detail": self.sps_pane is not None,
+            "fourth_pane": self.sps_pane is not None,
             "neighbour": self.neighbour is not None,
             "subagent": self.run.outlines.subagents > 0,
         }

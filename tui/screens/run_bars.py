@@ -8,6 +8,8 @@ from trajectories.text import one_line
 from tui.widgets.rows import Row, Span, row_width, shorten, spread
 
 _DOT = Span(" · ", "faint")
+_KEPT_NAME_CELLS = 32
+_FEWEST_CELLS = 14  # less of a model or a task tells nothing
 
 
 def score_role(score: float | None) -> str:
@@ -40,13 +42,17 @@ def title(run: Run, number: int, marks: Row, status: Row, width: int) -> Row:
     names = [Span(one_line(name), "key")]
     names += [Span(one_line(text)) for text in (header.model, task) if text and text != name]
     room = width - row_width(fixed) - row_width(status) - 3 * len(names)
-    while len(names) > 1 and room < 11 * len(names):
+    kept = min(cell_len(names[0].text), _KEPT_NAME_CELLS)  # the run's name tells most, so the others yield
+    while len(names) > 1 and room < kept + _FEWEST_CELLS * (len(names) - 1):
         room += 3
-        names.pop()  # too short to tell anything
-    limit = max(cell_len(span.text) for span in names)
-    while limit > 4 and sum(min(limit, cell_len(span.text)) for span in names) > room:
-        limit -= 1
-    joined = [part for span in names for part in (_DOT, Span(shorten(span.text, limit), span.role))]
+        names.pop()
+    widths = [cell_len(span.text) for span in names]
+    floors = [max(4, min(kept, room)), *[4] * (len(names) - 1)]
+    for limit in range(min(max(widths), width), 3, -1):
+        if sum(widths) > room:
+            widths = [min(cells, max(limit, floor)) for cells, floor in zip(widths, floors, strict=True)]
+    shown = (Span(shorten(span.text, cells), span.role) for span, cells in zip(names, widths, strict=True))
+    joined = [part for span in shown for part in (_DOT, span)]
     return spread([Span(" "), *joined[1:], *fixed], status, width)
 
 

@@ -36,6 +36,10 @@ class RunList:
         self.failures: list[Problem] = []
         self.shown: list[Entry] = []
         self.items: list[Item] = []
+        self.unranked: list[
+            Entry
+        ] = []  # an unknown figure is neither small nor large: it goes last both ways
+        self._ranked: list[Entry] = []
         self._files: dict[str, list[Entry | Problem]] = {}
 
     def update(self, files: list[tuple[str, list[Entry | Problem]]]) -> None:
@@ -50,17 +54,24 @@ class RunList:
         self.arrange()
 
     def arrange(self) -> None:
-        shown = list(filter(self.where, self.entries)) if self.where else list(self.entries)
+        self._ranked = list(filter(self.where, self.entries) if self.where else self.entries)
+        self.unranked = []
         if self.sort is not None:
-            values = list(map(self.sort.value, shown))
-            known = [index for index, value in enumerate(values) if value is not None]
-            known.sort(key=values.__getitem__, reverse=self.descending)
-            # An unknown figure is neither small nor large: it goes last both ways.
-            shown = [shown[i] for i in known] + [
-                e for e, value in zip(shown, values, strict=True) if value is None
-            ]
-        elif self.descending:
-            shown.reverse()
+            value = self.sort.value
+            if None in map(value, self._ranked):
+                self.unranked = [entry for entry in self._ranked if value(entry) is None]
+                self._ranked = [entry for entry in self._ranked if value(entry) is not None]
+            self._ranked.sort(key=value, reverse=self.sort.descends_first)
+        self._lay_out()
+
+    def reverse(self) -> None:
+        self.descending = not self.descending
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        as_ranked = self.descending == (self.sort is not None and self.sort.descends_first)
+        shown = self._ranked[:: 1 if as_ranked else -1]
+        shown += self.unranked
         self.shown, self.items = shown, list(shown)
         if self.grouping is not None:
             groups: dict[str | None, list[Entry]] = {}

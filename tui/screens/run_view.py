@@ -88,6 +88,9 @@ class RunView(MainScreen):
         highlight.warm_up()
         await self.catch_up()
         await self.after_catching_up()
+        await self._look_up_window()
+
+    async def _look_up_window(self) -> None:
         header = self.run.header
         if header.model and not header.context_window and not header.scripted:
             self.context_pane.window = await asyncio.to_thread(known_window, header.model)
@@ -129,6 +132,10 @@ class RunView(MainScreen):
 
     def adopt(self, newer: Run) -> None:
         newer.header.reference = newer.header.reference or self.run.header.reference  # from --variant
+        if newer.header.model != self.run.header.model:  # a growing log may name it only with the first reply
+            self.context_pane.window = newer.header.context_window
+            self.call_later(self.run_worker, self._look_up_window)
+        self.context_pane.window = newer.header.context_window or self.context_pane.window
         self.run.become(newer)
         self.run.source.keep_open()
         self.turn, self.number = None, min(self.number, len(newer.outlines))

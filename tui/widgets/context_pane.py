@@ -3,6 +3,7 @@
 from trajectories import Run, Turn, figures
 from trajectories.analysis.context import context_shares, request_share
 from trajectories.events import Usage
+from trajectories.outline import Totals
 from tui.widgets import context_chart
 from tui.widgets.pane import ShortPane
 from tui.widgets.rows import Row, Span, spread
@@ -100,16 +101,21 @@ class ContextPane(ShortPane):
             for turns, glyph in self._dilution[1]
         ]
         share = request_share(outlines, turn.number)
-        figure = Span(figures.UNKNOWN if share is None else figures.marked(_percent(share), True))
+        figure = Span(
+            figures.UNKNOWN if share is None else figures.marked(_percent(share), True).replace("≈<", "<")
+        )
         return [spread([Span(_DILUTION_LABEL, "muted"), *line], [figure], self.text_width)] if line else []
 
     def _spend(self, turn: Turn) -> list[Row]:
         now, so_far = turn.reply.usage or Usage(), self._run.outlines[turn.number].so_far
         rows = [spread([], [Span(f"{'in':>7}{'out':>7}{'cost':>9}", "muted")], self.text_width)]
-        for title, sums, partial in (
+        lines: list[tuple[str, Usage | Totals, bool]] = [
             ("turn", now, False),
             ("so far", so_far, so_far.turns_without_usage > 0),
-        ):
+        ]
+        if self._run.end and self._run.end.totals:  # some logs count only for the whole run
+            lines.append(("run", self._run.end.totals, False))
+        for title, sums, partial in lines:
             cells = (
                 figures.tokens(sums.input_tokens),
                 figures.tokens(sums.output_tokens),

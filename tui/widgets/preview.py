@@ -33,14 +33,10 @@ def glance(run: Run) -> list[tuple[str, str]]:
     lines = [("asked", " ".join(asked[:1000].split()))]
     if turns:
         failed = sum(run.outlines[number].failed for number in range(1, min(turns, 5000) + 1))
-        peak = figures.tokens(run.outlines.totals.peak_context)
-        chart = f"{sparkline(run.outlines, 40)} {peak}"
-        lines.append(
-            (
-                "context",
-                chart + (f" · {figures.plural(failed, 'turn')} with a failed command" if failed else ""),
-            )
-        )
+        peak = run.outlines.totals.peak_context
+        chart = f"{sparkline(run.outlines, 40)} {figures.tokens(peak)}" if peak else "no token counts"
+        failures = f" · {figures.plural(failed, 'turn')} with a failed command" if failed else ""
+        lines.append(("context", chart + failures))
         last = run.reply(turns)
         lines.append((f"turn {turns}", " ".join(last.text[:1000].split()) or headline(last)))
     return [(name, one_line(text, 1000)) for name, text in lines if text]

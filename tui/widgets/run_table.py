@@ -16,8 +16,8 @@ from tui.widgets.cursor_list import CursorList
 from tui.widgets.rows import Row, Span, fit, fit_middle
 
 _FIGURE_WIDTHS = {"score": 6, "turns": 6, "peak": 6, "input": 6, "output": 7, "cost": 8}
-_TEXT_WIDTHS = {"run": (18, 44), "model": (19, 28), "task": (10, 26), "stop": (11, 17), "tags": (19, 60)}
-_FIRST_TO_GO = ("output", "peak", "stop", "input", "cost", "task", "turns", "model")
+_TEXT_WIDTHS = {"run": (17, 44), "model": (15, 28), "task": (10, 26), "stop": (11, 17), "tags": (19, 60)}
+_MOST_WANTED = ("model", "turns", "task", "cost", "input", "stop", "peak", "output")
 _MARK_WIDTH = 3
 
 
@@ -55,11 +55,13 @@ class RunTable(CursorList):
         widths = _FIGURE_WIDTHS | {
             name: min(wanted[name], least) for name, (least, _) in _TEXT_WIDTHS.items()
         }
-        for name in _FIRST_TO_GO:
-            if sum(widths.values()) + len(widths) > room and not (
-                self.runs.sort and self.runs.sort.name == name
-            ):
-                del widths[name]
+        # The most wanted first, so that a narrow column can have the room that a wide one cannot use.
+        optional = {name: widths.pop(name) for name in _MOST_WANTED}
+        if self.runs.sort and self.runs.sort.name in optional:
+            widths[self.runs.sort.name] = optional.pop(self.runs.sort.name)
+        for name, width in optional.items():
+            if sum(widths.values()) + len(widths) + width < room:
+                widths[name] = width
         spare = room - sum(widths.values()) - len(widths)
         while spare > 0 and (
             short := [name for name in wanted if widths.get(name, room) < wanted[name]][:spare]
