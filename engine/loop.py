@@ -12,13 +12,14 @@ from engine.endings import EndReason, ending_of, limit_reached
 from engine.errors import ContextOverflowError, EngineError, StoppedError
 from engine.journal import Journal, not_run
 from engine.providers import Provider
-from engine.rebuild import read_submission, rebuild_workspace
+from engine.rebuild import UNKNOWN_OUTCOME, read_submission, rebuild_workspace
 from engine.reinjection import Reinjection
 from engine.sandboxes import Sandbox
 from engine.spec import RunSpec
 from engine.steering import Steering
 from engine.tasks import Outcome, Task
 from engine.tools import Tool
+from trajectories.errors import LogError
 from trajectories.events import Call, End, Notice, Result, Submission
 
 
@@ -114,7 +115,12 @@ class AgentLoop:
             return not_run(call, rejection)
         self._check_stop()
         self._controls.on_phase("running", call.id)
-        return tool.run(call, self._sandbox, self._controls)
+        try:
+            return tool.run(call, self._sandbox, self._controls)
+        except BaseException:
+            # It may have done part of its work, which a rebuilt workspace has to own up to.
+            self._journal.record(not_run(call, UNKNOWN_OUTCOME))
+            raise
 
     def _look_at_submission(self, call_id: str | None = None) -> None:
         found = read_submission(self._task, self._sandbox)
@@ -126,4 +132,6 @@ class AgentLoop:
 
 
 def _describe(error: Exception) -> str:
-    return str(error) if isinstance(error, EngineError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return str(error) if isinstance(error, EngineError | LogError) else f"{type(error).__name__}: {error}"

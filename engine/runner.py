@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from engine.consent import destination, require_consent
 from engine.controls import Controls, ignore
-from engine.errors import SpecError, StoppedError
+from engine.errors import EngineError, SpecError, StoppedError
 from engine.fork import Past
 from engine.journal import Journal
 from engine.loop import AgentLoop
@@ -19,7 +19,7 @@ from engine.sandboxes.absent import NoSandbox
 from engine.sinks import Sink
 from engine.spec import RunSpec
 from engine.tasks import Task, open_task
-from trajectories.events import End, Header, Notice, new_header
+from trajectories.events import End, Header, Message, Notice, new_header
 
 
 def run_agent(
@@ -48,6 +48,8 @@ def prepare_run(
         raise SpecError(f"the price of {provider.model} is not known, so a cost limit needs --price")
     if past is not None and past.turns >= spec.max_turns and past.origin.turn is not None:
         raise SpecError(f"the limit of {spec.max_turns} turns is used up; raise it with --max-turns")
+    if past and past.origin.turn is None and past.header.parent and past.turns < past.header.parent.turn:
+        raise EngineError(f"{past.origin.path} broke off while its parent was being copied; fork again")
     # The slow steps come last: the task may train a model, and the sandbox may build an image.
     task = task or open_task(spec, controls)
     private = task.facts.private or (past is not None and past.header.private)
@@ -68,19 +70,26 @@ def prepare_run(
         if controls.stop.is_set():
             raise StoppedError
         header = replace(_header(spec, provider, task, sandbox, past), private=private)
-        journal = past.open_journal(header, sink) if past else _open_journal(header, task, sink)
+        journal = past.open_journal(header, sink) if past else _open_journal(header, sink)
+        if not journal.turn and (past is None or past.origin.turn is None):
+            _record_missing_prompts(journal, task)
         if private and not provider.scripted:
             journal.record(Notice(kind="consent", text="The user agreed to send private data to the model."))
         unless_started.pop_all()
     return AgentLoop(spec, task, provider, sandbox, journal, controls)
 
 
-def _open_journal(header: Header, task: Task, sink: Sink) -> Journal:
+def _open_journal(header: Header, sink: Sink) -> Journal:
     journal = Journal(sink)
     journal.record(header)
-    for prompt in task.prompts:
-        journal.record(prompt)
     return journal
+
+
+def _record_missing_prompts(journal: Journal, task: Task) -> None:
+    """A run that resumes may have broken off between its header and its instructions."""
+    recorded = sum(isinstance(event, Message) for event in journal.events)
+    for prompt in task.prompts[recorded:]:
+        journal.record(prompt)
 
 
 def _header(spec: RunSpec, provider: Provider, task: Task, sandbox: Sandbox, past: Past | None) -> Header:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Self
 
 from trajectories.codec import encode_event
-from trajectories.errors import LogError
+from trajectories.errors import LogError, RecordingError
 from trajectories.events import End, Event
+from trajectories.folders import sync_folder
 from trajectories.formats.unpacking import needs_unpacking
 
 
@@ -20,21 +21,43 @@ class RunWriter:
         """The file must be new, unless the run in it is to be resumed."""
         self.path = path
         self._fd = _reopen(path) if resume else _create(path, 0o600 if owner_only else 0o666)
+        self._size = size = os.fstat(self._fd).st_size
         # After a kill in the middle of a line, the next event needs a line of its own.
-        size = os.fstat(self._fd).st_size
         self._line_end_owed = size > 0 and os.pread(self._fd, 1, size - 1) != b"\n"
+        self._failure: str | None = None
 
     def write(self, event: Event) -> None:
-        """Unbuffered, so that a killed process keeps all that it did."""
-        rest = memoryview(b"\n" * self._line_end_owed + encode_event(event))
+        """Unbuffered, so that a killed process keeps all that it did.
+
+        After one failure all writes fail: a smaller event might fit, and hide that one is missing.
+        """
+        if self._failure is None:
+            try:
+                self._append(b"\n" * self._line_end_owed + encode_event(event))
+                if isinstance(event, End):
+                    os.fsync(self._fd)
+                    sync_folder(self.path.parent)
+                return
+            except OSError as error:
+                self._failure = f"cannot write to {self.path}: {error.strerror}; {self._take_back()}"
+        raise RecordingError(self._failure)
+
+    def _append(self, line: bytes) -> None:
+        rest = memoryview(line)
+        while rest:
+            rest = rest[os.write(self._fd, rest) :]
+        self._size += len(line)
         self._line_end_owed = False
-        try:
-            while rest:
-                rest = rest[os.write(self._fd, rest) :]
-            if isinstance(event, End):
-                os.fsync(self._fd)
-        except OSError as error:
-            raise LogError(f"cannot write to {self.path}: {error.strerror}") from None
+
+    def _take_back(self) -> str:
+        """Leaves only whole events, and says how to go on."""
+        with suppress(OSError):
+            if self._size:
+                os.ftruncate(self._fd, self._size)
+            else:
+                self.path.unlink()
+        then = f"go on with: clinsec-tui resume {self.path}" if self._size else "start again"
+        return f"make room, then {then}"
 
     def close(self) -> None:
         os.close(self._fd)
@@ -56,7 +79,7 @@ def _create(path: Path, mode: int) -> int:
     except FileExistsError:
         raise LogError(f"{path} exists, and a run is never overwritten; choose another name") from None
     except OSError as error:
-        raise LogError(f"cannot create {path}: {error.strerror}") from None
+        raise RecordingError(f"cannot create {path}: {error.strerror}") from None
     fcntl.flock(fd, fcntl.LOCK_EX)
     return fd
 

@@ -15,6 +15,7 @@ import msgspec
 from trajectories.annotations.labels import FORMAT_NAME, FORMAT_VERSION, Label
 from trajectories.codec import loads
 from trajectories.errors import LabelError, LogError
+from trajectories.folders import sync_folder as sync_folder
 from trajectories.formats.jsonl import LineReader
 from trajectories.formats.logfile import LogFile
 from trajectories.formats.unpacking import needs_unpacking
@@ -139,12 +140,3 @@ def append_lines(path: Path, data: bytes, mode: int = 0o666) -> None:
         os.close(fd)
     if not found.st_size:
         sync_folder(path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    with suppress(OSError):  # not every file system can
-        fd = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(fd)
-        finally:
-            os.close(fd)
