@@ -46,12 +46,16 @@ class BashTool:
 
         def collect(chunk: bytes) -> None:
             output.add(chunk)
-            controls.on_output(call.id, chunk)
+            if self._mask is None:
+                controls.on_output(call.id, chunk)
 
         started = time.monotonic()
         ending = sandbox.run(call.command, self._timeout_s, collect, controls.stop)
         text, omitted_bytes = output.finish()
-        text = self._mask(text) if self._mask else text
+        if self._mask:
+            # A row is known by the lines around it, so nothing is shown until all of them are there.
+            text = self._mask(text)
+            controls.on_output(call.id, text.encode())
         if ending.timed_out:
             text = _with_line(text, f"[The command timed out after {self._timeout_s:g} s and was ended.]")
         elif ending.stopped:

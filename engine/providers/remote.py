@@ -97,7 +97,8 @@ class RemoteProvider:
 
     def _read_reply(self, request: Json, controls: Controls) -> Draft:
         api = self._api
-        reader = api.reader(LiveText(controls.on_text))
+        live = LiveText(controls.on_text, api.endpoint.key)
+        reader = api.reader(live)
         failure: Exception = retry.TransientError("the reply ended early")
         try:
             with closing(
@@ -112,6 +113,7 @@ class RemoteProvider:
             return Draft(stop_reason="refusal", refusal=str(failure))
         # A connection that breaks after the reply's end has lost at most the usage.
         if isinstance(failure, retry.TransientError) and (draft := reader.draft()) is not None:
+            live.finish()
             return draft
         raise failure
 
