@@ -17,6 +17,7 @@ from engine.providers.live_text import LiveText
 from engine.providers.messages_reader import MessagesReader
 from engine.providers.remote import RemoteProvider
 from engine.providers.streaming import CONNECT_S, stall_timeout_s
+from engine.providers.tls import http_client
 from engine.spec import RunSpec
 from engine.tools import Tool
 from trajectories.events import Image
@@ -57,6 +58,7 @@ class MessagesApi:
             # This SDK adds /v1 and OpenAI's doesn't; one address should do for both.
             base_url=endpoint.url.rstrip("/").removesuffix("/v1"),
             max_retries=0,
+            http_client=http_client(anthropic, self),
             timeout=anthropic.Timeout(stall_timeout_s(), connect=CONNECT_S),
         )
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from engine.providers.api import Json
 from engine.providers.endpoint import Endpoint, find_endpoint
 from engine.providers.streaming import CONNECT_S, stall_timeout_s
+from engine.providers.tls import http_client
 from engine.spec import RunSpec
 from trajectories.events import Usage
 from trajectories.formats import loose, openai_shapes
@@ -30,6 +31,7 @@ class OpenAiBase:
             api_key=self.endpoint.key or "unused",
             base_url=self.endpoint.url,
             max_retries=0,
+            http_client=http_client(openai, self),
             timeout=openai.Timeout(stall_timeout_s(), connect=CONNECT_S),
         )
 
