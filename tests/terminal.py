@@ -67,6 +67,11 @@ class Terminal:
         self._screen.resize(max(rows, 1), max(columns, 1))
         fcntl.ioctl(self._fd, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
+    def hang_up(self):
+        """As when its window is closed."""
+        with Path(os.devnull).open() as nothing:
+            os.dup2(nothing.fileno(), self._fd)
+
     def wait_for(self, *texts, timeout=40):
         """Until the screen shows them all."""
         deadline = time.monotonic() + timeout

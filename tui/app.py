@@ -1,6 +1,7 @@
 """The Textual application around whichever screen a command opens."""
 
 import os
+import signal
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,13 @@ from tui.screens.base import MainScreen
 
 if TYPE_CHECKING:
     from tui.session import Session
+
+
+def _end_if_hung_up() -> None:
+    """SIGHUP may be ignored or never passed on, and Textual would read a closed terminal for ever."""
+    if not os.isatty(0):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGHUP)
 
 
 class ClinsecApp(App[None], inherit_bindings=False):
@@ -49,6 +57,10 @@ class ClinsecApp(App[None], inherit_bindings=False):
 
     def get_default_screen(self) -> Screen[Any]:
         return self._first_screen()
+
+    def on_mount(self) -> None:
+        if not self.is_headless and os.isatty(0):
+            self.set_interval(1, _end_if_hung_up)
 
     def watch_theme(self, name: str) -> None:
         if not self.no_color:
