@@ -39,6 +39,16 @@ def own_folders(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def temporary_files(tmp_path, monkeypatch):
+    """The folder in which sandboxes are made, here and in child processes."""
+    folder = tmp_path / "temporary"
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder
+
+
+@pytest.fixture
 def shared_data():
     """Other people's logs and tables, which are not part of the project."""
     folder = Path(os.environ.get("CLINSEC_SHARED_DATA", ROOT.parent / "shared" / "data"))

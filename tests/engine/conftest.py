@@ -1,5 +1,4 @@
 import subprocess
-import tempfile
 
 import pytest
 
@@ -11,16 +10,6 @@ def is_running():
         return state.stdout.strip()[:1] not in ("", "Z")
 
     return check
-
-
-@pytest.fixture
-def temporary_files(tmp_path, monkeypatch):
-    """The folder in which sandboxes are made, here and in child processes."""
-    folder = tmp_path / "temporary"
-    folder.mkdir()
-    monkeypatch.setenv("TMPDIR", str(folder))
-    monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    return folder
 
 
 class EventList(list):

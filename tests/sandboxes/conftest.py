@@ -1,4 +1,3 @@
-import tempfile
 from contextlib import closing
 
 import pytest
@@ -12,16 +11,6 @@ from tests.sandboxes.machine import open_sandbox, require
 def name(request):
     require(request.param)
     return request.param
-
-
-@pytest.fixture
-def temporary_files(tmp_path, monkeypatch):
-    """The folder in which local sandboxes are made, here and in child processes."""
-    folder = tmp_path / "temporary"
-    folder.mkdir()
-    monkeypatch.setenv("TMPDIR", str(folder))
-    monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    return folder
 
 
 @pytest.fixture(scope="session")
