@@ -97,7 +97,8 @@ def _why_unknown(log: LogFile) -> LogError:
     if b"\0" in log.head[:1024] or log.head[:1024].decode(errors="replace").count("\ufffd") > 32:
         return UnknownFormatError("a binary file, not an agent log")
     if f'"{FORMAT_NAME}"'.encode() in log.head[:1024]:
-        return LogError("a native run needs one whole event on each line; `jq -c` undoes pretty-printing")
+        remedy = "`jq -c '.[]'` unpacks a list" if log.head[:1] == b"[" else "`jq -c` undoes pretty-printing"
+        return LogError(f"a native run needs one whole event on each line; {remedy}")
     if log.problems:
         line = log.problems[0].line
         place = f"not valid JSON at line {line}" if line else "the gzip data is damaged"

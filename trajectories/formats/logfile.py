@@ -4,6 +4,7 @@ import codecs
 import fcntl
 import io
 import os
+import re
 import stat
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -22,6 +23,7 @@ from trajectories.model import Problem
 _HEAD_BYTES = 2**16
 _LARGE_BYTES = 2**22
 _SNIFFED_LINES = 12
+_INDENTED = re.compile(rb'\{\r?\n[ \t]+"')
 
 
 class Line(NamedTuple):
@@ -113,9 +115,30 @@ class LogFile:
                 position = line.stop
                 yield line
 
+    @property
+    def is_indented(self) -> bool:
+        """It opens as a pretty-printed document does, so no format of lines need look further."""
+        return _INDENTED.match(self.head) is not None
+
+    @cached_property
+    def only_line(self) -> Any:
+        """The value of a file that is one sound line of JSON, or None. All formats share this one parse."""
+        if not self.head.startswith((b"{", b"[")) or self.head.find(b"\n") not in (-1, len(self.head) - 1):
+            return None
+        with self.open() as file:
+            size = file.seek(0, io.SEEK_END)
+            file.seek(self._start)
+            data = file.read() if size <= _LARGE_BYTES else file.readline(MAX_LINE_BYTES)
+        if self._start + len(data) == size and data.find(b"\n") in (-1, len(data) - 1):
+            with suppress(ValueError):
+                return loads(data)
+        return None
+
     @cached_property
     def first_records(self) -> list[dict[str, Any]]:
         """The objects on the first few lines, for recognising a JSON Lines format."""
+        if self._start + len(self.head) < _HEAD_BYTES and isinstance(self.only_line, dict):
+            return [self.only_line]
         records = []
         for line in islice(filter(bytes.strip, islice(io.BytesIO(self.head), 200)), _SNIFFED_LINES):
             data = without_padding(line)
@@ -127,6 +150,8 @@ class LogFile:
     @cached_property
     def document(self) -> Any:
         """The whole file as one JSON value, as much of it as can be read; None if it isn't one."""
+        if self.only_line is not None:
+            return self.only_line
         opening = self.head.lstrip(b"\0 \r\n\t")[:1]
         if opening not in (b"{", b"[") or (opening == b"{" and len(self.first_records) > 1):
             return None

@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
+_NUMBERS = (int, float)  # and not bool
+
 
 def mapping(value: Any, *keys: str) -> dict[str, Any]:
     """The object at the end of a path of keys."""
@@ -27,13 +29,13 @@ def integer(value: Any) -> int | None:
 
 
 def count(value: Any) -> int | None:
-    if type(value) is float and value.is_integer():
-        value = int(value)
-    return value if type(value) is int and 0 <= value <= 2**53 else None
+    if type(value) is int:
+        return value if 0 <= value <= 2**53 else None
+    return count(int(value)) if type(value) is float and value.is_integer() else None
 
 
 def amount(value: Any) -> float | None:
-    return float(value) if type(value) in (int, float) and 0 <= value <= 1e15 else None
+    return float(value) if type(value) in _NUMBERS and 0 <= value <= 1e15 else None
 
 
 def text(content: Any) -> str:

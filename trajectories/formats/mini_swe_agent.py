@@ -94,11 +94,12 @@ class _Messages:
         self, message: dict[str, Any], extra: dict[str, Any], following: dict[str, Any] | None
     ) -> None:
         reply = _model_reply(message, extra)
-        if not reply.calls and (commands := _commands_in_text(reply.text, extra, following)):
-            # The command is shown as a call, so the text need not repeat it.
-            reply.text = _BLOCK.sub(lambda m: "" if _command(m) in commands else m[0], reply.text).strip()
-            first_id = f"turn-{self.run.turns + 1}"
-            reply.calls = [Call(id=f"{first_id}-{i}", tool="bash", command=c) for i, c in enumerate(commands)]
+        if not reply.calls:
+            reply.text, commands = _commands_in_text(reply.text, extra, following)
+            for index, command in enumerate(commands):
+                reply.calls.append(
+                    Call(id=f"turn-{self.run.turns + 1}-{index}", tool="bash", command=command)
+                )
         self._open_turn(reply, message, list(reply.calls))
 
     def _open_turn(self, reply: Reply, record: dict[str, Any] | None, awaited: list[Call]) -> None:
@@ -157,17 +158,22 @@ class _Messages:
             self.run.add(Notice(kind="exit", text=content), message)
 
 
-def _command(block: re.Match[str]) -> str:
-    return (block[1] or block[2] or "").strip()
-
-
-def _commands_in_text(text: str, extra: dict[str, Any], following: dict[str, Any] | None) -> list[str]:
+def _commands_in_text(
+    text: str, extra: dict[str, Any], following: dict[str, Any] | None
+) -> tuple[str, list[str]]:
+    """The text without the commands that ran, since they are shown as calls, and those commands."""
+    blocks = [(block, (block[1] or block[2] or "").strip()) for block in _BLOCK.finditer(text)]
     if "actions" in extra:
-        return [loose.text(action.get("command")) for action in loose.objects(extra["actions"])]
-    commands = [_command(block) for block in _BLOCK.finditer(text)]
-    # Version 1 runs nothing unless there is exactly one block.
-    ran = len(commands) == 1 or (following is not None and observations.is_observation(following))
-    return commands[:1] if ran else []
+        commands = [loose.text(action.get("command")) for action in loose.objects(extra["actions"])]
+    else:
+        # Version 1 runs nothing unless there is exactly one block.
+        ran = len(blocks) == 1 or (following is not None and observations.is_observation(following))
+        commands = [blocks[0][1]] if blocks and ran else []
+    rest, start = "", 0
+    for block, command in blocks:
+        if command in commands:
+            rest, start = rest + text[start : block.start()], block.end()
+    return (rest + text[start:]).strip() if commands else text, commands
 
 
 def _first_choice(response: dict[str, Any]) -> dict[str, Any]:

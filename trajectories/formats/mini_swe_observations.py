@@ -24,7 +24,9 @@ def is_observation(message: dict[str, Any]) -> bool:
     if "extra" in message and "returncode" in loose.mapping(message["extra"]):
         return True
     content = content_of(message)
-    return bool(_TAGGED.match(content) or _AS_JSON.match(content) or _TIMED_OUT_IN_V1.match(content))
+    return content.startswith(_PLAIN_SUCCESS) or any(
+        shape.match(content) for shape in (_TAGGED, _AS_JSON, _TIMED_OUT_IN_V1)
+    )
 
 
 def is_placeholder(extra: dict[str, Any]) -> bool:
@@ -37,6 +39,8 @@ def parse(call_id: str, message: dict[str, Any], extra: dict[str, Any]) -> Resul
     succeeded = content.startswith(_PLAIN_SUCCESS) and not (
         extra.get("returncode") or extra.get("exception_info")
     )
+    if succeeded and not extra and content.endswith("</output>"):  # version 1 has only the template
+        output = content[len(_PLAIN_SUCCESS) : -len("</output>")].removeprefix("\n")
     if succeeded and isinstance(output, str):
         # Most results: nothing was cut and nothing went wrong, so the template has no more to tell.
         return Result(call_id=call_id, output=output, exit_code=0, at=loose.amount(extra.get("timestamp")))

@@ -1,8 +1,8 @@
 """The product's own run files, read from disk on demand."""
 
-import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from io import BytesIO
 from typing import Any
 
 from trajectories.codec import EVENT_TYPES, decode_event, encode_event, loads
@@ -15,7 +15,8 @@ from trajectories.run import Run
 
 _OPENING = b'{"type":"run"'
 _HEADER_SEARCH_LINES = 12
-_MESSAGE_WITH_IMAGE = re.compile(rb'^\{"type":"message",.*,"images":\[\{"name":', re.MULTILINE)
+_MESSAGE = b'{"type":"message",'
+_IMAGE = b',"images":[{"name":'
 
 
 class NativeFormat:
@@ -24,8 +25,12 @@ class NativeFormat:
     def recognises(self, log: LogFile) -> bool:
         if log.head.startswith(_OPENING) and FORMAT_NAME.encode() in log.head[:200]:
             return True
+        if log.is_indented:
+            return False
         # The header may be the damaged line, and an image may fill the rest of what is looked at.
-        return bool(_MESSAGE_WITH_IMAGE.search(log.head)) or any(
+        if any(line.startswith(_MESSAGE) and _IMAGE in line for line in BytesIO(log.head)):
+            return True
+        return any(
             record.get("format") == FORMAT_NAME
             or (record["type"] in ("reply", "result") and record.keys() & {"turn", "calls", "call_id"})
             for record in log.first_records

@@ -16,16 +16,16 @@ def usage(record: dict[str, Any]) -> Usage | None:
     if not input_tokens and not output_tokens:
         # LiteLLM fills in zeros when the server reports nothing.
         return Usage(cost_usd=cost) if cost else None
-    prompt = loose.mapping(record.get("prompt_tokens_details") or record.get("input_tokens_details"))
-    answer = loose.mapping(record.get("completion_tokens_details") or record.get("output_tokens_details"))
-    return Usage(
-        input_tokens=input_tokens or None,
-        output_tokens=output_tokens,
-        cache_read_tokens=loose.count(prompt.get("cached_tokens")),
-        cache_write_tokens=loose.count(record.get("cache_creation_input_tokens")),
-        reasoning_tokens=loose.count(answer.get("reasoning_tokens")),
-        cost_usd=cost,
-    )
+    used = Usage(input_tokens=input_tokens or None, output_tokens=output_tokens, cost_usd=cost)
+    if isinstance(prompt := record.get("prompt_tokens_details") or record.get("input_tokens_details"), dict):
+        used.cache_read_tokens = loose.count(prompt.get("cached_tokens"))
+    if isinstance(
+        answer := record.get("completion_tokens_details") or record.get("output_tokens_details"), dict
+    ):
+        used.reasoning_tokens = loose.count(answer.get("reasoning_tokens"))
+    if "cache_creation_input_tokens" in record:
+        used.cache_write_tokens = loose.count(record["cache_creation_input_tokens"])
+    return used
 
 
 def function_call(call_id: Any, function: dict[str, Any]) -> Call:
@@ -40,14 +40,13 @@ def function_call(call_id: Any, function: dict[str, Any]) -> Call:
 
 
 def chat_reply(message: dict[str, Any]) -> Reply:
-    return Reply(
+    reply = Reply(
         text=loose.text(message.get("content") or message.get("refusal")),
         reasoning=loose.text(message.get("reasoning_content") or message.get("reasoning")),
-        calls=[
-            function_call(call.get("id"), loose.mapping(call, "function"))
-            for call in loose.objects(message.get("tool_calls"))
-        ],
     )
+    for call in loose.objects(message.get("tool_calls")):
+        reply.calls.append(function_call(call.get("id"), loose.mapping(call.get("function"))))
+    return reply
 
 
 def responses_reply(items: list[dict[str, Any]]) -> Reply:

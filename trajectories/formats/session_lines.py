@@ -13,11 +13,15 @@ _LONG_LINE = 2**14
 
 
 def opening_values(log: LogFile, marks: tuple[bytes, ...], lines: int = 12) -> Iterator[Any]:
-    """The JSON on those of the first lines that hold a mark. Unlike `first_records`, of any length."""
+    """The JSON on the first lines, of any length. A line without a mark may be left out unparsed."""
+    if log.is_indented:
+        return
+    if log.only_line is not None:
+        yield log.only_line
+        return
     head = log.head
     ends_in_long_line = len(head) - head.rfind(b"\n") > _LONG_LINE
-    # mini-swe-agent's one-line documents come by the thousand, and need not be read to be ruled out.
-    may_be_cut = ends_in_long_line and head.lstrip()[:2] in (b'{"', b"{ ", b"[{") and head[:8] != b'{"info":'
+    may_be_cut = ends_in_long_line and head.lstrip()[:2] in (b'{"', b"{ ", b"[{")
     if not may_be_cut and not any(mark in head for mark in marks):
         return
     with closing(log.lines()) as all_lines:

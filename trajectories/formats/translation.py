@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Generator, Iterator
+from itertools import chain
 from typing import Any
 
 from trajectories.events import End, Event, Header, Message, Reply, Result, Subagent, new_header
@@ -9,6 +10,8 @@ from trajectories.formats.logfile import LogFile
 from trajectories.model import Problem
 from trajectories.run import Run
 from trajectories.subagents import events_of
+
+_OF_A_CALL = (Result, Subagent)
 
 
 def opening_hash(opening: Any) -> str:
@@ -26,28 +29,27 @@ class Translation:
         self._format = format
         self._turns: list[list[tuple[Event, Any]]] = [[]]
         self._turn_of_call: dict[str, int] = {}
-
-    @property
-    def turns(self) -> int:
-        return len(self._turns) - 1
+        self.turns = 0
 
     def add(self, event: Event, record: Any = None) -> None:
         """A reply opens a turn. A result or a subagent joins the turn of its call, however late it comes."""
-        event.turn = self.turns
+        turn = self.turns
         if isinstance(event, Reply):
             self._turns.append([])
-            event.turn += 1
-            self._turn_of_call.update((call.id, event.turn) for call in event.calls)
-        elif isinstance(event, Result | Subagent) and event.call_id is not None:
-            event.turn = self._turn_of_call.get(event.call_id, event.turn)
-        self._turns[event.turn].append((event, record))
+            turn = self.turns = turn + 1
+            for call in event.calls:
+                self._turn_of_call[call.id] = turn
+        elif isinstance(event, _OF_A_CALL) and event.call_id is not None:
+            turn = self._turn_of_call.get(event.call_id, turn)
+        event.turn = turn
+        self._turns[turn].append((event, record))
 
     def finish(self, end: End | None, *, run_id: str | None = None, record: Any = None, **facts: Any) -> Run:
         """`facts` are header fields, and `record` is what the log says about the run as a whole."""
         if end is not None:
             self.add(end)
         header = new_header(run_id or self._opening_hash(), source_format=self._format, **facts)
-        items = [(header, record), *(item for turn in self._turns for item in turn)]
+        items = [(header, record), *chain.from_iterable(self._turns)]
         problems, self._log.problems = self._log.problems, []
         run = Run(self._log.path, self._format, header, MemorySource(items, problems))
         run.companions = self._log.companions
@@ -83,9 +85,9 @@ class MemorySource:
     def unread(self) -> Generator[tuple[int, Event | Problem], None, None]:
         while self._problems:
             yield self._position, self._problems.pop(0)
-        while self._position < len(self._items):
+        while (position := self._position) < len(self._items):
             self._position += 1
-            yield self._position - 1, self._items[self._position - 1][0]
+            yield position, self._items[position][0]
 
     def events(self, start: int, stop: int | None) -> Iterator[Event]:
         return (event for event, _ in self._items[start:stop])

@@ -22,6 +22,8 @@ class ClaudeCodeFormat:
     def recognises(self, log: LogFile) -> bool:
         if _is_array(log):
             return any(map(_is_ours, loose.objects(log.document)[:12]))
+        if log.is_indented:
+            return False
         if any(mark in log.head for mark in _BOOKKEEPING):
             values = opening_values(log, _MARKS + _BOOKKEEPING, _MAX_BOOKKEEPING_LINES)
         else:

@@ -46,7 +46,7 @@ def _why_empty(log: LogFile, header: Record) -> LogError:
 
 def _name(sample: Record) -> str:
     epoch, own = loose.count(sample.get("epoch")) or 1, sample.get("id")
-    return f"{own if isinstance(own, str | int) else '?'} epoch {epoch}"
+    return f"{own if isinstance(own, str | int) else loose.integer(own) or '?'} epoch {epoch}"
 
 
 def _run_id(spec: Record, sample: Record, taken: set[str]) -> str:
