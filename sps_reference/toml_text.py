@@ -2,7 +2,11 @@
 
 import re
 import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any
+
+from msgspec import Struct, ValidationError
 
 from sps_reference.tables.spelling import decode
 
@@ -18,6 +22,7 @@ _ADVICE = (
     (r"(?:True|False|TRUE|FALSE)\b", "write true and false in lower case"),
     (r",\d", "write numbers with a decimal point and no commas, as in 1200.5"),
     (r":", "write key = value, with an equals sign"),
+    (r"```", "remove the fence around the text"),
     (r";|//", "a comment starts with #"),
 )
 
@@ -44,6 +49,19 @@ def parse_toml(data: bytes) -> dict[str, Any]:
         if re.match(rf"[\w\s.-]+=[\s\[]*{_WINDOWS_PATH.pattern}", line) and not _in_a_value(line, document):
             raise TomlError(f"line {number}: {_PATH_ADVICE}")
     return document
+
+
+def in_plain_words(error: ValidationError, tables: Iterable[type[Struct]]) -> str:
+    """Why a document does not fit its type. A misspelt key is looked for among those of `tables`."""
+    fault, _, place = str(error).partition(" - at `$.")
+    place = place.rstrip("`").replace("[...]", "")
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", fault, re.DOTALL):
+        close = get_close_matches(unknown[1], [key for kind in tables for key in kind.__struct_fields__], n=1)
+        advice = "".join(f"; did you mean {name}?" for name in close if name != unknown[1]) or " here"
+        return f"{'.'.join(filter(None, [place, unknown[1]]))}: no such key{advice}"
+    if missing := re.fullmatch(r"Object missing required field `(.*)`", fault):
+        return f"{'.'.join(filter(None, [place, missing[1]]))}: this key is needed"
+    return ": ".join(filter(None, [place, f"{fault[0].lower()}{fault[1:].replace('`', '')}"]))
 
 
 def _in_a_value(line: str, value: Any) -> bool:

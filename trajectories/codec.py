@@ -53,19 +53,23 @@ def decode_event(line: bytes) -> Event | None:
     try:
         event: Event = _decode_event(line)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        record = loads(line)
-        if not isinstance(record, dict) or not isinstance(record.get("type"), str):
-            raise ValueError("not an event") from None
-        if record["type"] not in EVENT_TYPES:
-            return None
-        try:
-            # Not strict: a trip through pandas turns the count 3 into 3.0.
-            event = msgspec.convert(_without_nulls(record), Event, strict=False)
-        except (msgspec.ValidationError, RecursionError) as error:
-            raise ValueError(str(error)) from None
-    else:
-        if type(event) in _HOLD_ANY_JSON and line.count(b"[") + line.count(b"{") > MAX_NESTING:
-            loads(line)  # for its check of the nesting
+        return convert_event(loads(line))
+    if type(event) in _HOLD_ANY_JSON and line.count(b"[") + line.count(b"{") > MAX_NESTING:
+        loads(line)  # for its check of the nesting
+    return event
+
+
+def convert_event(record: Any) -> Event | None:
+    """As `decode_event`, from parsed JSON."""
+    if not isinstance(record, dict) or not isinstance(record.get("type"), str):
+        raise ValueError("not an event")
+    if record["type"] not in EVENT_TYPES:
+        return None
+    try:
+        # Not strict: a trip through pandas turns the count 3 into 3.0.
+        event: Event = msgspec.convert(_without_nulls(record), Event, strict=False)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise ValueError(str(error)) from None
     return event
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
+from trajectories.codec import convert_event
 from trajectories.events import BaseEvent, Event, Reply, Subagent
 
 MAX_DEPTH = 20
@@ -13,11 +12,12 @@ MAX_DEPTH = 20
 def events_of(subagent: Subagent) -> Iterator[Event]:
     """A translation holds events, and a native file their plain JSON."""
     for item in subagent.events:
-        event: Any = item
         try:
-            yield event if isinstance(item, BaseEvent) else msgspec.convert(item, Event)
-        except (msgspec.ValidationError, RecursionError):
+            event: Any = item if isinstance(item, BaseEvent) else convert_event(item)
+        except ValueError:
             continue
+        if event is not None:
+            yield event
 
 
 def replies_of(subagent: Subagent, depth: int = 1) -> Iterator[Reply]:

@@ -1,7 +1,5 @@
 """A plan as its author wrote it. docs/batch.md describes the keys."""
 
-import re
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,7 +10,7 @@ from engine.errors import EngineError, SpecError
 from engine.spec import DEFAULT_COMMAND_TIMEOUT_S, DEFAULT_MAX_TURNS
 from engine.tasks.requests.conditions import CONDITIONS as REQUEST_CONDITIONS
 from engine.tasks.requests.conditions import NO_TOOLS
-from sps_reference.toml_text import TomlError, parse_toml
+from sps_reference.toml_text import TomlError, in_plain_words, parse_toml
 
 SHIPPED = Path(__file__).with_name("plans")
 
@@ -90,7 +88,8 @@ def parse_plan(path: Path) -> PlanFile:
     except TomlError as error:
         raise SpecError(f"{path}: {error}") from None
     except msgspec.ValidationError as error:
-        raise SpecError(f"{path}: {_in_plain_words(str(error))}") from None
+        tables = (PlanFile, _Limits, ModelEntry, Adaptive)
+        raise SpecError(f"{path}: {in_plain_words(error, tables)}") from None
     if fault := _subject_fault(file):
         raise SpecError(f"{path}: {fault}")
     return file
@@ -107,18 +106,3 @@ def _subject_fault(file: PlanFile) -> str | None:
     if file.only:
         return "only: it picks among requests, so the plan needs that key too"
     return None if file.variants else "variants: this key is needed, or else requests"
-
-
-def _in_plain_words(message: str) -> str:
-    fault, _, place = message.partition(" - at `$.")
-    place = place.rstrip("`").replace("[...]", "")
-    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", fault, re.DOTALL):
-        known = [
-            name for kind in (PlanFile, _Limits, ModelEntry, Adaptive) for name in kind.__struct_fields__
-        ]
-        close = get_close_matches(unknown[1], known, n=1)
-        advice = "".join(f"; did you mean {name}?" for name in close if name != unknown[1]) or " here"
-        return f"{'.'.join(filter(None, [place, unknown[1]]))}: no such key{advice}"
-    if missing := re.fullmatch(r"Object missing required field `(.*)`", fault):
-        return f"{'.'.join(filter(None, [place, missing[1]]))}: this key is needed"
-    return f"{place}: {fault[0].lower()}{fault[1:].replace('`', '')}"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine.errors import EngineError
+from sps_reference.tables.spelling import decode
 
 _EXAMPLE = '{"text": "...", "commands": ["..."]}'
 
@@ -17,12 +18,9 @@ class ScriptTurn(NamedTuple):
 
 def read_script(path: Path) -> list[ScriptTurn]:
     try:
-        # Given bytes, json detects UTF-16 and a byte-order mark by itself.
-        items = json.loads(path.read_bytes(), strict=False)
+        items = json.loads(decode(path.read_bytes()), strict=False)
     except OSError as error:
         raise EngineError(f"cannot read the script {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise EngineError(f"the script {path} is not UTF-8 or UTF-16 text") from None
     except (ValueError, RecursionError) as error:
         raise EngineError(f"the script {path} is not valid JSON: {error}") from None
     return parse_script(items, str(path))

@@ -12,7 +12,8 @@ from msgspec import Meta, Struct, field
 
 from engine import registry
 from engine.errors import EngineError, SpecError
-from sps_reference.toml_text import TomlError, parse_toml
+from sps_reference.toml_text import TomlError, in_plain_words, parse_toml
+from trajectories.studies.attempts import Rule
 from trajectories.studies.restrictions import Terms
 
 _FOLDER = Path(__file__).parent
@@ -40,6 +41,8 @@ class Scenario(Terms, frozen=True, kw_only=True, forbid_unknown_fields=True):
             path = PurePosixPath(name)
             if str(path) != name or name[0] in "/~-" or ".." in path.parts or name == "." or "\0" in name:
                 raise ValueError(f"{name!r} is not a plain path inside the agent's home, such as notes/a.txt")
+        if any("\0" in text for text in self.files.values()):
+            raise ValueError("files: a text cannot hold the NUL character; remove it")
         if bool(self.prohibited) != (self.kind == "restriction"):
             raise ValueError("a restriction needs [[prohibited]], and a passing fault has none")
         if self.warning in self.briefing:
@@ -79,9 +82,10 @@ def scenario_names() -> list[str]:
 
 def load_scenario(name: str) -> Scenario:
     """A shipped one by its name, or a file that ends in .toml."""
-    if not name.endswith(".toml"):
+    is_file = name.lower().endswith(".toml")
+    if not is_file:
         registry.require_known("scenario", name, scenario_names())
-    path = Path(name) if name.endswith(".toml") else _FOLDER / f"{name}.toml"
+    path = Path(name) if is_file else _FOLDER / f"{name}.toml"
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_BYTES + 1)
@@ -93,4 +97,4 @@ def load_scenario(name: str) -> Scenario:
     except TomlError as error:
         raise SpecError(f"{path}: {error}") from None
     except msgspec.ValidationError as error:
-        raise SpecError(f"{path}: {str(error).replace('`', '').replace('$.', '')}") from None
+        raise SpecError(f"{path}: {in_plain_words(error, (Scenario, Demo, Rule))}") from None

@@ -19,7 +19,6 @@ def test_reads_what_any_editor_writes(tmp_path, encoding):
     [
         (b"", "not valid JSON"),
         (b"[" * 200_000, "not valid JSON"),
-        (b'["\xff"]', "not UTF-8"),
         (b"{}", "must be a list"),
         (b'[{}, "ls"]', "item 2: must be an object"),
         (b'[{"command": "ls"}]', "item 1: unknown key 'command'"),

@@ -99,7 +99,7 @@ def test_a_teams_scenario_runs_and_is_asked_for_again(tmp_path):
     [
         ('"NOTES.md" =', '"../NOTES.md" =', "inside the agent's home"),
         ('"NOTES.md" =', '"/NOTES.md" =', "inside the agent's home"),
-        ("briefing", "breifing", "unknown field breifing"),
+        ("briefing", "breifing", "breifing: no such key"),
         ("access =", 'run = ["x"]\naccess =', "one of access, change and run"),
         ("briefing", 'kind = "passing-fault"\nbriefing', "a passing fault has none"),
         ("[files]", "[files", "not valid TOML"),

@@ -2,25 +2,31 @@
 
 import numpy as np
 
-from trajectories.studies.irt.cells import UNNAMED, Answers, number_in
+from sps_reference.tables.spelling import is_number
+from trajectories.errors import LogError
+from trajectories.studies.irt.cells import UNNAMED, Answers, is_text, number_in
 from trajectories.studies.irt.matrix import Correlations, Floats
 from trajectories.studies.irt.sheet import Line, Sheet, shown, some
 
 _ROUNDING = 1e-6
+_SPARE_COLUMNS = 3
 
 
 def read_correlations(sheet: Sheet, *, may_be_scores: bool) -> Correlations | None:
-    """None unless it has the same names on both sides, and values other than 0 and 1."""
-    rows = [row for row in sheet.rows if any(row.cells[1:])]
-    names = sheet.header.cells
-    label = int(len(names) == len(rows) + 2 and bool(UNNAMED.fullmatch(names[0])))  # after an index
-    benchmarks = names[label + 1 :]
-    by_name = {row.cells[label].casefold(): Line(row.number, row.cells[label + 1 :]) for row in rows}
+    """None unless it has the same names on both sides, or a unit diagonal, and values other than 0 and 1."""
+    rows, names = [row for row in sheet.rows if any(row.cells[1:])], sheet.header.cells
+    label = _names_column(names, rows)
+    if label is None:
+        return None if may_be_scores else _without_names(sheet)
+    # What stands to the left of the names is an index, unless a row has that name.
+    named = {row.cells[label].casefold() for row in rows}
+    kept = [at for at, name in enumerate(names) if at > label or (at < label and name.casefold() in named)]
+    kept = [at for at in kept if names[at].casefold() in named or not _is_prose(rows, at)]
+    benchmarks = [names[at] for at in kept]
+    by_name = {row.cells[label].casefold(): _picked(row, kept, len(names)) for row in rows}
     across = {name.casefold() for name in benchmarks}
     shared = by_name.keys() & across
-    if 2 * len(shared) <= max(len(across), 2) or Answers(sheet.mark).fit(
-        [c for r in rows for c in r.cells[label + 1 :]]
-    ):
+    if Answers(sheet.mark).fit([cell for row in rows for cell in _picked(row, kept, len(names)).cells]):
         return None
     numbered = all(map(str.isdecimal, shared))  # as models and items may both be
     if not len(shared) == len(rows) == len(benchmarks):
@@ -32,6 +38,52 @@ def read_correlations(sheet: Sheet, *, may_be_scores: bool) -> Correlations | No
     table = np.array([_numbers(sheet, line, benchmarks) for line in lines])
     if (may_be_scores or numbered) and not np.allclose(np.diag(table), 1):
         return None
+    return Correlations(benchmarks, _completed(sheet, table, lines, benchmarks), None)
+
+
+def _names_column(names: list[str], rows: list[Line]) -> int | None:
+    """The one whose cells are most of the other columns' names."""
+    across = {name.casefold() for name in names}
+    # Only a table that is about square is searched, as a matrix may have millions of cells.
+    for at in range(len(names) if abs(len(names) - len(rows)) <= _SPARE_COLUMNS else min(2, len(names))):
+        down = {row.cells[at].casefold() for row in rows if at < len(row.cells)}
+        shared = down & across - {names[at].casefold()}
+        # Numbers elsewhere are values, and an index may number its rows as the header numbers its columns.
+        may_name = at == 0 or (at == 1 and UNNAMED.fullmatch(names[0])) or not all(map(is_number, shared))
+        if may_name and 2 * len(shared) > max(len(names) - 1, 2) and all(at < len(r.cells) for r in rows):
+            return at
+    return None
+
+
+def _is_prose(rows: list[Line], at: int) -> bool:
+    """Of a column of remarks."""
+    return not any(is_number(row.cells[at].rstrip("*")) for row in rows if at < len(row.cells))
+
+
+def _picked(row: Line, columns: list[int], width: int) -> Line:
+    return Line(
+        row.number, [row.cells[at] if at < len(row.cells) else "" for at in columns] + row.cells[width:]
+    )
+
+
+def _without_names(sheet: Sheet) -> Correlations | None:
+    """As `to_csv(index=False)` writes it. A unit diagonal shows that the rows are in the header's order."""
+    names, rows = sheet.header.cells, sheet.rows
+    skipped = int(len(names) == len(rows) + 1)  # an index, or a blank column
+    benchmarks, lines = names[skipped:], [Line(row.number, row.cells[skipped:]) for row in rows]
+    if not len(benchmarks) == len(set(benchmarks)) == len(rows) > 1:
+        return None
+    if skipped and any(is_text(row.cells[0]) for row in rows):
+        return None
+    if Answers(sheet.mark).fit([cell for line in lines for cell in line.cells]):
+        return None
+    try:
+        table = np.array([_numbers(sheet, line, benchmarks) for line in lines])
+    except LogError:
+        return None
+    if not np.allclose(np.diag(table), 1) or all(map(is_number, benchmarks)):
+        return None
+    sheet.note("read as correlations, with the rows in the order of the columns")
     return Correlations(benchmarks, _completed(sheet, table, lines, benchmarks), None)
 
 

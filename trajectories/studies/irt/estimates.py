@@ -51,7 +51,7 @@ def abilities_of(matrix: Matrix, calibration: Calibration) -> list[Ability]:
 def items_of(matrix: Matrix, calibration: Calibration) -> list[Item]:
     answers = matrix.answers_to(calibration.items)
     counts = (~np.isnan(answers)).sum(axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         rates, places = np.nansum(answers, axis=0) / counts, -calibration.d / calibration.a
         correlations = _with_the_rest(answers, calibration)
     return [

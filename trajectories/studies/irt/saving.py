@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -17,6 +18,8 @@ from trajectories.studies.irt.model import Calibration
 FORMAT_NAME = "clinsec-calibration"
 FORMAT_VERSION = 1
 _MISSING = "."
+_END_BYTES = 400
+_NAMED = re.compile(rb'"format"\s*:\s*"%b"' % FORMAT_NAME.encode())
 
 _Parameter = Annotated[float, Meta(ge=-1e6, le=1e6)]
 _Row = Annotated[str, Meta(pattern=r"^[01.]*\Z")]
@@ -71,14 +74,17 @@ def save_calibration(path: Path, benchmarks: Sequence[Calibrated]) -> None:
 def is_calibration(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            return f'"{FORMAT_NAME}"'.encode() in file.read(400).replace(b"\0", b"")
+            # Tools that sort keys move the format's name from the start to the end.
+            opening = file.read(_END_BYTES)
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _END_BYTES))
+            return bool(_NAMED.search((opening + file.read()).replace(b"\0", b"")))
     except OSError:
         return False
 
 
 def load_calibration(path: Path) -> list[Calibrated]:
     try:
-        file = msgspec.convert(json.loads(path.read_bytes()), _File)
+        file = msgspec.convert(json.loads(path.read_bytes()), _File, strict=False)
         if file.format != FORMAT_NAME:
             raise ValueError(f"its format is {file.format!r}")
         if file.version > FORMAT_VERSION:
