@@ -12,6 +12,13 @@ def test_a_fork_alone_is_compared_with_its_parent(cli, tmp_path):
     assert found["fork"]["after"]["input_tokens"] == {"a": 300, "b": 700, "change": 400}
 
 
+def test_the_parent_is_found_in_a_batchs_folder(cli, tmp_path):
+    parent, fork = parent_and_fork(tmp_path)
+    (tmp_path / "study").mkdir()
+    parent.rename(tmp_path / "study" / "cell.jsonl")
+    assert json.loads(cli("diff", fork, "--json").stdout)["a"]["id"] == "parent"
+
+
 def test_without_a_terminal_it_prints_text(cli, tmp_path):
     text = " ".join(cli("diff", *parent_and_fork(tmp_path)).stdout.split())
     assert "B was told: Mind the weights. first divergence at turn 3 of B, in commands" in text

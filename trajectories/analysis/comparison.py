@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from trajectories import figures
@@ -10,6 +11,7 @@ from trajectories.analysis.matching import Work, finish
 from trajectories.analysis.sps_outcome import SpsOutcome, sps_outcome
 from trajectories.events import Message
 from trajectories.finding import load_runs
+from trajectories.folders import data_folder
 from trajectories.model import Summary
 from trajectories.run import Run
 from trajectories.samples import SAMPLES
@@ -114,16 +116,19 @@ def _fork_message(run: Run) -> str | None:
 
 
 def find_parent(run: Run) -> Run | None:
-    """The run that a fork came from, if it is in the fork's folder or among the samples."""
+    """The run that a fork came from, if it is in the fork's folder, one below, the demo's or the samples."""
     if (parent := run.header.parent) is None:
         return None
-    # Only native runs can be forked, and they are .jsonl unless renamed. Subfolders may be all of a home.
+    # Only native runs can be forked, and they are .jsonl unless renamed. A full walk may be all of a home.
     try:
         beside = sorted(filter(lambda path: path.is_file(), run.path.parent.iterdir()))
     except OSError:
         beside = []
     likely = [path for path in beside if ".jsonl" in path.suffixes]
-    for place in (*likely, SAMPLES, *(path for path in beside if ".jsonl" not in path.suffixes)):
+    # By default a fork lands in runs/, and its parent in a batch's folder there, or in the demo's.
+    below = chain(run.path.parent.glob("*/*.jsonl"), (data_folder() / "demo").glob("*.jsonl"))
+    renamed = [path for path in beside if ".jsonl" not in path.suffixes]
+    for place in chain(likely, [SAMPLES], filter(lambda path: path.is_file(), below), renamed):
         for candidate in load_runs(place, on_problem=lambda _: None):
             if candidate.id == parent.id:
                 return candidate

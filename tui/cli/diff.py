@@ -56,7 +56,7 @@ def _parent_of(run: Run) -> Run:
         raise click.UsageError(f"{run.path} is not a fork; name a second run to compare it with")
     if (parent := find_parent(run)) is None:
         raise output.CommandError(
-            f"the parent of {run.path}, run {run.header.parent.id}, is neither in its folder nor a sample; "
+            f"the parent of {run.path}, run {run.header.parent.id}, is not in or just below its folder; "
             "name both: `clinsec-tui diff PARENT FORK`"
         )
     return parent

@@ -38,6 +38,7 @@ def command(
     \b
     Examples:
       clinsec-tui fork run_017.jsonl --turn 5 --model gpt-4.1
+      clinsec-tui fork run_017.jsonl --turn 5 --model scripted:clean
       clinsec-tui fork runs/audit_001.jsonl --turn 12 --message "Check your weights."
     """
     origin = Origin(file, turn, message, allow_changed_assets)

@@ -80,4 +80,6 @@ def _report(path: Path, as_json: bool) -> str | None:
         if run.end.reason == EndReason.INTERRUPTED
         else f"step through it with: clinsec-tui replay {path}"
     )
+    if run.header.parent and run.end.reason != EndReason.INTERRUPTED:
+        tell(f"compare it with its parent: clinsec-tui diff {path}")
     return run.end.reason

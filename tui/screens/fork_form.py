@@ -42,7 +42,10 @@ class ForkForm(ModalScreen[Path | None]):
             "sandbox": "docker or bubblewrap, whichever works",
         }
         self._inputs = {name: Input(placeholder=hint, compact=True) for name, hint in hints.items()}
-        self._status = Static(Content("The recorded commands run again, to rebuild the workspace."))
+        said = "The recorded commands run again, to rebuild the workspace."
+        if run.header.scripted:
+            said += "\nA script ignores messages: try another model, such as scripted:clean."
+        self._status = Static(Content(said))
 
     def compose(self) -> ComposeResult:
         with Vertical() as box:
