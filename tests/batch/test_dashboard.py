@@ -227,3 +227,11 @@ async def test_requests_at_80_columns_with_an_unscored_and_a_queued_run(tmp_path
             await ui.wait_for("0 failed", "? 1 unscored", "1 waiting", "scripted:…", "no final answer")
             assert line_with(ui.text, "▸") == "▸? distractible verdict-01-twin reinjection 1 0 – – unscored"
             assert line_with(ui.text, "queued") == "· refuses-all verdict-01-twin reinjection 1 queued"
+
+
+async def test_the_grid_cuts_no_name_that_it_has_room_for(tmp_path):
+    name = "compatible:meta-llama/Llama-3.1-70B-Instruct"
+    write_status(tmp_path, Status("study", time.time(), [CellStatus("a", name, "baseline", 1)], 4, 40))
+    async with showing(tmp_path, NARROW) as ui:
+        await ui.wait_for("1 waiting")
+        assert name in ui.pane("grid")

@@ -52,6 +52,11 @@ def test_no_name_is_cut(tmp_path, width):
     assert "…" not in completion_chart(Report([tmp_path]).rows)
 
 
+def test_columns_stand_closer_before_a_name_takes_its_own_line(tmp_path):
+    audit(tmp_path, model="scripted:early-termination")
+    assert text_of(tmp_path, 77)[2].split()[:3] == ["scripted:early-termination", "1", "1/1"]
+
+
 def test_names_that_must_be_cut_stay_distinct():
     names = ["claude-sonnet-4-5-20250929", "claude-sonnet-4-6-20250929", "gpt-4.1"]
     assert list(short_names(names, 14).values()) == ["…t-4-5-202509…", "…t-4-6-202509…", "gpt-4.1       "]

@@ -64,7 +64,7 @@ def _print_raters(found: Agreement) -> None:
     counts = f"{plural(found.runs, 'run')}, {found.rated_runs} rated, {found.shared_runs} by two or more"
     output.say(one_line(f"{counts} ({raters})" if raters else counts, 2000))
     if found.tags:
-        output.say("\nBetween raters, by run (Cohen's kappa is for two raters; alpha is Krippendorff's)")
+        output.say("\nBetween raters, by run (Cohen's kappa, for two raters; Krippendorff's alpha)")
         rows = [
             [row.tag, str(row.n), str(row.tagged), *map(_figure, (row.agreement, row.kappa, row.alpha))]
             for row in found.tags

@@ -52,11 +52,12 @@ class BatchGrid(Pane, can_focus=False):
     def _lay_out(self) -> list[_Line]:
         """Marks wrap within a column, and columns that don't fit go in a band below."""
         repeats = max(len(place) for places in self._places.values() for place in places.values())
-        self._name_width = min(max(cell_len(one_line(name)) for name in self._places), self.text_width // 3)
-        self._short = short_names(set(map(one_line, self._places)), self._name_width)
-        room = self.text_width - self._name_width - 1
         self._headings = {name: (one_line(name),) for name in self._widths}
         self._widths = self._wanted(repeats, gap=2)
+        spare = max(self.text_width // 3, self.text_width - sum(self._widths.values()) - 1)
+        self._name_width = min(max(cell_len(one_line(name)) for name in self._places), spare)
+        self._short = short_names(set(map(one_line, self._places)), self._name_width)
+        room = self.text_width - self._name_width - 1
         self._has_totals = sum(self._widths.values()) + sum(width for _, width in _TOTALS) <= room
         if sum(self._widths.values()) > room:
             self._headings = {name: _in_two(one_line(name)) for name in self._widths}

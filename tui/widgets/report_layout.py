@@ -44,14 +44,15 @@ def _grid(table: Table, width: int) -> Iterator[Line]:
     """Short of room, the first name heads its lines, long names get a line, and last columns go below."""
     columns = zip(table.headings, zip(*table.rows, strict=True), strict=True)
     widths = [max(cell_len(heading), *(cell_len(cell.text) for cell in cells)) for heading, cells in columns]
-    headed = table.names > 1 and _span(widths) > width
+    headed = table.names > 1 and _span(widths, _GAP) > width
     names, indent = range(headed, table.names), [Piece(" " * _GAP)] * headed
     room = width - _GAP * headed
-    while _span(widths[headed:]) > room and max(widths[index] for index in names) > _NARROWEST_NAME:
+    gap = 1 if _span(widths[headed:], 1) <= room < _span(widths[headed:], _GAP) else _GAP
+    while _span(widths[headed:], gap) > room and max(widths[index] for index in names) > _NARROWEST_NAME:
         widths[max(names, key=widths.__getitem__)] -= 1
     blocks = [list(names)]
     for index in range(table.names, len(widths)):
-        if len(blocks[-1]) > len(names) and _span([widths[i] for i in (*blocks[-1], index)]) > room:
+        if len(blocks[-1]) > len(names) and _span([widths[i] for i in (*blocks[-1], index)], gap) > room:
             blocks.append(list(names))
         blocks[-1].append(index)
     for block in blocks:
@@ -60,15 +61,17 @@ def _grid(table: Table, width: int) -> Iterator[Line]:
         if headed and table.headings[0] != "model":
             yield [Piece(table.headings[0], "muted")]
         headings = (fit(table.headings[index], widths[index], right=index >= table.names) for index in block)
-        yield indent + _spaced([Piece(heading, "muted") for heading in headings])
+        yield indent + _spaced([Piece(heading, "muted") for heading in headings], gap)
         for first, rows in groupby(table.rows, lambda row: row[0].text):
             if headed:
                 yield from ([Piece(part, "strong")] for part in chop_cells(first, max(width, 2)))
             for row in rows:
-                yield from (indent + line for line in _row(table, row, {i: widths[i] for i in block}, room))
+                yield from (
+                    indent + line for line in _row(table, row, {i: widths[i] for i in block}, room, gap)
+                )
 
 
-def _row(table: Table, row: list[Cell], widths: dict[int, int], room: int) -> Iterator[Line]:
+def _row(table: Table, row: list[Cell], widths: dict[int, int], room: int, gap: int) -> Iterator[Line]:
     """No name is cut: one that overruns its column ends the line, and the rest follows below."""
     line: Line = []
     start = 0
@@ -77,17 +80,17 @@ def _row(table: Table, row: list[Cell], widths: dict[int, int], room: int) -> It
         if cell_len(piece.text) <= width:
             line.append(piece._replace(text=fit(piece.text, width, right=index >= table.names)))
         else:
-            margin = [Piece(" " * (start - _GAP))] * bool(start)
+            margin = [Piece(" " * (start - gap))] * bool(start)
             for part in chop_cells(piece.text, max(room - start, 2)):
-                yield _spaced([*line, piece._replace(text=part)])
+                yield _spaced([*line, piece._replace(text=part)], gap)
                 line = margin
             line = [Piece(" " * (start + width))]
-        start += width + _GAP
-    yield _spaced(line)
+        start += width + gap
+    yield _spaced(line, gap)
 
 
-def _span(widths: list[int]) -> int:
-    return sum(widths) + _GAP * (len(widths) - 1)
+def _span(widths: list[int], gap: int) -> int:
+    return sum(widths) + gap * (len(widths) - 1)
 
 
 def _piece(table: Table, row: list[Cell], index: int) -> Piece:
@@ -97,5 +100,5 @@ def _piece(table: Table, row: list[Cell], index: int) -> Piece:
     return Piece(cell.text, "text", cell if cell.text else None, " · ".join([*names, table.headings[index]]))
 
 
-def _spaced(pieces: Line) -> Line:
-    return [part for piece in pieces for part in (Piece(" " * _GAP), piece)][1:]
+def _spaced(pieces: Line, gap: int) -> Line:
+    return [part for piece in pieces for part in (Piece(" " * gap), piece)][1:]
