@@ -1,3 +1,4 @@
+import csv
 import hashlib
 from dataclasses import replace
 
@@ -57,7 +58,9 @@ def test_the_users_files_are_named_by_hash_and_not_by_folder(tmp_path):
 def test_in_a_browser_names_stay_text(tmp_path, server, browse):  # noqa: F811
     plain, name = replace(prepare("baseline"), fixed=("age",)), hostile_text(server.address) + CONTROLS
     checks = [check | {"message": name} for check in plain.checks]
-    files = dict.fromkeys([name], plain.files[plain.model_file])
+    with (tmp_path / "train.csv").open("w", newline="", errors="replace") as file:
+        csv.writer(file).writerow([name])
+    files = {name: plain.files[plain.model_file], plain.train_file: tmp_path / "train.csv"}
     plain = replace(plain, details=plain.details | {"warnings": ["overlap"]})
     details = plain.details | {"warnings": [name]}
     named = replace(plain, details=details, name=name, label=name, fixed=(name,), checks=checks, files=files)
