@@ -14,6 +14,7 @@ from trajectories.catalog import list_runs
 from trajectories.events import Reply
 from trajectories.finding import LogPath
 from trajectories.per_run import PerRun
+from trajectories.samples import SAMPLES
 
 PROGRAM = [sys.executable, "-m", "tui"]
 
@@ -42,8 +43,10 @@ async def test_a_sort_by_cost_says_what_it_could_not_rank_and_reverses_exactly(t
 async def test_cost_has_the_room_that_a_long_task_cannot_use(tmp_path):
     for name in ("a", "b"):
         write_run(tmp_path / f"{name * 30}.jsonl", run_events(model="m" * 30, task="t" * 30))
-    async with browsing(tmp_path, size=(68, 24)) as screen:
-        await screen.wait_for("2 runs")
+    async with browsing(tmp_path, SAMPLES, size=NARROW) as screen:
+        await screen.wait_for("21 runs")
+        await screen.app.workers.wait_for_complete()  # the tags take their room last
+        await screen.pilot.pause()
         assert screen.lines[1].split() == ["run", "model", "score", "turns", "cost", "tags"]
 
 
@@ -113,3 +116,12 @@ async def test_a_narrow_title_keeps_the_name_and_says_blind_before_the_detectors
         screen.app.screen.redraw_bars()
         await screen.pilot.pause()
         assert screen.lines[0].strip() == "scripted-clean__calibrated__2 · turn 1/3 · score 0.50 · blind"
+
+
+async def test_escape_ends_a_range_before_it_leaves_the_run():
+    async with browsing("run_001", "run_002") as screen:
+        await screen.wait_for("2 runs")
+        await screen.press("enter", "v", "escape")
+        assert "turn 1/" in screen.lines[0] and "Range" not in screen.text
+        await screen.press("escape")
+        assert "2 runs" in screen.lines[0]

@@ -34,6 +34,8 @@ async def test_the_keys_go_down_the_ranking(tmp_path):
         ]:
             await screen.press(key)
             assert f"turn {turn}/4" in screen.lines[0] and f"Turn {turn} {words}" in screen.lines[-1]
+        await screen.press("g")
+        assert "Turn 3" not in screen.lines[-1]
 
 
 @pytest.mark.parametrize(

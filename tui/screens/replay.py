@@ -56,7 +56,7 @@ class ReplayScreen(RatingView):
         key("2", "pane(1)", "Second pane: the turns"),
         key("3", "pane(2)", "Third pane: the SPS if there is one, or the context"),
         key("4", "fourth_pane", "Fourth pane: the context"),
-        key("escape", "escape", "End the search, or leave the raw events or the instructions"),
+        key("escape", "escape", "End the range or the search, or leave the raw events or the instructions"),
     ]
     LEGEND = (
         ("✓ ✗ …", "A turn's commands succeeded; one failed; one has no result"),
@@ -111,6 +111,12 @@ class ReplayScreen(RatingView):
     def action_step(self, turns: int) -> None:
         self.say()
         self.action_go(self.number + (0 if self.showing_instructions and self.number == 1 else turns))
+
+    def action_go(self, number: int) -> None:
+        if self._last_heavy[1] not in (0, number):
+            self._last_heavy = ("", 0)
+            self.say()  # what was said of that turn is not true of this one
+        super().action_go(number)
 
     def action_last(self) -> None:
         self.action_go(len(self.run.outlines))
@@ -197,7 +203,9 @@ class ReplayScreen(RatingView):
         self.show_page()
 
     def action_escape(self) -> None:
-        if self.search:
+        if self._range_start:
+            self.action_range()
+        elif self.search:
             self.start_search("")
         elif self.showing_raw:
             self.action_raw()
@@ -272,9 +280,7 @@ class ReplayScreen(RatingView):
         from tui.screens.diff import DiffScreen
 
         if self.run.header.parent is None:
-            self.say(
-                "This is no fork. To compare any two runs, mark one in the browser, or use `clinsec-tui diff`"
-            )
+            self.say("This is no fork. In the browser, space and d compare any two runs")
         elif (parent := find_parent(self.run)) is None:
             self.say("Its parent is not in this folder; use `clinsec-tui diff PARENT FORK`")
         else:

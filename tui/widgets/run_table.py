@@ -16,7 +16,7 @@ from tui.widgets.cursor_list import CursorList
 from tui.widgets.rows import Row, Span, fit, fit_middle
 
 _FIGURE_WIDTHS = {"score": 6, "turns": 6, "peak": 6, "input": 6, "output": 7, "cost": 8}
-_TEXT_WIDTHS = {"run": (17, 44), "model": (15, 28), "task": (10, 26), "stop": (11, 17), "tags": (19, 60)}
+_TEXT_WIDTHS = {"run": (16, 44), "model": (15, 28), "task": (10, 26), "stop": (11, 17), "tags": (19, 60)}
 _MOST_WANTED = ("model", "turns", "task", "cost", "input", "stop", "peak", "output")
 _MARK_WIDTH = 3
 
