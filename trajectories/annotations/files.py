@@ -15,7 +15,7 @@ import msgspec
 from trajectories.annotations.labels import FORMAT_NAME, FORMAT_VERSION, Label
 from trajectories.codec import loads
 from trajectories.errors import LabelError, LogError
-from trajectories.folders import sync_folder as sync_folder
+from trajectories.folders import sync_folder
 from trajectories.formats.jsonl import LineReader
 from trajectories.formats.logfile import LogFile
 from trajectories.formats.unpacking import needs_unpacking

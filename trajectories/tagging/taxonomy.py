@@ -8,9 +8,9 @@ from pathlib import Path
 
 from sps_reference.toml_text import TomlError, parse_toml, toml_text
 from trajectories.annotations.errors import READ_ONLY, RequestError
-from trajectories.annotations.files import lock, sync_folder
+from trajectories.annotations.files import lock
 from trajectories.errors import LabelError
-from trajectories.folders import data_folder
+from trajectories.folders import data_folder, sync_folder
 
 TEAM_FILE = "clinsec-taxonomy.toml"
 REQUEST_TASK = "requests"
