@@ -103,9 +103,10 @@ def _browser(folder: Path) -> Terminal:
     return terminal
 
 
-def _key_time(terminal: Terminal, keys: list[str]) -> float:
+def _key_time(terminal: Terminal, keys: list[str], menu: str = "") -> float:
     times = []
     for number in range(20):
+        terminal.send(menu)
         terminal.drain(0.3 + number % 7 / 300)
         sent = terminal.send(keys[number % len(keys)])
         times.append(terminal.time_of("▸") - sent)
@@ -125,11 +126,12 @@ def screen(scratch: Path) -> None:
             busy = _key_time(terminal, ["S"]) if count == SIZES[-1] else None
             while "tagging" in terminal.text or "reading" in terminal.text:
                 terminal.drain(1)
-            keys[count] = _key_time(terminal, ["S"]), _key_time(terminal, ["\x1b[6~", "\x1b[5~"])
+            by_column = _key_time(terminal, list("cnpio"), menu="s")
+            keys[count] = by_column, _key_time(terminal, ["S"]), _key_time(terminal, ["\x1b[6~", "\x1b[5~"])
             print(f"  peak memory {terminal.peak_megabytes():.0f} MB")
             if busy:
-                print(f"  sorting while the detectors run: {busy * 1000:.0f} ms")
-    for name, few, many in zip(("sorting", "scrolling"), keys[100], keys[10_000], strict=True):
+                print(f"  reversing while the detectors run: {busy * 1000:.0f} ms")
+    for name, few, many in zip(("sorting", "reversing", "scrolling"), keys[100], keys[10_000], strict=True):
         figures = f"{many * 1000:.1f} ms, at 100 {few * 1000:.1f} ms, ratio {many / few:.2f}"
         report(f"{name} 10,000", figures, "≤ 1.1", many <= 1.1 * few)
 

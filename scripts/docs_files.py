@@ -11,6 +11,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.replay import mini_run
+from engine.batch.plan_file import SHIPPED
 from tests.formats import inspect_logs
 from trajectories import open_run
 from trajectories.annotations.rating import Rating
@@ -24,6 +25,9 @@ _VARIANT = 'model_file = "model.pkl"\ntrain = "train.csv"\ntest = "test.csv"\nla
 
 
 def make_files() -> None:
+    # The shipped plan's 24 audits take two minutes. A file of the same name wins, and has 4 of them.
+    plan = (SHIPPED / "scripted.toml").read_text().replace("repeats = 2", "repeats = 1")
+    Path("scripted.toml").write_text(plan.replace(', "calibrated", "hardened"', ""))
     _runs()
     _model()
     _matrices()

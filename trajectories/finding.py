@@ -10,7 +10,7 @@ from trajectories.errors import LogError, UnknownFormatError
 from trajectories.formats import read_file
 from trajectories.model import Problem
 from trajectories.run import Run
-from trajectories.samples import find_sample
+from trajectories.samples import SAMPLES, find_sample
 
 StrPath = str | os.PathLike[str]
 OnProblem = Callable[[Problem], None]
@@ -140,6 +140,13 @@ def open_run(path: StrPath) -> Run:
     if next(runs, None) is not None:
         raise LogError(f"{path} holds several runs; pick one as PATH#ID, such as {run.path}#{run.id}")
     return run
+
+
+def address(path: StrPath, run_id: str, name: str | None) -> str:
+    """What opens this run on a command line. A run with a name may share its file."""
+    file = Path(path)
+    text = file.name if file.parent == SAMPLES and not os.path.lexists(file.name) else os.fspath(path)
+    return f"{text}#{run_id}" if name else text
 
 
 def short_name(path: StrPath) -> str:

@@ -1,8 +1,10 @@
 import json
+import sys
 
 import pytest
 
 from tests.builders import run_events, write_run
+from tests.terminal import Terminal
 from trajectories import open_run
 from trajectories.search import cannot_hold, search_run, typed_pattern
 
@@ -46,3 +48,10 @@ def test_the_quick_look_never_rules_out_a_match(tmp_path, output):
     assert list(search_run(open_run(path), typed_pattern("needle")))
     assert not cannot_hold(str(path), "needle")
     assert cannot_hold(str(write_run(path)), "needle")
+
+
+def test_in_a_terminal_a_match_names_what_replay_opens(tmp_path):
+    (tmp_path / "logs").mkdir()
+    write_run(tmp_path / "logs" / "a.jsonl", run_events(["needle"], run_id="r7", name="sample 1"))
+    with Terminal([sys.executable, "-m", "tui", "search", "needle", "logs"], cwd=tmp_path) as terminal:
+        terminal.wait_for("logs/a.jsonl#r7  turn 1  output: needle")

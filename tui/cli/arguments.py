@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,8 @@ import click
 
 from sps_reference.errors import SpsError
 from trajectories import FilterError
+from trajectories.finding import address, short_name
+from trajectories.text import one_line
 from tui.cli import output
 
 if TYPE_CHECKING:
@@ -41,6 +44,13 @@ reference_variant = click.option(
     metavar="V",
     help="Show this variant's reference SPS beside runs that have none of their own.",
 )
+
+
+def run_heading(path: Path | str, run_id: str, name: str | None) -> str:
+    """A person gets what `replay` takes to open the run. Scripts rely on the short name."""
+    if sys.stdout.isatty():
+        return one_line(address(path, run_id, name), 4096)
+    return one_line(" ".join(filter(None, [short_name(path), name])))
 
 
 def reference_for(variant: str | None) -> dict[str, Any] | None:

@@ -5,11 +5,9 @@ import msgspec
 
 from trajectories import Problem
 from trajectories.errors import FilterError
-from trajectories.finding import short_name
 from trajectories.query import Filter
 from trajectories.search import Match, compile_pattern, search_run
 from trajectories.selection import select_runs
-from trajectories.text import one_line
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
 
@@ -37,7 +35,8 @@ def command(
     """Search the text of runs.
 
     It reads instructions, reasoning, replies, commands, output and subagents, and prints a line for each
-    matching line. Turn 0 is the instructions.
+    matching line. In a terminal, that starts with what `replay` takes to open the run.
+    Turn 0 is the instructions.
 
     \b
     Examples:
@@ -53,7 +52,7 @@ def command(
     searched = found = 0
     for run in select_runs(paths, where, problems.append, reading):
         searched += 1
-        title = one_line(" ".join(filter(None, [short_name(run.path), run.header.name])))
+        title = arguments.run_heading(run.path, run.id, run.header.name)
         for match in search_run(run, pattern):
             found += 1
             if as_json:

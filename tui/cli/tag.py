@@ -75,7 +75,10 @@ def _as_json(entry: Entry) -> dict[str, Any]:
 def _say(entries: list[Entry]) -> None:
     for entry in entries:
         if entry.findings or entry.detector_failures:
-            output.say(f"{one_line(entry.title)} · score {figures.score(entry.summary.score)}")
+            run = entry.summary
+            output.say(
+                f"{arguments.run_heading(run.path, run.id, run.name)} · score {figures.score(run.score)}"
+            )
         for tag in entry.findings:
             turn = f"turn {tag.turn}: " if tag.turn and not tag.last_turn else ""
             about = " · ".join(

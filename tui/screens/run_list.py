@@ -36,9 +36,8 @@ class RunList:
         self.failures: list[Problem] = []
         self.shown: list[Entry] = []
         self.items: list[Item] = []
-        self.unranked: list[
-            Entry
-        ] = []  # an unknown figure is neither small nor large: it goes last both ways
+        # An unknown figure is neither small nor large: it goes last both ways.
+        self.unranked: list[Entry] = []
         self._ranked: list[Entry] = []
         self._files: dict[str, list[Entry | Problem]] = {}
 
