@@ -2,12 +2,14 @@ import re
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from tests.builders import write_run
 from tests.diff.runs import parent_and_fork, run_of
 from tests.export.runs import CONTROLS, everything
 from tests.tui.screens import NARROW, WIDE, driving
 from trajectories import open_run
+from trajectories.events import Parent
 from tui.screens import diff
 from tui.screens.diff import DiffScreen
 
@@ -26,6 +28,19 @@ def underlined(screen):
 @pytest.fixture
 def family(tmp_path):
     return [open_run(path) for path in parent_and_fork(tmp_path)]
+
+
+async def test_a_fork_that_did_nothing_new_opens_after_the_shared_turns(family, tmp_path):
+    family[0].read()
+    header, *events = family[0].source.events(0, family[0].span(3)[1])
+    header = replace(header, id="same", parent=Parent(id="parent", turn=2))
+    events = [replace(event, inherited=event.turn <= 2) for event in events]
+    async with comparing(
+        family[0], open_run(write_run(tmp_path / "same.jsonl", [header, *events]))
+    ) as screen:
+        await screen.wait_for("no divergence", "B · turn 3")
+        await screen.press("d")
+        await screen.wait_for("do not diverge")
 
 
 async def test_it_opens_on_the_divergence_and_leads_into_replay(family):

@@ -108,7 +108,9 @@ class DiffScreen(MainScreen):
             self.comparison = self._figures.comparison = self._curves.comparison = comparison = done.value
             self._list.pairs = comparison.alignment.pairs
             self._differences = [i for i, pair in enumerate(self._list.pairs) if pair.differs]
-            self.index = comparison.alignment.first_divergence or 0
+            # A fork that did nothing new opens on what follows the shared turns.
+            own = (i for i, pair in enumerate(self._list.pairs) if pair.kind != "inherited")
+            self.index = self._differences[0] if self._differences else next(own, 0)
             self._figures.redraw()
             self._show()
         self.set_class(bool(self._problems()), "-warned")
@@ -198,6 +200,8 @@ class DiffScreen(MainScreen):
     def action_divergence(self) -> None:
         if self._differences:
             self.action_go(self._differences[0] + 1)
+        elif self.comparison is not None:
+            self.say("The runs do not diverge")
 
     def action_folds(self) -> None:
         if self._pair is not None:
