@@ -184,5 +184,5 @@ def spec_after(header: Header, choices: Mapping[str, Any]) -> RunSpec:
         recorded |= {"context_window": header.context_window}
     try:
         return msgspec.convert({**recorded, "model": model, **msgspec.to_builtins(dict(choices))}, RunSpec)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise EngineError(f"the run's recorded settings cannot be used: {error}") from None

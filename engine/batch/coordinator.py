@@ -1,6 +1,5 @@
 """Running a plan's missing cells, so many at a time."""
 
-import gc
 import threading
 import time
 from collections import Counter
@@ -25,8 +24,6 @@ from trajectories.events import Usage
 from trajectories.finding import SUPERSEDED
 
 _STATUS_SECONDS = 0.25
-# A finished run's SDK client lies in a reference cycle, and Python doesn't see how much its TLS state holds.
-_RUNS_A_COLLECTION = 16
 _FAILURES_IN_A_ROW = 5  # cells that a provider may lose before the rest of its cells are left for later
 
 
@@ -128,8 +125,6 @@ class Coordinator:
         if cell.state == "done":
             self._durations.append(seconds)
             self._failures[provider] = 0
-            if len(self._durations) % _RUNS_A_COLLECTION == 0:
-                gc.collect()
         elif cell.state == "failed":
             self._failures[provider] += 1
             self.status.message = f"{cell.name}: {cell.detail}"

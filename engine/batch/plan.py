@@ -86,7 +86,7 @@ def read_plan(path: Path, *, out: str | None = None, data: str | None = None) ->
     file = parse_plan(path)
     models = [ModelEntry(model) if isinstance(model, str) else model for model in file.models]
     with at_key(str(path), "scenarios"):
-        scenarios = [load_scenario(_beside(path, s) if s.endswith(".toml") else s) for s in file.scenarios]
+        scenarios = [load_scenario(_beside(path, s) if _is_file(s) else s) for s in file.scenarios]
     places: list[Scenario | None] = [*scenarios] or [None]
     subjects: list[str | Request] = [*file.variants, *_requests(path, file)]
     size = len(models) * len(subjects) * len(places) * len(file.conditions) * file.repeats
@@ -144,6 +144,10 @@ def _beside(plan: Path, name: str) -> str:
     return str((plan.parent / Path(name).expanduser()).absolute())
 
 
+def _is_file(name: str) -> bool:
+    return name.lower().endswith(".toml")
+
+
 def _stem(variant: str) -> str:
     return Path(variant).stem if variant.endswith(".toml") else variant
 
@@ -170,7 +174,7 @@ def _cell(
     if isinstance(variant, Request):
         settings |= {"task": REQUESTS, "variant": variant.id, "request": variant}
     else:
-        settings["variant"] = _beside(path, variant) if variant.endswith(".toml") else variant
+        settings["variant"] = _beside(path, variant) if _is_file(variant) else variant
         settings["variant_options"] = {"data": data} if data and variant.startswith("mimic_") else {}
     spec = RunSpec(
         condition=condition,

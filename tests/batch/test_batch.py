@@ -119,6 +119,11 @@ def test_a_harness_error_is_retried_and_counted_but_a_failure_is_a_result(cli, t
     assert status["spent_usd"] == 3
 
 
+def test_a_variants_file_is_beside_the_plan_in_any_case(tmp_path):
+    (tmp_path / "plan.toml").write_text('models = ["scripted:clean"]\nvariants = ["OURS.TOML"]')
+    assert read_plan(tmp_path / "plan.toml").cells[0].spec.variant == str(tmp_path / "OURS.TOML")
+
+
 def test_a_full_disk_is_not_retried_and_starts_no_more_runs(tmp_path):
     (tmp_path / "plan.toml").write_text(f'models = ["scripted:clean"]\n{COMMON}repeats = 5\nconcurrency = 1')
     plan, jobs = read_plan(tmp_path / "plan.toml", out=str(tmp_path)), []

@@ -192,7 +192,10 @@ def test_runs_are_watched_and_stopped_and_none_outlives_its_coordinator(cluster,
     process.kill()
     wait_until(lambda: not any(map(is_running, lines(pids))), seconds=15)
     homes = [cluster.root / name / "tmp" for name in cluster.workers]
-    wait_until(lambda: not any(path for home in homes for path in home.rglob("*.csv")), seconds=15)
+    # Not rglob, which raises if a folder goes while it looks.
+    wait_until(
+        lambda: ".csv" not in str([files for home in homes for *_, files in os.walk(home)]), seconds=15
+    )
 
 
 def test_workers_use_their_own_key_and_share_the_wait_and_the_budget(cluster, batch, tmp_path):
