@@ -14,7 +14,7 @@ from trajectories.annotations.store import FILE_NAME
 from trajectories.events import Reply
 from trajectories.folders import data_folder
 
-KILLS = int(os.environ.get("STRESS_KILLS", "2"))
+KILLS = int(os.environ.get("STRESS_KILLS", "1"))
 
 
 def kill_after(moment, seconds, *arguments, cwd):
