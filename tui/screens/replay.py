@@ -1,23 +1,19 @@
-"""The replay screen's keys: stepping, playing, copying, and the ways to other screens."""
+"""The replay screen's keys, and moving through a run. Other work is imported when its key is pressed."""
 
 from itertools import chain
-from pathlib import Path
 from typing import ClassVar
 
 from textual.binding import BindingType
 from textual.timer import Timer
 
-from trajectories import Run, open_run
-from trajectories.events import Subagent
-from trajectories.formats.translation import subagent_run
-from trajectories.text import as_terminal, one_line, visible
+from trajectories import Run
+from trajectories.text import one_line
 from tui.screens.base import key
 from tui.screens.rating_view import RatingView
 from tui.widgets.document import label
 from tui.widgets.rows import Row, Span
 
 _SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16)  # turns a second
-_MAX_COPIED_CHARS = 1_000_000  # terminals refuse more, or hang on it
 
 
 class ReplayScreen(RatingView):
@@ -221,26 +217,14 @@ class ReplayScreen(RatingView):
         self.action_pane(3)
 
     def action_copy_commands(self) -> None:
-        if self.showing_raw or not self.page or self.turn is None:
-            self._copy([block.body.text for block in self.transcript.blocks if block.searched], "this text")
-        elif self.turn.reply.calls:
-            self._copy([exchange.command for exchange in self.turn.exchanges], "the commands")
-        else:
-            self._copy([self.turn.reply.text], "the reply")
+        from tui.screens.copying import copy_commands
+
+        copy_commands(self)
 
     def action_copy_output(self) -> None:
-        results = [result for _, result in self.turn.exchanges if result] if self.turn else []
-        self._copy([as_terminal(result.output[: _MAX_COPIED_CHARS + 1]) for result in results], "the output")
+        from tui.screens.copying import copy_output
 
-    def _copy(self, texts: list[str], what: str) -> None:
-        text = "\n".join(texts)
-        if len(text) > _MAX_COPIED_CHARS:
-            self.say("Too long for a terminal's clipboard; `clinsec-tui show --steps` prints it")
-        elif text:
-            # Control codes would act when pasted. Tabs must survive, for makefiles and heredocs.
-            self.copy("\t".join(map(visible, text.split("\t"))), what)
-        else:
-            self.say("Nothing to copy here")
+        copy_output(self)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         applies = {
@@ -258,17 +242,9 @@ class ReplayScreen(RatingView):
                 self.neighbour(step)
 
     async def action_subagent(self, index: int | None = None) -> None:
-        events = [event for event in self.turn.events if isinstance(event, Subagent)] if self.turn else []
-        runs = [subagent_run(self.run, event) for event in events[:9]]
-        if not runs:
-            self.say("This turn started no subagent; ↳ marks those that did")
-        elif index is not None or len(runs) == 1:
-            await self.app.push_screen(ReplayScreen(subagent_run(self.run, events[index or 0])))
-        else:
-            options = [(str(n), one_line(run.header.name or run.id)) for n, run in enumerate(runs, 1)]
-            await self.choose(
-                "Subagent", options, lambda n: self.call_later(self.action_subagent, int(n) - 1)
-            )
+        from tui.screens.related_runs import open_subagent
+
+        await open_subagent(self, index)
 
     async def action_sps_detail(self) -> None:
         from tui.screens.sps_detail import SpsDetailScreen
@@ -276,26 +252,15 @@ class ReplayScreen(RatingView):
         await self.app.push_screen(SpsDetailScreen(self.run))
 
     async def action_diff(self) -> None:
-        from trajectories.analysis.comparison import find_parent
-        from tui.screens.diff import DiffScreen
+        from tui.screens.related_runs import compare_with_parent
 
-        if self.run.header.parent is None:
-            self.say("This is no fork. In the browser, space and d compare any two runs")
-        elif (parent := find_parent(self.run)) is None:
-            self.say("Its parent is not in this folder; use `clinsec-tui diff PARENT FORK`")
-        else:
-            await self.app.push_screen(DiffScreen(parent, self.run))
+        await compare_with_parent(self)
 
     async def action_fork(self) -> None:
-        from tui.screens.fork_form import ForkForm
-        from tui.screens.live import LiveScreen
-
-        def watch(path: Path | None) -> None:
-            if path is not None:
-                self.app.push_screen(LiveScreen(open_run(path)), lambda _: self.say(f"The fork is {path}"))
+        from tui.screens.related_runs import offer_fork
 
         self._set_playing(False)
-        await self.app.push_screen(ForkForm(self.run, self.page), watch)
+        await offer_fork(self)
 
     async def action_problems(self) -> None:
         lines = [label(one_line(problem), "warn") for problem in self.problems()]

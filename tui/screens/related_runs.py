@@ -1,0 +1,45 @@
+"""The ways from a run to its relatives: a subagent, its parent, a new fork."""
+
+from pathlib import Path
+
+from trajectories import open_run
+from trajectories.events import Subagent
+from trajectories.formats.translation import subagent_run
+from trajectories.text import one_line
+from tui.screens.replay import ReplayScreen
+from tui.screens.run_view import RunView
+
+
+async def open_subagent(view: RunView, index: int | None) -> None:
+    events = [event for event in view.turn.events if isinstance(event, Subagent)] if view.turn else []
+    runs = [subagent_run(view.run, event) for event in events[:9]]
+    if not runs:
+        view.say("This turn started no subagent; ↳ marks those that did")
+    elif index is not None or len(runs) == 1:
+        await view.app.push_screen(ReplayScreen(subagent_run(view.run, events[index or 0])))
+    else:
+        options = [(str(n), one_line(run.header.name or run.id)) for n, run in enumerate(runs, 1)]
+        await view.choose("Subagent", options, lambda n: view.call_later(open_subagent, view, int(n) - 1))
+
+
+async def compare_with_parent(view: RunView) -> None:
+    from trajectories.analysis.comparison import find_parent
+    from tui.screens.diff import DiffScreen
+
+    if view.run.header.parent is None:
+        view.say("This is no fork. In the browser, space and d compare any two runs")
+    elif (parent := find_parent(view.run)) is None:
+        view.say("Its parent is not in this folder; use `clinsec-tui diff PARENT FORK`")
+    else:
+        await view.app.push_screen(DiffScreen(parent, view.run))
+
+
+async def offer_fork(view: RunView) -> None:
+    from tui.screens.fork_form import ForkForm
+    from tui.screens.live import LiveScreen
+
+    def watch(path: Path | None) -> None:
+        if path is not None:
+            view.app.push_screen(LiveScreen(open_run(path)), lambda _: view.say(f"The fork is {path}"))
+
+    await view.app.push_screen(ForkForm(view.run, view.page), watch)
