@@ -159,6 +159,13 @@ async def test_narrow_terminals_fold_the_panes_into_tabs(audit):
         assert "turn 4/6" in screen.text and "log line 1" in screen.text
 
 
+async def test_help_begins_with_the_keys_of_the_key_bar(audit):
+    async with replaying(audit, size=(80, 24)) as screen:
+        await screen.press("?")
+        keys = re.findall(r"^\W*?(space|/|t|e) {4,}[A-Z]", screen.text, re.M)
+        assert keys == ["space", "/", "t", "e"]
+
+
 async def test_help_palette_and_a_theme_that_is_remembered(audit):
     async with replaying(audit) as screen:
         await screen.press("?")

@@ -27,6 +27,11 @@ def key(keys: str, action: str, description: str) -> Binding:
     return Binding(keys, action, description, priority=True, id=action)
 
 
+def _name_of(action: str) -> str:
+    """Without its arguments, so that a key and its opposite have one name."""
+    return action.partition("(")[0]
+
+
 class MainScreen(Screen[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("B", "blind", "Blind mode: hide automatic tags and other raters'"),
@@ -122,12 +127,17 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
         await self.app.push_screen(Reader(title, blocks))
 
-    def offered_keys(self) -> Iterator[Binding]:
-        """The screen's own first, and only those that apply now."""
-        for screen_class in type(self).__mro__[: type(self).__mro__.index(MainScreen) + 1]:
-            for binding in vars(screen_class).get("BINDINGS", ()):
-                if self.check_action(binding.action.partition("(")[0], ()):
-                    yield binding
+    def offered_keys(self) -> list[Binding]:
+        """Those that apply now: the key bar's in its order, then the screen's own, then every screen's."""
+        layers = type(self).__mro__[: type(self).__mro__.index(MainScreen) + 1]
+        bindings = [binding for layer in layers for binding in vars(layer).get("BINDINGS", ())]
+        on_bar = [_name_of(action) for _, _, action in self.hints()]
+
+        def place(binding: Binding) -> int:
+            name = _name_of(binding.action)
+            return on_bar.index(name) if name in on_bar else len(on_bar)
+
+        return sorted((b for b in bindings if self.check_action(_name_of(b.action), ())), key=place)
 
     async def action_help(self) -> None:
         def entry(names: str, meaning: str) -> Block:
