@@ -15,8 +15,9 @@ import pandas as pd
 from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.identification import identification
 from trajectories.studies.irt.matrix import Matrix
+from trajectories.studies.irt.misfit_checks import flag_rates
 from trajectories.studies.irt.misfit_text import identification_lines, sandbagging_lines
-from trajectories.studies.irt.sandbagging import flag_rates, sandbagging
+from trajectories.studies.irt.sandbagging import sandbagging
 
 
 def read(path: Path) -> Matrix:

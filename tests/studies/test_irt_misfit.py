@@ -10,9 +10,10 @@ import pytest
 from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.identification import identification
 from trajectories.studies.irt.matrix import Matrix
+from trajectories.studies.irt.misfit_checks import flag_rates, lowest_cut, person_fit
 from trajectories.studies.irt.misfit_text import identification_lines, sandbagging_lines, short_names
 from trajectories.studies.irt.model import Calibration, sigmoid
-from trajectories.studies.irt.sandbagging import flag_rates, lowest_cut, person_fit, sandbagging
+from trajectories.studies.irt.sandbagging import sandbagging
 
 ITEMS = 100
 EASINESS = np.linspace(2.5, -2.5, ITEMS)

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from trajectories.studies.irt.matrix import Floats, Matrix
+from trajectories.studies.irt.matrix import Floats, Matrix, known
 from trajectories.studies.irt.model import Calibration
 
 _LEAST_CORRELATION = 0.05
@@ -34,10 +34,6 @@ class Uninformative(Struct):
     reason: str
 
 
-def _known(value: float) -> float | None:
-    return float(value) if np.isfinite(value) else None
-
-
 def abilities_of(matrix: Matrix, calibration: Calibration) -> list[Ability]:
     values, errors = calibration.abilities(matrix.answers_to(calibration.items))
     counts = (~np.isnan(matrix.answers)).sum(axis=1)
@@ -59,10 +55,10 @@ def items_of(matrix: Matrix, calibration: Calibration) -> list[Item]:
             item,
             float(calibration.a[j]),
             float(calibration.d[j]),
-            _known(places[j]),
+            known(places[j]),
             int(counts[j]),
-            _known(rates[j]),
-            _known(correlations[j]),
+            known(rates[j]),
+            known(correlations[j]),
         )
         for j, item in enumerate(calibration.items)
     ]

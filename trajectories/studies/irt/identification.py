@@ -11,7 +11,7 @@ from scipy.special import bdtrc
 
 from trajectories.report.statistics import wilson
 from trajectories.studies.irt.matrix import Floats, Matrix
-from trajectories.studies.irt.sandbagging import FEWEST_ANSWERS, Share, share
+from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, Share, share
 from trajectories.studies.rates import FEW
 
 ASSUMED_NOISE, _ASSUMED_ON_QUIRKS = 0.10, 0.20

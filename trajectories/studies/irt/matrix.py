@@ -10,6 +10,10 @@ Floats = NDArray[np.float64]
 ENOUGH_MODELS = 40  # to conclude anything from a fit
 
 
+def known(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None
+
+
 @dataclass(frozen=True)
 class Matrix:
     """One benchmark. An answer is 1 for what the benchmark rewards, 0 for the rest, and NaN if missing."""

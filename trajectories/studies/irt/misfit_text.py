@@ -10,15 +10,9 @@ import numpy as np
 from trajectories.figures import UNKNOWN
 from trajectories.report.tables import percent
 from trajectories.studies.irt.identification import Candidate, Identification, Identified
-from trajectories.studies.irt.sandbagging import (
-    FEWEST_ANSWERS,
-    TEST_LENGTH,
-    UNIFORM_SHIFT,
-    Checked,
-    Rates,
-    Sandbagging,
-    Share,
-)
+from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, TEST_LENGTH, Checked, Rates, Share
+from trajectories.studies.irt.misfit_simulation import UNIFORM_SHIFT
+from trajectories.studies.irt.sandbagging import Sandbagging
 from trajectories.studies.rates import FEW, WIDTH, percents
 from trajectories.text import one_line
 

@@ -1,0 +1,129 @@
+"""The two checks on one run, person fit and a shift in ability, and the cuts at which they flag it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from trajectories.report.statistics import wilson
+from trajectories.studies.irt.adaptive import Examiner, Mask
+from trajectories.studies.irt.fit import fit
+from trajectories.studies.irt.matrix import Floats, Matrix, known
+from trajectories.studies.irt.model import Calibration
+
+TEST_LENGTH, FEWEST_ANSWERS = 40, 20
+
+
+class Share(Struct):
+    count: int
+    n: int
+    rate: float | None
+    interval: tuple[float, float] | None
+
+
+def share(hits: Mask) -> Share:
+    count, n = int(hits.sum()), len(hits)
+    return Share(count, n, count / n if n else None, wilson(count, n) if n else None)
+
+
+class Rates(Struct):
+    lz: Share
+    shift: Share
+    either: Share
+
+
+class Cuts(Struct):
+    lz: float | None  # flagged below it
+    shift: float | None  # flagged beyond it, up or down
+    lz_n: int
+    shift_n: int
+
+
+class Checked(Struct):
+    model: str
+    answers: int  # to items that vary
+    too_few: bool
+    lz: float | None
+    ability: float | None
+    shift: float | None
+    lz_flag: bool | None  # None if the check could not be made
+    shift_flag: bool | None
+    cuts: Cuts
+
+
+class Scores(NamedTuple):
+    answers: Floats
+    ability: Floats
+    lz: Floats
+    shift: Floats
+
+
+def person_fit(calibration: Calibration, answers: Floats) -> Floats:
+    """lz, the standardised log-likelihood at each model's own ability. NaN without answers."""
+    abilities = calibration.abilities(answers)[0]
+    chances = calibration.chances(abilities)
+    logits = np.where(np.isnan(answers), 0, calibration.logits(abilities))
+    spread = np.sqrt((chances * (1 - chances) * logits**2).sum(axis=1))
+    lz: Floats = np.nansum((answers - chances) * logits, axis=1) / np.where(spread > 0, spread, np.nan)
+    return lz
+
+
+def lowest_cut(honest: Floats, false_alarms: float) -> float | None:
+    """A new honest value is below the kth lowest of n with a chance of at most k / (n + 1)."""
+    values = np.sort(honest[~np.isnan(honest)])
+    rank = min(math.floor(false_alarms * (len(values) + 1) + 1e-9), len(values))
+    return float(values[rank - 1]) if rank > 0 else None
+
+
+class Fold:
+    """Scores answers, in the columns of the cohort, by a calibration that did not see the models `rows`."""
+
+    def __init__(self, cohort: Matrix, rows: NDArray[np.intp], priors: bool) -> None:
+        others = cohort.of_models(np.setdiff1d(np.arange(len(cohort.models)), rows))
+        self.rows, self.calibration = rows, fit(others, priors=priors).calibration
+        places = {item: column for column, item in enumerate(cohort.items)}
+        self.columns = np.array([places[item] for item in self.calibration.items], dtype=np.intp)
+        self._examiner = Examiner(self.calibration, others)
+
+    def scores(self, answers: Floats, past: Floats, reruns: Floats | None = None) -> Scores:
+        """The short test is taken from `reruns`, if there are any."""
+        now, past = answers[:, self.columns], past[:, self.columns]
+        seen = self._examiner.replay(now if reruns is None else reruns[:, self.columns], TEST_LENGTH)
+        shift = self.calibration.abilities(seen)[0] - self.calibration.abilities(past)[0]
+        shift[np.minimum(answered(seen), answered(past)) < FEWEST_ANSWERS] = np.nan
+        return unshifted(self.calibration, now)._replace(shift=shift)
+
+
+def answered(answers: Floats) -> Floats:
+    counts: Floats = (~np.isnan(answers)).sum(axis=1).astype(float)
+    return counts
+
+
+def unshifted(calibration: Calibration, answers: Floats) -> Scores:
+    counts = answered(answers)
+    ability = np.where(counts > 0, calibration.abilities(answers)[0], np.nan)
+    lz = np.where(counts >= FEWEST_ANSWERS, person_fit(calibration, answers), np.nan)
+    return Scores(counts, ability, lz, np.full(len(answers), np.nan))
+
+
+def cuts_from(lz: Floats, shift: Floats, false_alarms: float) -> Cuts:
+    furthest = lowest_cut(-np.abs(shift), false_alarms)
+    counts = (int((~np.isnan(values)).sum()) for values in (lz, shift))
+    return Cuts(lowest_cut(lz, false_alarms), None if furthest is None else -furthest, *counts)
+
+
+def check(model: str, scores: Scores, row: int, cuts: Cuts) -> Checked:
+    answers, (ability, lz, shift) = int(scores.answers[row]), (known(values[row]) for values in scores[1:])
+    lz_flag = None if lz is None or cuts.lz is None else lz < cuts.lz - 1e-6
+    shift_flag = None if shift is None or cuts.shift is None else abs(shift) > cuts.shift + 1e-6
+    return Checked(model, answers, answers < FEWEST_ANSWERS, lz, ability, shift, lz_flag, shift_flag, cuts)
+
+
+def flag_rates(runs: list[Checked]) -> Rates:
+    """Each over the runs for which the check could be made."""
+    lz, shift = [run.lz_flag for run in runs], [run.shift_flag for run in runs]
+    either = [None if pair == (None, None) else any(pair) for pair in zip(lz, shift, strict=True)]
+    made = ([flag for flag in flags if flag is not None] for flags in (lz, shift, either))
+    return Rates(*(share(np.array(flags, dtype=bool)) for flags in made))
