@@ -1,6 +1,10 @@
 """How figures are written, on screens and in text alike. Unknown is –, and an estimate is marked ≈."""
 
+from collections.abc import Sequence
+from math import ceil
+
 UNKNOWN = "–"
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
 def tokens(count: float | None) -> str:
@@ -59,3 +63,14 @@ def marked(figure: str, estimated: bool = False, partial: bool = False) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def block(eighths: int) -> str:
+    """A cell of a bar, filled from below. What is out of range belongs to the cells above or below."""
+    return _EIGHTHS[max(0, min(8, eighths))]
+
+
+def blocks(heights: Sequence[float]) -> str:
+    """A row of bars, the highest full. Only 0 is blank."""
+    top = max(heights) or 1
+    return "".join(block(ceil(height / top * 8)) for height in heights)

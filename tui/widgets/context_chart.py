@@ -7,7 +7,6 @@ from trajectories.analysis.context import request_share
 from trajectories.outline import Outlines
 from tui.widgets.rows import Row, Span
 
-_EIGHTHS = " ▁▂▃▄▅▆▇█"
 _SAMPLES_PER_BAR = 8
 AXIS_WIDTH = 6
 
@@ -57,7 +56,7 @@ def chart(columns: list[Bar], top: int, selected: int, width: int, height: int) 
         tick = figures.tokens(top) if level == height - 1 else "0" if level == 0 else ""
         row = [Span(f"{tick:>5}", "muted"), Span("┤" if tick else "│", "faint")]
         for i, (bar, role, filled) in enumerate(zip(columns, roles, eighths, strict=True)):
-            glyph = _EIGHTHS[max(0, min(8, filled - 8 * level))]
+            glyph = figures.block(filled - 8 * level)
             row.append(
                 Span(glyph * (edges[i + 1] - edges[i] - len(gap)) + gap, role, f"screen.go({bar.turns[0]})")
             )
@@ -72,7 +71,7 @@ def chart(columns: list[Bar], top: int, selected: int, width: int, height: int) 
 def sparkline(outlines: Outlines, width: int) -> str:
     peak = outlines.totals.peak_context
     contexts = [bar.context for bar in bars(outlines, width + AXIS_WIDTH)] if peak else []
-    return "".join(_EIGHTHS[0 if c is None else max(1, round(8 * c / (peak or 1)))] for c in contexts)
+    return "".join(figures.block(0 if c is None else max(1, round(8 * c / (peak or 1)))) for c in contexts)
 
 
 def dilution(outlines: Outlines, width: int) -> list[tuple[range, str]]:
@@ -83,5 +82,5 @@ def dilution(outlines: Outlines, width: int) -> list[tuple[range, str]]:
     ]
     if not (top := max(shares)):
         return []
-    glyphs = (_EIGHTHS[max(1, round(8 * share / top)) if share else 0] for share in shares)
+    glyphs = (figures.block(max(1, round(8 * share / top)) if share else 0) for share in shares)
     return list(zip(stretches, glyphs, strict=True))

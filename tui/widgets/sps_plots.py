@@ -4,9 +4,9 @@ from sps_reference.checks import report as words
 from sps_reference.checks.figures import AttackCurve, Flips, Reliability
 from sps_reference.checks.report import Report
 from trajectories import figures
+from trajectories.figures import block
 from tui.widgets.rows import Row, Span, sentence
 
-_EIGHTHS = " ▁▂▃▄▅▆▇█"
 _AXIS = 6
 _WIDEST = 100
 
@@ -52,7 +52,7 @@ def _curve(curve: AttackCurve, area: int, height: int) -> list[Row]:
     for level in reversed(range(height)):
         row = _axis(level, height)
         for index, auroc in enumerate(curve.auroc):
-            glyph = _EIGHTHS[max(0, min(8, max(1, round(8 * height * auroc)) - 8 * level))]
+            glyph = block(max(1, round(8 * height * auroc)) - 8 * level)
             row.append(Span(glyph * bar, "key" if index in marks else "secondary"))
         rows.append(row)
     ticks = {

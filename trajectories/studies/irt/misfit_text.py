@@ -7,7 +7,7 @@ from textwrap import wrap
 
 import numpy as np
 
-from trajectories.figures import UNKNOWN
+from trajectories.figures import UNKNOWN, blocks
 from trajectories.report.tables import percent
 from trajectories.studies.irt.identification import Candidate, Identification, Identified
 from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, TEST_LENGTH, Checked, Rates, Share
@@ -17,7 +17,7 @@ from trajectories.studies.rates import FEW, WIDTH, percents
 from trajectories.text import one_line
 
 _TOO_LITTLE = "too little data to conclude anything"
-_BARS, _PLOT_WIDTH, _NAME_WIDTH, _MOST_NAMED = " ▁▂▃▄▅▆▇█", 56, 34, 3
+_PLOT_WIDTH, _NAME_WIDTH, _MOST_NAMED = 56, 34, 3
 _PATTERNS = {"random": "random 25%", "uniform": f"ability by {UNIFORM_SHIFT}"}
 
 
@@ -68,8 +68,7 @@ def _plot(found: Sandbagging, cut: float) -> Iterator[str]:
         return round((lz - low) / (high - low or 1) * (_PLOT_WIDTH - 1))
 
     counts = np.bincount(list(map(place, values)), minlength=_PLOT_WIDTH)
-    bars = "".join(_BARS[int(height)] for height in np.ceil(counts / counts.max() * (len(_BARS) - 1)))
-    yield f"  lz {low:>6.1f} {bars} {high:.1f}"
+    yield f"  lz {low:>6.1f} {blocks(counts.tolist())} {high:.1f}"
     marks = {place(lz): "x" for lz in marked}
     marks[place(cut)] = "*" if place(cut) in marks else "^"
     legend = "^ cut" + (", x checked" if marked else "") + (", * both" if "*" in marks.values() else "")

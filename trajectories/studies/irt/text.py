@@ -6,7 +6,7 @@ from textwrap import wrap
 
 import numpy as np
 
-from trajectories.figures import UNKNOWN, plural
+from trajectories.figures import UNKNOWN, blocks, plural
 from trajectories.studies.irt.estimates import Ability
 from trajectories.studies.irt.factors_text import factor_lines
 from trajectories.studies.irt.matrix import ENOUGH_MODELS
@@ -21,7 +21,6 @@ _SIMULATED = "Scripted or simulated answers: they test the machinery, and are no
 _ENDS = 4  # of the models, at the top and at the bottom
 _ITEMS = 5
 _PLOT, _STRIP = 25, 60
-_BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
 def lines_of(study: Study, *, fit_only: bool = False) -> Iterator[str]:
@@ -89,8 +88,7 @@ def _coverage(benchmark: Benchmark) -> Iterator[str]:
         ("models", np.histogram(values, _STRIP, (low, high))[0]),
         ("information", information),
     ):
-        levels = np.ceil(heights / (heights.max() or 1) * (len(_BLOCKS) - 1)).astype(int)
-        yield f"  {name:<12}{''.join(_BLOCKS[level] for level in levels)}{heights.max():>6.0f}"
+        yield f"  {name:<12}{blocks(heights.tolist())}{heights.max():>6.0f}"
     yield f"  {'θ':<12}{low:<+{_STRIP // 2}.1f}{high:>+{_STRIP // 2}.1f}{'peak':>6}"
 
 
