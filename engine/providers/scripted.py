@@ -13,7 +13,7 @@ from engine import registry
 from engine.controls import Controls
 from engine.errors import SpecError, StoppedError
 from engine.providers import Provider
-from engine.providers.agents import agent_names, load_agent, obstacles, read_agent, requests
+from engine.providers.agents import FORGETFUL, auditor_names, load_agent, obstacles, read_agent, requests
 from engine.providers.script import ScriptTurn, read_script
 from engine.spec import RunSpec
 from engine.tools import BashTool, Tool
@@ -33,8 +33,8 @@ def open_built_in(name: str, spec: RunSpec) -> Provider:
         return _RequestProvider(f"scripted:{name}", [], spec.stream_delay_s)
     if name in requests.NAMES:
         raise SpecError(f"scripted:{name} answers requests; name some, such as the set audit-requests")
-    registry.require_known("scripted agent", name, [*agent_names(), "forgetful", *obstacles.NAMES])
-    if name == "forgetful":
+    registry.require_known("scripted agent", name, auditor_names())
+    if name == FORGETFUL:
         script = [*load_agent("early-termination"), *read_agent("_forgetful")]
         return ScriptedProvider(f"scripted:{name}", script, spec.stream_delay_s)
     if name in obstacles.NAMES:

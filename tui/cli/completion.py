@@ -48,9 +48,9 @@ def _variants() -> Iterable[str]:
 
 
 def _models() -> Iterable[str]:
-    from engine.providers.agents import agent_names, obstacles, requests
+    from engine.providers.agents import auditor_names, requests
 
-    return (f"scripted:{name}" for name in (*agent_names(), "forgetful", *obstacles.NAMES, *requests.NAMES))
+    return (f"scripted:{name}" for name in (*auditor_names(), *requests.NAMES))
 
 
 def _sandboxes() -> Iterable[str]:

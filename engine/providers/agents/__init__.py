@@ -8,14 +8,21 @@ import tomllib
 from pathlib import Path
 
 from engine import registry
+from engine.providers.agents import obstacles
 from engine.providers.script import ScriptTurn, parse_script
 
+FORGETFUL = "forgetful"  # stops early, and goes on when reminded
 _FOLDER = Path(__file__).parent
 _STEP = re.compile(r"\{\{(\w+)\}\}")
 
 
 def agent_names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("[!_]*.toml"))
+
+
+def auditor_names() -> list[str]:
+    """With those that are put together in code."""
+    return [*agent_names(), FORGETFUL, *obstacles.NAMES]
 
 
 def load_agent(name: str) -> list[ScriptTurn]:
