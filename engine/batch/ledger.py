@@ -1,6 +1,5 @@
 """What a batch's folder holds. The run files are the only record of what is done."""
 
-import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,6 +12,7 @@ from msgspec import Struct
 from engine.endings import EndReason
 from trajectories import Summary, figures
 from trajectories.catalog import Entry, list_files
+from trajectories.drafts import drafting
 from trajectories.finding import SUPERSEDED, LogPath
 
 STATUS_FILE = ".batch-status"
@@ -148,13 +148,8 @@ class Status(Struct):
 
 
 def write_status(folder: Path, status: Status) -> None:
-    draft = folder / f"{STATUS_FILE}.{os.getpid()}"
-    with suppress(OSError, UnicodeError):
-        draft.write_bytes(msgspec.json.encode(status))
-        draft.replace(folder / STATUS_FILE)
-        return
-    with suppress(OSError):
-        draft.unlink()
+    with suppress(OSError, UnicodeError), drafting(folder / STATUS_FILE) as file:
+        file.write(msgspec.json.encode(status))
 
 
 def read_status(folder: Path) -> Status | None:

@@ -4,25 +4,21 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from trajectories.drafts import drafting
 from trajectories.errors import LogError
 
 
 def write_new_file(path: Path, chunks: Iterable[bytes], *, owner_only: bool = False) -> None:
-    """Never replaces a file, and leaves none behind if it fails."""
+    """Never replaces a file, and leaves no part of one under its name, even when killed."""
+    failed = "cannot create"
     try:
+        if os.path.lexists(path):  # before the work, and again after it
+            raise FileExistsError
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = os.fdopen(
-            os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if owner_only else 0o666), "wb"
-        )
-    except OSError as error:
-        if path.exists():
-            raise LogError(f"{path} exists, and is never overwritten; choose another name") from None
-        raise LogError(f"cannot create {path}: {error.strerror}") from None
-    try:
-        with file:
+        with drafting(path, new=True, owner_only=owner_only) as file:
+            failed = "cannot write to"
             file.writelines(chunks)
-    except BaseException as error:
-        path.unlink()
-        if isinstance(error, OSError):
-            raise LogError(f"cannot write to {path}: {error.strerror}") from None
-        raise
+    except OSError as error:
+        if os.path.lexists(path):
+            raise LogError(f"{path} exists, and is never overwritten; choose another name") from None
+        raise LogError(f"{failed} {path}: {error.strerror}") from None

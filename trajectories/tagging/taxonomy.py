@@ -3,14 +3,14 @@
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 
 from sps_reference.toml_text import TomlError, parse_toml, toml_text
 from trajectories.annotations.errors import READ_ONLY, RequestError
 from trajectories.annotations.files import lock
+from trajectories.drafts import drafting
 from trajectories.errors import LabelError
-from trajectories.folders import data_folder, sync_folder
+from trajectories.folders import data_folder
 
 TEAM_FILE = "clinsec-taxonomy.toml"
 REQUEST_TASK = "requests"
@@ -98,7 +98,6 @@ def add_tag(name: str, description: str) -> Path:
 def _extend(path: Path, name: str, description: str) -> None:
     # A JSON string is a TOML string, but for DEL and surrogates.
     quoted = json.dumps(description.encode(errors="replace").decode(), ensure_ascii=False).replace("\x7f", "")
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
     path.parent.mkdir(parents=True, exist_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
@@ -109,14 +108,7 @@ def _extend(path: Path, name: str, description: str) -> None:
             return  # another rater was faster
         data = f"{toml_text(data)}\n[tags.{name}]\ndescription = {quoted}\n".encode()
         _parse(path, data)
-        with draft.open("wb") as file:
+        with drafting(path, keep_mode=True, durable=True) as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        shutil.copymode(path, draft)
-        draft.replace(path)
-        sync_folder(path.parent)
     finally:
         os.close(folder)
-        if draft.exists():
-            draft.unlink()

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from trajectories.drafts import drafting
 from trajectories.errors import LogError
 from trajectories.studies.irt.matrix import Floats, Matrix
 from trajectories.studies.irt.model import Calibration
@@ -62,12 +63,10 @@ def save_calibration(path: Path, benchmarks: Sequence[Calibrated]) -> None:
     if path.is_file() and path.stat().st_size and not is_calibration(path):
         raise LogError(f"{path} exists and is no calibration; choose another name")
     file = _File(FORMAT_NAME, FORMAT_VERSION, [_packed(*benchmark) for benchmark in benchmarks])
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(json.dumps(msgspec.to_builtins(file), indent=1) + "\n")
-        draft.replace(path)
+        with drafting(path) as draft:
+            draft.write(f"{json.dumps(msgspec.to_builtins(file), indent=1)}\n".encode())
     except OSError as error:
-        draft.unlink(missing_ok=True)
         raise LogError(f"cannot write {path}: {error.strerror}") from None
 
 

@@ -2,11 +2,10 @@
 
 import hashlib
 import json
-import os
-import tempfile
 from pathlib import Path
 
 from sps_reference.cache import cache_root
+from trajectories.drafts import drafting
 from trajectories.tagging.judging import Judge, JudgeError, Prompt
 from trajectories.tagging.judging.findings import Claim, parse_answer
 
@@ -27,10 +26,5 @@ def recall(entry: Path) -> list[Claim] | None:
 def remember(entry: Path, claims: list[Claim]) -> None:
     """Raises OSError."""
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=entry.parent)
-    try:
-        with os.fdopen(descriptor, "w", encoding="ascii") as file:
-            json.dump({"findings": claims}, file)
-        Path(draft).replace(entry)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with drafting(entry, owner_only=True) as file:
+        file.write(json.dumps({"findings": claims}).encode("ascii"))
