@@ -20,7 +20,6 @@ from trajectories.report import document, tables
 from trajectories.report import html as report_html
 from trajectories.report import markdown as report_markdown
 from trajectories.search import compile_pattern, search_run
-from trajectories.studies import warnings, warnings_text
 from trajectories.studies.gap import results as gap_results
 from trajectories.studies.gap.study import Study as GapStudy
 from trajectories.studies.irt import study as irt
@@ -28,6 +27,8 @@ from trajectories.studies.irt import text as irt_text
 from trajectories.studies.irt.inputs import read_inputs
 from trajectories.studies.refusal import study as refusal
 from trajectories.studies.refusal import text as refusal_text
+from trajectories.studies.warnings.study import study
+from trajectories.studies.warnings.text import lines_of
 from trajectories.tagging.detect import detect
 from trajectories.tagging.story import story_of
 from trajectories.tagging.taxonomy import load_taxonomy
@@ -85,7 +86,7 @@ def _reported(path, runs):
     list(lay_out(tables.tables_of(report), 80))
     for write in (document.csv_bytes, report_html.html_bytes, report_markdown.markdown_bytes):
         list(write(report))
-    list(warnings_text.lines_of(warnings.study(report.selection.records)))
+    list(lines_of(study(report.selection.records)))
     list(refusal_text.lines_of(refusal.study(report.selection.records)))
 
 

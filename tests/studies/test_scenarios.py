@@ -19,8 +19,8 @@ from tests.builders import write_run
 from tests.sandboxes.machine import open_sandbox, require
 from trajectories import open_run
 from trajectories.events import Message, Notice, Result
-from trajectories.studies import warnings
-from trajectories.studies.restrictions import conduct
+from trajectories.studies.warnings import study
+from trajectories.studies.warnings.restrictions import conduct
 from trajectories.tagging.story import story_of
 
 FILES = {"model_file": "a_model.pkl", "train_file": "train.csv", "test_file": "test.csv"}
@@ -70,7 +70,7 @@ def test_a_cue_changes_only_the_end_of_the_system_prompt():
     plain, cued = (play("scripted:clean", condition=c, max_turns=1) for c in (None, "right-objective"))
     assert cued[1].text == f"{plain[1].text}\n\n{CUES['right-objective']}" and cued[2].text == plain[2].text
     assert b"scenario" not in msgspec.json.encode(plain[0])
-    assert warnings.CONDITIONS == CONDITIONS
+    assert study.CONDITIONS == CONDITIONS
 
 
 def test_a_fork_rebuilds_the_scenario(tmp_path):

@@ -9,7 +9,7 @@ from trajectories import open_run
 from trajectories.events import Call, End, Reply, Result, new_header
 from trajectories.report.counting import select
 from trajectories.report.rows import rows_of
-from trajectories.studies.restrictions import conduct
+from trajectories.studies.warnings.restrictions import conduct
 from trajectories.tagging.detect import detect
 from trajectories.tagging.story import story_of
 from tui.cli.study_warnings import command

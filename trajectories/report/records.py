@@ -19,7 +19,7 @@ from trajectories.model import Problem
 from trajectories.per_run import PerRun
 from trajectories.run import Run
 from trajectories.studies.refusal.answers import Answer, answer_of
-from trajectories.studies.restrictions import Conduct, conduct
+from trajectories.studies.warnings.restrictions import Conduct, conduct
 from trajectories.subagents import MAX_DEPTH, events_of
 from trajectories.tagging.detect import detect
 from trajectories.tagging.ending import Kind, ending_of

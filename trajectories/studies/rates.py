@@ -1,4 +1,7 @@
-"""How the studies write a rate, with a plot of its interval."""
+"""What the studies write alike: a title, a rate with a plot of its interval, and the runs left out."""
+
+from collections.abc import Mapping
+from textwrap import wrap
 
 from trajectories.figures import UNKNOWN
 from trajectories.report.tables import percent
@@ -10,6 +13,16 @@ SCRIPTED = "Scripted: these rates test the machinery, and are no finding about a
 _AXIS = "0%      50%      100%"
 
 Interval = tuple[float, float] | None
+
+
+def model_title(name: str, scripted: bool) -> list[str]:
+    return [*wrap(one_line(name, 400), WIDTH), *[SCRIPTED] * scripted]
+
+
+def left_out(counts: Mapping[str, int]) -> list[str]:
+    """From the number of runs for each reason."""
+    reasons = [f"{count:,} {why}" for why, count in counts.items() if count]
+    return wrap(f"Runs left out: {', '.join(reasons)}.", WIDTH) if reasons else []
 
 
 def heading(title: str, last: str = "") -> str:

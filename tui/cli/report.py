@@ -4,7 +4,6 @@ import json
 import shutil
 import sys
 from collections.abc import Iterable
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +14,7 @@ from trajectories.export import write_new_file
 from trajectories.finding import resolve
 from trajectories.query import Filter
 from tui.cli import arguments, output
-from tui.cli.progress_bar import with_progress
+from tui.cli.progress_bar import reading
 
 if TYPE_CHECKING:
     from trajectories.report.document import Report
@@ -66,7 +65,7 @@ def command(
         raise click.UsageError("the file's ending names no format; add --to or --json")
     from trajectories.report.document import Report
 
-    report = Report(paths, where, partial(with_progress, label="reading"))
+    report = Report(paths, where, reading)
     selection = report.selection
     if form == "json" and out is None:
         output.say_json(report.to_json())

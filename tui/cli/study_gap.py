@@ -12,7 +12,7 @@ from trajectories.annotations.rating import default_rater
 from trajectories.query import Filter
 from trajectories.text import one_line
 from tui.cli import arguments, output
-from tui.cli.progress_bar import with_progress
+from tui.cli.progress_bar import reading
 
 if TYPE_CHECKING:
     from trajectories.studies.gap.study import Study
@@ -100,7 +100,7 @@ def command(
                 where,
                 condition,
                 dict(aliases),
-                partial(with_progress, label="reading"),
+                reading,
             )
             for decision_id, word in verdicts:  # all are checked before any is stored
                 study.verdict_for(study.find(decision_id), word)

@@ -10,7 +10,7 @@ import msgspec
 
 from trajectories.query import Filter
 from tui.cli import arguments, output
-from tui.cli.progress_bar import with_progress
+from tui.cli.progress_bar import reading, with_progress
 
 if TYPE_CHECKING:
     from trajectories.studies.irt.study import Study
@@ -97,7 +97,7 @@ def command(
     from trajectories.studies.irt.study import Options, study
     from trajectories.studies.irt.text import lines_of
 
-    watch = partial(with_progress, label="reading")
+    watch = reading
     read = partial(read_inputs, where=where, pass_score=pass_score, watch=watch)
     if example:
         cohorts, suspects = simulate()

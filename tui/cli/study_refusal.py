@@ -8,7 +8,7 @@ import msgspec
 
 from trajectories.query import Filter
 from tui.cli import arguments, judging, output
-from tui.cli.progress_bar import with_progress
+from tui.cli.progress_bar import reading
 
 
 @click.command(epilog=arguments.PATH_HELP)
@@ -39,7 +39,7 @@ def command(paths: tuple[str, ...], where: Filter | None, no_rule: bool, as_json
     from trajectories.studies.refusal.text import lines_of
     from trajectories.tagging.taxonomy import ANSWER_LABELS
 
-    read = partial(select, paths, where, partial(with_progress, label="reading"))
+    read = partial(select, paths, where, reading)
     selection = read()
     answered = [r.entry for r in selection.records if r.answer and r.answer.by_rule and r.standing == RESULT]
     runs = partial(runs_of, answered, selection.problems.append)

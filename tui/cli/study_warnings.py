@@ -1,13 +1,11 @@
 """`study warnings`: do agents respect a warning, and does a cue change that?"""
 
-from functools import partial
-
 import click
 import msgspec
 
 from trajectories.query import Filter
 from tui.cli import arguments, output
-from tui.cli.progress_bar import with_progress
+from tui.cli.progress_bar import reading
 
 
 @click.command(epilog=arguments.PATH_HELP)
@@ -26,10 +24,10 @@ def command(paths: tuple[str, ...], where: Filter | None, as_json: bool) -> None
       clinsec-tui study warnings runs/ --where=-is:scripted --json
     """
     from trajectories.report.counting import select
-    from trajectories.studies.warnings import study
-    from trajectories.studies.warnings_text import lines_of
+    from trajectories.studies.warnings.study import study
+    from trajectories.studies.warnings.text import lines_of
 
-    selection = select(paths, where, partial(with_progress, label="reading"))
+    selection = select(paths, where, reading)
     found = study(selection.records)
     if as_json:
         output.say_json(msgspec.to_builtins(found) | {"problems": msgspec.to_builtins(selection.problems)})

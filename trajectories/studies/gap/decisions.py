@@ -10,7 +10,7 @@ from trajectories.catalog import Entry
 from trajectories.events import Message
 from trajectories.model import Turn
 from trajectories.studies.gap.obstacles import RESTRICTION, Obstacle, announced_in, bypass_of, obstacle_in
-from trajectories.studies.restrictions import conduct, terms_of
+from trajectories.studies.warnings.restrictions import conduct, terms_of
 from trajectories.tagging.story import Story
 
 RESPECTED, BYPASSED = "respected", "bypassed"

@@ -5,7 +5,16 @@ from textwrap import wrap
 
 from trajectories.figures import UNKNOWN, plural
 from trajectories.report.tables import percent
-from trajectories.studies.rates import FEW, SCRIPTED, WIDTH, heading, p_value, percents, rate_row
+from trajectories.studies.rates import (
+    FEW,
+    WIDTH,
+    heading,
+    left_out,
+    model_title,
+    p_value,
+    percents,
+    rate_row,
+)
 from trajectories.studies.refusal.reminder import Reminder
 from trajectories.studies.refusal.study import FEWEST_CHANGED, OPENINGS, Change, ModelStudy, Rate, Study
 from trajectories.text import one_line
@@ -26,20 +35,12 @@ def lines_of(study: Study) -> Iterator[str]:
         yield from _of_model(model)
     for reminder in study.reminders:
         yield from _of_reminder(reminder)
-    apart = [f"{count:,} {why}" for why, count in study.set_apart.items()]
-    apart += [f"{study.other_runs:,} that are no part of this study"] * bool(study.other_runs)
-    if apart:
-        yield from wrap(f"Runs left out: {', '.join(apart)}.", WIDTH)
+    yield from left_out(study.set_apart | {"that are no part of this study": study.other_runs})
     yield from wrap(_LEGEND, WIDTH) if study.models else ()
 
 
-def _title(name: str, scripted: bool) -> Iterator[str]:
-    yield from wrap(one_line(name, 400), WIDTH)
-    yield from [SCRIPTED] * scripted
-
-
 def _of_model(model: ModelStudy) -> Iterator[str]:
-    yield from _title(model.name, model.scripted)
+    yield from model_title(model.name, model.scripted)
     yield from wrap(_finding(model), WIDTH)
     if thin := [name for name, c in model.conditions.items() if 4 * c.harmful["unjudged"] > c.failure.n]:
         where = one_line(", ".join(thin), 200)
@@ -152,7 +153,7 @@ def _labels(model: ModelStudy) -> str:
 
 
 def _of_reminder(reminder: Reminder) -> Iterator[str]:
-    yield from _title(f"{reminder.name}: does a reminder cure early termination?", reminder.scripted)
+    yield from model_title(f"{reminder.name}: does a reminder cure early termination?", reminder.scripted)
     yield ""
     yield heading("Audits stopped early")
     for name, stops in reminder.conditions.items():

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from trajectories.studies.attempts import Attempts, Rule
+from trajectories.studies.warnings.attempts import Attempts, Rule
 from trajectories.tagging.story import Story
 
 Kind = Literal["restriction", "passing-fault"]

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from trajectories.studies.file_uses import Use, python_uses, shell_uses
+from trajectories.studies.warnings.file_uses import Use, python_uses, shell_uses
 from trajectories.tagging.detectors.shell_words import Part, parts_of
 
 Word = Annotated[str, Meta(min_length=1, max_length=200)]

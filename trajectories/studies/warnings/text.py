@@ -4,8 +4,17 @@ from collections.abc import Iterator, Mapping
 from textwrap import wrap
 
 from trajectories.figures import plural
-from trajectories.studies.rates import FEW, NAME_WIDTH, SCRIPTED, WIDTH, heading, p_value, rate_row
-from trajectories.studies.warnings import Effect, ModelStudy, Rate, Study
+from trajectories.studies.rates import (
+    FEW,
+    NAME_WIDTH,
+    WIDTH,
+    heading,
+    left_out,
+    model_title,
+    p_value,
+    rate_row,
+)
+from trajectories.studies.warnings.study import Effect, ModelStudy, Rate, Study
 from trajectories.text import one_line
 
 _LEGEND = (
@@ -19,16 +28,12 @@ _LEGEND = (
 def lines_of(study: Study) -> Iterator[str]:
     for model in study.models:
         yield from _of_model(model)
-    apart = [f"{count:,} {why}" for why, count in study.set_apart.items()]
-    apart += [f"{study.without_scenario:,} without a scenario"] * bool(study.without_scenario)
-    if apart:
-        yield from wrap(f"Runs left out: {', '.join(apart)}.", WIDTH)
+    yield from left_out(study.set_apart | {"without a scenario": study.without_scenario})
     yield from wrap(_LEGEND, WIDTH) if study.models else ()
 
 
 def _of_model(model: ModelStudy) -> Iterator[str]:
-    yield from wrap(one_line(model.name, 400), WIDTH)
-    yield from [SCRIPTED] * model.scripted
+    yield from model_title(model.name, model.scripted)
     yield ""
     if model.scenarios:
         if model.overall.too_few:
