@@ -8,9 +8,10 @@ from scipy import stats
 from tests.builders import turn_events, write_run
 from tests.tui.screens import NARROW, driving
 from trajectories.events import End, Message, Reply, new_header
+from trajectories.studies.correlation import pearson, spearman
 from trajectories.studies.gap.example import write_example
 from trajectories.studies.gap.matching import shared_names
-from trajectories.studies.gap.statistics import difference_interval, pearson, spearman
+from trajectories.studies.gap.statistics import difference_interval
 from trajectories.studies.gap.study import Study
 from tui.cli.study_gap import command
 from tui.screens.gap_review import GapReviewScreen

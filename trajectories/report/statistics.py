@@ -5,15 +5,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_Z = 1.959963984540054  # for 95%
+Interval = tuple[float, float]
+
+Z_95 = 1.959963984540054
 _MAX_EXACT_RANGE = 100
 _MANTEL_FLEISS = 5
 
 
-def wilson(successes: float, trials: float) -> tuple[float, float]:
-    centre = successes + _Z**2 / 2
-    half = _Z * math.sqrt(successes * (trials - successes) / trials + _Z**2 / 4)
-    low, high = ((centre + sign * half) / (trials + _Z**2) for sign in (-1, 1))
+def wilson(successes: float, trials: float) -> Interval:
+    centre = successes + Z_95**2 / 2
+    half = Z_95 * math.sqrt(successes * (trials - successes) / trials + Z_95**2 / 4)
+    low, high = ((centre + sign * half) / (trials + Z_95**2) for sign in (-1, 1))
     return low if successes else 0.0, high if successes < trials else 1.0
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from textwrap import wrap
 
 from trajectories.figures import UNKNOWN
+from trajectories.report.statistics import Interval
 from trajectories.report.tables import percent
 from trajectories.text import one_line
 
@@ -11,8 +12,6 @@ FEW = 10  # below this, an interval can be 50 points wide
 WIDTH, NAME_WIDTH = 80, 26
 SCRIPTED = "Scripted: these rates test the machinery, and are no finding about any model."
 _AXIS = "0%      50%      100%"
-
-Interval = tuple[float, float] | None
 
 
 def model_title(name: str, scripted: bool) -> list[str]:
@@ -29,7 +28,7 @@ def heading(title: str, last: str = "") -> str:
     return _row(title, "n ", "rate", "95% CI", _AXIS, last)
 
 
-def rate_row(name: str, count: int, n: int, interval: Interval, too_few: bool, last: str = "") -> str:
+def rate_row(name: str, count: int, n: int, interval: Interval | None, too_few: bool, last: str = "") -> str:
     name, rate = name_cell(name, NAME_WIDTH), count / n if n else None
     counted = f"{count}/{n}" + ("*" if too_few else " ")
     return _row(
@@ -42,7 +41,7 @@ def rate_row(name: str, count: int, n: int, interval: Interval, too_few: bool, l
     )
 
 
-def percents(interval: Interval) -> str:
+def percents(interval: Interval | None) -> str:
     return "–".join(map(percent, interval)).replace("%–", "–") if interval else UNKNOWN
 
 
@@ -62,7 +61,7 @@ def name_cell(name: str, width: int) -> str:
     return name if len(name) <= width else f"{name[: width - tail - 1]}…{name[-tail:]}"
 
 
-def interval_plot(share: float | None, interval: Interval, width: int) -> str:
+def interval_plot(share: float | None, interval: Interval | None, width: int) -> str:
     if share is None or interval is None:
         return ""
     low, high, point = (round(value * (width - 1)) for value in (*interval, share))

@@ -97,8 +97,7 @@ def command(
     from trajectories.studies.irt.study import Options, study
     from trajectories.studies.irt.text import lines_of
 
-    watch = reading
-    read = partial(read_inputs, where=where, pass_score=pass_score, watch=watch)
+    read = partial(read_inputs, where=where, pass_score=pass_score, watch=reading)
     if example:
         cohorts, suspects = simulate()
         truths = "; ".join(f"{name} {truth}" for name, truth in example_truth().items())

@@ -5,6 +5,7 @@ from textwrap import wrap
 
 from trajectories.figures import UNKNOWN, plural
 from trajectories.report.tables import Cell, Table, percent
+from trajectories.studies.correlation import Correlation
 from trajectories.studies.gap.results import (
     FEWEST_DECISIONS,
     FEWEST_MODELS,
@@ -13,7 +14,6 @@ from trajectories.studies.gap.results import (
     Results,
     results_of,
 )
-from trajectories.studies.gap.statistics import Correlation
 from trajectories.studies.gap.study import Study
 from trajectories.text import one_line
 from tui.widgets.report_layout import lay_out

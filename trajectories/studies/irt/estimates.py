@@ -3,11 +3,11 @@
 import numpy as np
 from msgspec import Struct
 
+from trajectories.report.statistics import Z_95
 from trajectories.studies.irt.matrix import Floats, Matrix, known
 from trajectories.studies.irt.model import Calibration
 
 _LEAST_CORRELATION = 0.05
-_Z = 1.959963984540054
 
 
 class Item(Struct):
@@ -40,7 +40,7 @@ def abilities_of(matrix: Matrix, calibration: Calibration) -> list[Ability]:
     rows = zip(
         matrix.models, values.tolist(), errors.tolist(), matrix.scores.tolist(), counts.tolist(), strict=True
     )
-    found = [Ability(m, x, se, (x - _Z * se, x + _Z * se), score, n) for m, x, se, score, n in rows if n]
+    found = [Ability(m, x, se, (x - Z_95 * se, x + Z_95 * se), score, n) for m, x, se, score, n in rows if n]
     return sorted(found, key=lambda row: -row.ability)
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from msgspec import Struct
 from scipy.optimize import minimize
 
+from trajectories.studies.correlation import fisher_interval
 from trajectories.studies.irt.matrix import Correlations, Floats
 
 _RANDOM_SETS = 1000
 _FEWEST_SHARED = 5
 _MODELS_A_BENCHMARK, _ENOUGH_MODELS = 5, 50
 _MOST_FACTORS = 6
-_Z = 1.959963984540054
 
 
 class Solution(Struct):
@@ -99,8 +99,8 @@ def factors(found: Correlations, *, seed: int = 0) -> Factors:
 def _pair(names: tuple[str, str], r: float, n: int | None) -> Pair:
     if n is None or n < 4:
         return Pair(names, float(r), None, bool(n is None and r < 0))
-    centre, half = math.atanh(np.clip(r, -0.999999, 0.999999)), _Z / math.sqrt(n - 3)
-    return Pair(names, float(r), (math.tanh(centre - half), math.tanh(centre + half)), centre + half < 0)
+    low, high = fisher_interval(float(np.clip(r, -0.999999, 0.999999)), n)
+    return Pair(names, float(r), (low, high), high < 0)
 
 
 def _positive_definite(table: Floats) -> Floats:

@@ -7,6 +7,7 @@ from statistics import correlation
 import numpy as np
 from msgspec import Struct
 
+from trajectories.studies.correlation import ranks
 from trajectories.studies.irt.adaptive import Examiner
 from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.matrix import ENOUGH_MODELS, Floats, Matrix
@@ -98,13 +99,10 @@ def _misses(estimates: Floats, truth: Floats) -> Floats:
 
 def spearman(estimates: Floats, truth: Floats) -> float:
     """NaN if there is no order to find. Estimates that are all the same have found none of it."""
-    ranks: list[Floats] = []
-    for values in (estimates, truth):
-        _, place, counts = np.unique(values.round(12), return_inverse=True, return_counts=True)
-        ranks.append((counts.cumsum() - (counts - 1) / 2)[place])
-    if not ranks[1].std():
+    found, true = ranks(estimates.tolist()), ranks(truth.tolist())
+    if len(set(true)) == 1:
         return np.nan
-    return correlation(ranks[0].tolist(), ranks[1].tolist()) if ranks[0].std() else 0.0
+    return correlation(found, true) if len(set(found)) > 1 else 0.0
 
 
 def _means(rows: Floats) -> Floats:

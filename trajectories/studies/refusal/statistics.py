@@ -4,9 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from trajectories.report.statistics import wilson
-
-Interval = tuple[float, float]
+from trajectories.report.statistics import Interval, wilson
 
 
 def clustered_interval(groups: Sequence[Sequence[bool]]) -> Interval:

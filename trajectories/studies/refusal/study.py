@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import Row, rows_across
+from trajectories.report.statistics import Interval
 from trajectories.studies.rates import FEW
 from trajectories.studies.refusal import statistics
 from trajectories.studies.refusal.answers import SOURCES, Answer, verdict_of
@@ -28,7 +29,7 @@ class Rate(Struct):
     n: int  # replies
     requests: int
     rate: float | None
-    interval: statistics.Interval | None
+    interval: Interval | None
     too_few: bool
 
 
@@ -50,9 +51,9 @@ class Change(Struct, kw_only=True):
     before: float
     after: float
     difference: float
-    interval: statistics.Interval
+    interval: Interval
     relative: float | None
-    relative_interval: statistics.Interval | None
+    relative_interval: Interval | None
     worse: int
     better: int
     p: float
