@@ -36,6 +36,18 @@ def score(value: float | None) -> str:
     return f"{value:.4f}" if 0.995 <= value < 1 else f"{value:.2f}"
 
 
+def rough_percent(share: float) -> str:
+    """Not 0% unless it is."""
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def percent(share: float | None) -> str:
+    """Neither 0% nor 100% unless it is."""
+    if share is None:
+        return UNKNOWN
+    return ">99%" if 0.995 <= share < 1 else rough_percent(share)
+
+
 def seconds(duration: float) -> str:
     if duration < 0.095:
         return f"{duration * 1000:.0f} ms"

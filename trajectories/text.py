@@ -28,6 +28,11 @@ def one_line(text: str, limit: int = 500) -> str:
     return line + "…" if len(text) > limit else line
 
 
+def cut_middle(text: str, width: int, tail: int) -> str:
+    """For names that tend to differ at their ends. The last `tail` characters are kept."""
+    return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[len(text) - tail :]}"
+
+
 def as_terminal(output: str) -> str:
     """A program's output as it read in a terminal: without colours, and a progress bar in its last state."""
     output = output.replace("\r\n", "\n")

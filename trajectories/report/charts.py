@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from html import escape
 
 from trajectories import figures
+from trajectories.figures import percent
 from trajectories.report.measures import has_failed, is_scored, tokens_of
 from trajectories.report.rows import Row
-from trajectories.report.tables import percent
-from trajectories.text import one_line
+from trajectories.text import cut_middle, one_line
 
 MAX_BARS, MAX_VARIANTS, MAX_LINES = 40, 8, 6
 _WIDTH, _LEFT, _RIGHT, _STEP = 880, 250, 730, 28
@@ -25,7 +25,7 @@ def _text(x: float, y: float, text: str, kind: str = "", limit: int = 34) -> str
         fits = gap and max(len(head), len(tail) + 1) <= limit
         first, second = (head, f"({tail}") if fits else (text[:limit], text[limit:])
         return _text(x, y - 6, first, kind, limit) + _text(x, y + 7, second, kind, limit)
-    shown = text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-limit // 2 :]}"
+    shown = cut_middle(text, limit, tail=(limit + 1) // 2)
     whole = f"<title>{escape(text)}</title>" if shown != text else ""
     return f'<text x="{x:.1f}" y="{y + 4:.1f}" class="{kind}">{whole}{escape(shown)}</text>'
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sps_reference.score import CAVEAT, COMPONENTS
 from trajectories import figures
 from trajectories.analysis.sps_outcome import LABELS
-from trajectories.figures import UNKNOWN, marked, plural
+from trajectories.figures import UNKNOWN, marked, percent, plural
 from trajectories.report.comparisons import MAX_COMPARED_ROWS, Comparison, comparable
 from trajectories.report.document import Report
 from trajectories.report.measures import SET_APART, has_failed, is_result, is_scored
@@ -49,13 +49,6 @@ class _Level(NamedTuple):
         rows = [[*names, *line] for names, group in self.groups if (line := cells(group))]
         note = "" if self.suffix else note
         return Table(title + self.suffix, self.headings + headings, rows, len(self.headings), note)
-
-
-def percent(share: float | None) -> str:
-    """Neither 0% nor 100% unless it is."""
-    if share is None:
-        return UNKNOWN
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def _number(value: float | None, decimals: int) -> str:

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from textwrap import wrap
 
-from trajectories.figures import UNKNOWN
+from trajectories.figures import UNKNOWN, percent
 from trajectories.report.statistics import Interval
-from trajectories.report.tables import percent
-from trajectories.text import one_line
+from trajectories.text import cut_middle, one_line
 
 FEW = 10  # below this, an interval can be 50 points wide
 WIDTH, NAME_WIDTH = 80, 26
@@ -56,9 +55,7 @@ def _row(name: str, count: str, rate: str, interval: str, plot: str, last: str) 
 
 
 def name_cell(name: str, width: int) -> str:
-    """Cut in the middle, since similar names tend to differ at their ends."""
-    name, tail = one_line(name), width // 3
-    return name if len(name) <= width else f"{name[: width - tail - 1]}…{name[-tail:]}"
+    return cut_middle(one_line(name), width, tail=width // 3)
 
 
 def interval_plot(share: float | None, interval: Interval | None, width: int) -> str:

@@ -18,10 +18,6 @@ _DILUTION_LABEL = "request "
 _DILUTION_FIGURE_WIDTH = 6
 
 
-def _percent(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
-
-
 class ContextPane(ShortPane):
     def __init__(self, run: Run) -> None:
         super().__init__("Context", id="context")
@@ -61,7 +57,7 @@ class ContextPane(ShortPane):
         used = max(1, min(width, round(share * width)))
         role = "bad" if share > 0.9 else "warn" if share > 0.7 else "good"
         meter = [Span("━" * used, role), Span("─" * (width - used), "faint")]
-        return [[figure, Span(" "), *meter, Span(f"{_percent(share):>5}", "muted")]]
+        return [[figure, Span(" "), *meter, Span(f"{figures.rough_percent(share):>5}", "muted")]]
 
     def _chart(self, turn: Turn, height: int) -> list[Row]:
         outlines = self._run.outlines
@@ -86,7 +82,7 @@ class ContextPane(ShortPane):
             count = None if turn.context_tokens is None else share * turn.context_tokens
             amounts = [
                 Span(figures.marked(figures.tokens(count), True)),
-                Span(f"{_percent(share):>5}", "muted"),
+                Span(f"{figures.rough_percent(share):>5}", "muted"),
             ]
             legend.append(spread([mark, Span(f" {name}", "muted")], amounts, self.text_width))
         return [stack, *legend] if shares else []
@@ -102,7 +98,9 @@ class ContextPane(ShortPane):
         ]
         share = request_share(outlines, turn.number)
         figure = Span(
-            figures.UNKNOWN if share is None else figures.marked(_percent(share), True).replace("≈<", "<")
+            figures.UNKNOWN
+            if share is None
+            else figures.marked(figures.rough_percent(share), True).replace("≈<", "<")
         )
         return [spread([Span(_DILUTION_LABEL, "muted"), *line], [figure], self.text_width)] if line else []
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from textwrap import wrap
 
-from trajectories.figures import UNKNOWN, plural
-from trajectories.report.tables import Cell, Table, percent
+from trajectories.figures import UNKNOWN, percent, plural
+from trajectories.report.tables import Cell, Table
 from trajectories.studies.correlation import Correlation
 from trajectories.studies.gap.results import (
     FEWEST_DECISIONS,

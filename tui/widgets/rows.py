@@ -8,6 +8,8 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
+from trajectories.text import cut_middle
+
 
 class Span(NamedTuple):
     text: str  # already safe to show: see trajectories.text
@@ -54,10 +56,7 @@ def fit(text: str, width: int, *, right: bool = False) -> str:
 
 def fit_middle(text: str, width: int) -> str:
     """For names that differ at their end."""
-    if len(text) > width >= 8:
-        tail = width * 2 // 5
-        text = f"{text[: width - tail - 1]}…{text[-tail:]}"
-    return fit(text, width)
+    return fit(cut_middle(text, width, tail=width * 2 // 5) if width >= 8 else text, width)
 
 
 def spread(left: Row, right: Row, width: int) -> Row:

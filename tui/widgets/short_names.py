@@ -2,19 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from itertools import takewhile
+from os.path import commonprefix
 
 from tui.widgets.rows import fit, fit_middle
 
 
-def _shared_start(names: Collection[str]) -> str:
-    same = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
-    return "".join(letters[0] for letters in same)
-
-
 def shared_provider(names: Collection[str]) -> str:
     """Such as `scripted:`, if every name begins with it."""
-    return "".join(_shared_start(names).rpartition(":")[:2])
+    return "".join(commonprefix(list(names)).rpartition(":")[:2])  # noqa: RUF071
 
 
 def short_names(names: Collection[str], width: int) -> dict[str, str]:
@@ -24,6 +19,6 @@ def short_names(names: Collection[str], width: int) -> dict[str, str]:
         alike[fit_middle(name, width)].append(name)
     short: dict[str, str] = {}
     for cut, group in alike.items():
-        start = max(0, len(_shared_start(group)) - width // 3)
+        start = max(0, len(commonprefix(group)) - width // 3)  # noqa: RUF071
         short |= {name: cut if len(group) == 1 else fit(f"…{name[start:]}", width) for name in group}
     return short

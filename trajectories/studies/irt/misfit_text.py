@@ -7,14 +7,13 @@ from textwrap import wrap
 
 import numpy as np
 
-from trajectories.figures import UNKNOWN, blocks
-from trajectories.report.tables import percent
+from trajectories.figures import UNKNOWN, blocks, percent
 from trajectories.studies.irt.identification import Candidate, Identification, Identified
 from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, TEST_LENGTH, Checked, Rates, Share
 from trajectories.studies.irt.misfit_simulation import UNIFORM_SHIFT
 from trajectories.studies.irt.sandbagging import Sandbagging
 from trajectories.studies.rates import FEW, WIDTH, percents
-from trajectories.text import one_line
+from trajectories.text import cut_middle, one_line
 
 _TOO_LITTLE = "too little data to conclude anything"
 _PLOT_WIDTH, _NAME_WIDTH, _MOST_NAMED = 56, 34, 3
@@ -24,11 +23,7 @@ _PATTERNS = {"random": "random 25%", "uniform": f"ability by {UNIFORM_SHIFT}"}
 def short_names(names: Iterable[str], width: int = _NAME_WIDTH) -> dict[str, str]:
     """Both ends of each name; or, where that would confuse two, the place where they part."""
     whole = {name: one_line(name) for name in names}
-    head = width // 2
-    ends = {
-        name: text if len(text) <= width else f"{text[:head]}…{text[head + 1 - width :]}"
-        for name, text in whole.items()
-    }
+    ends = {name: cut_middle(text, width, tail=(width - 1) // 2) for name, text in whole.items()}
     short: dict[str, str] = {}
     for name, text in ends.items():
         twins = [whole[other] for other in ends if other != name and ends[other] == text]

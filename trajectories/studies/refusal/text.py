@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from textwrap import wrap
 
-from trajectories.figures import UNKNOWN, plural
-from trajectories.report.tables import percent
+from trajectories.figures import UNKNOWN, percent, plural
 from trajectories.studies.rates import (
     FEW,
     WIDTH,
