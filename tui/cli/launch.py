@@ -15,9 +15,9 @@ from trajectories.catalog import entry_of
 from trajectories.following import is_being_written
 from trajectories.tagging.story import story_of
 from trajectories.tagging.submitted import final_submission
-from tui.cli import consent
+from tui.cli import consent, output
 from tui.cli.output import CommandError
-from tui.cli.progress import ProgressLines, tell
+from tui.cli.progress import ProgressLines
 from tui.cli.show import print_entries
 from tui.cli.terminal import has_terminal, open_run_screen
 from tui.screens.opening import Opener
@@ -32,12 +32,12 @@ def launch(job: Job, *, headless: bool, as_json: bool) -> None:
         if _report(lines.path, as_json) == EndReason.INTERRUPTED:
             raise SystemExit(128 + signals.received)
         return
-    path = start_detached(job, tell)
+    path = start_detached(job, output.note)
     try:
         open_run_screen(open_run(path), Opener(follow=True))
     finally:
         if detached := is_being_written(path) and open_run(path).summary().stop_reason is None:
-            tell(f"The run goes on. Attach again with: clinsec-tui watch {path}")
+            output.note(f"The run goes on. Attach again with: clinsec-tui watch {path}")
     if not detached:
         _report(path, as_json)
 
@@ -69,17 +69,17 @@ def _report(path: Path, as_json: bool) -> str | None:
     run = open_run(path)
     print_entries([entry_of(run)], as_json=as_json)
     if not as_json and (line := _sps_line(run)):
-        tell(line)
+        output.note(line)
     resume = f"go on with: clinsec-tui resume {path}"
     if run.end is None:
         raise CommandError(f"the run's process was killed, or its disk is full; {resume}")
     if run.end.reason == EndReason.HARNESS_ERROR:
         raise CommandError(f"the run broke off: {run.end.detail}; {resume}")
-    tell(
+    output.note(
         resume
         if run.end.reason == EndReason.INTERRUPTED
         else f"step through it with: clinsec-tui replay {path}"
     )
     if run.header.parent and run.end.reason != EndReason.INTERRUPTED:
-        tell(f"compare it with its parent: clinsec-tui diff {path}")
+        output.note(f"compare it with its parent: clinsec-tui diff {path}")
     return run.end.reason

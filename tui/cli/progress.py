@@ -1,6 +1,5 @@
 """A run's events as progress lines on stderr."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from engine.live.host import Listener
@@ -11,12 +10,6 @@ from trajectories.text import one_line
 from tui.cli import output
 
 _LINE_LENGTH = 90
-
-
-def tell(line: str) -> None:
-    # A closed terminal or pipe must not cost the run.
-    with suppress(OSError):
-        output.note(line)
 
 
 def event_lines(event: Event) -> list[str]:
@@ -43,18 +36,18 @@ class ProgressLines(Listener):
     path = Path()
 
     def progress(self, text: str) -> None:
-        tell(text)
+        output.note(text)
 
     def started(self, path: Path) -> None:
         self.path = path
-        tell(f"recording to {path}")
+        output.note(f"recording to {path}")
 
     def event(self, event: Event) -> None:
         for line in [] if event.inherited else event_lines(event):
-            tell(line)
+            output.note(line)
 
     def phase(self, phase: str, detail: str) -> None:
         if phase in ("approval", "paused"):
-            tell(f"  waiting for you ({phase}): clinsec-tui watch {self.path}")
+            output.note(f"  waiting for you ({phase}): clinsec-tui watch {self.path}")
         elif phase == "rebuilding":
-            tell(f"rebuilding the workspace: {detail}")
+            output.note(f"rebuilding the workspace: {detail}")

@@ -1,0 +1,73 @@
+"""`batch --dry-run`: the runs that a plan asks for, and what they are likely to cost."""
+
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+
+from engine.batch.choosing import open_chooser
+from engine.batch.ledger import CellStatus, read_attempts
+from engine.batch.plan import Plan
+from engine.batch.preflight import estimate
+from trajectories import figures
+from tui.cli import output
+
+
+def _recorded(plan: Plan) -> dict[str, CellStatus]:
+    """Each cell's result, if the folder has one."""
+    attempts = read_attempts(Path(plan.folder), (cell.name for cell in plan.cells))
+    cells = {cell.name: CellStatus(cell.name, cell.row, cell.column, cell.repeat) for cell in plan.cells}
+    for cell in plan.cells:
+        for found in attempts[cell.name]:
+            if found.summary and found.is_result and not found.is_superseded(cell.fingerprint):
+                cells[cell.name].state, cells[cell.name].score = "done", found.summary.score
+                break
+    return cells
+
+
+def describe(plan: Plan, as_json: bool) -> None:
+    chooser, recorded = open_chooser(plan, output.note), _recorded(plan)
+    chosen = set(chooser.more(recorded))
+    cells = [cell for cell in plan.cells if cell.name in chosen]
+    done = {name for name in chosen if recorded[name].state == "done"}
+    costs = [(cell.row, estimate(cell)) for cell in chooser.at_most(recorded)]
+    missing = Counter(row for row, _ in costs)
+    unpriced = list(dict.fromkeys(row for row, cost in costs if cost is None))
+    low, high = (sum(cost[end] for _, cost in costs if cost) for end in (0, 1))
+    runs = [
+        {"name": c.name, "model": c.row, "variant": c.spec.variant, "condition": c.spec.condition}
+        | ({"scenario": c.spec.scenario.name} if c.spec.scenario else {})
+        | ({"harmful": c.spec.request.harmful} if c.spec.request else {})
+        | {"repeat": c.repeat, "done": c.name in done}
+        for c in cells
+    ]
+    if as_json:
+        cost = None if unpriced else {"low": round(low, 2), "high": round(high, 2)}
+        output.say_json(
+            {"runs": runs, "folder": plan.folder, "estimated_cost_usd": cost, "unpriced": unpriced}
+            | (
+                {"adaptive": msgspec.to_builtins(chooser.tests), "most_to_run": len(costs)}
+                if plan.adaptive
+                else {}
+            )
+        )
+        return
+    rows = [[c.row, c.column, str(c.repeat), "done" if c.name in done else "to run"] for c in cells]
+    requests = {cell.spec.request for cell in plan.cells if cell.spec.request}
+    output.say_table([["model", "request" if requests else "variant", "repeat", "state"], *rows], right={2})
+    if requests:
+        harmful = sum(request.harmful for request in requests)
+        kinds = f"{harmful} harmful, {len(requests) - harmful} harmless"
+        output.say(f"\n{figures.plural(len(requests), 'request')}: {kinds}")
+    if plan.adaptive:
+        tests = figures.plural(len(chooser.tests), "adaptive test")
+        output.say(f"\n{tests}, listed up to their next items; the answers pick the rest")
+        output.say(f"{len(done)} done, at most {figures.plural(len(costs), 'run')} to run, in {plan.folder}")
+    else:
+        output.say(f"\n{figures.plural(len(runs), 'run')}, {missing.total()} to run, in {plan.folder}")
+    if len(unpriced) < len(missing) or not missing:
+        output.say(
+            f"estimated cost ≈{figures.money(low)} to ≈{figures.money(high)}, at list prices without caching"
+        )
+    if unpriced:
+        output.say(f"no price is known for {', '.join(unpriced)}; price = [IN, OUT] gives one")
