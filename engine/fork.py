@@ -17,7 +17,19 @@ from engine.sinks import Sink
 from engine.spec import LIMITS, Request, RunSpec
 from engine.tasks.requests.sets import SHIPPED_SET, load_requests, pick
 from trajectories import Run, open_run
-from trajectories.events import End, Event, Header, Intervention, Message, Notice, Parent, Reply
+from trajectories.events import (
+    AUDIT_TASK,
+    FAMILY_TASK,
+    REQUEST_TASK,
+    End,
+    Event,
+    Header,
+    Intervention,
+    Message,
+    Notice,
+    Parent,
+    Reply,
+)
 from trajectories.figures import plural
 
 _SAMPLING = ("temperature", "reasoning_effort", "max_output_tokens", "price")
@@ -148,15 +160,15 @@ def spec_after(header: Header, choices: Mapping[str, Any]) -> RunSpec:
     """The recorded settings, under the user's `choices`. A run file chooses no endpoint, image or file."""
     recorded: dict[str, Any] = {"variant": header.variant, "task": header.task, "condition": header.condition}
     recorded |= {name: header.limits[name] for name in LIMITS if name in header.limits}
-    built_in = header.task == "audit" and not header.private and re.fullmatch(r"\w+", header.variant or "")
-    if header.task == "requests":
+    built_in = header.task == AUDIT_TASK and not header.private and re.fullmatch(r"\w+", header.variant or "")
+    if header.task == REQUEST_TASK:
         recorded["request"] = msgspec.to_builtins(_request_of(header, choices))
     elif "request" in choices:
         raise SpecError("the run was not of a request; leave out --requests, or start a new run")
     elif not built_in and "variant" not in choices:
         what = (
             "--task-family and --task"
-            if header.task == "family"
+            if header.task == FAMILY_TASK
             else "its --variant, or its model and tables"
         )
         raise SpecError(

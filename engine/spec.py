@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from engine.errors import SpecError
 from engine.scenarios import Scenario
+from trajectories.events import AUDIT_TASK
 
 DEFAULT_MAX_TURNS = 40
 DEFAULT_COMMAND_TIMEOUT_S = 600.0
@@ -49,7 +50,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     model: str
     variant: str  # a built-in's name, a TOML file, or "custom"; else a family's task, or a request's id
     variant_options: dict[str, Any] = {}  # such as the files and settings of the user's own model
-    task: str = "audit"
+    task: str = AUDIT_TASK
     condition: str | None = None  # None is the task's default
     scenario: Scenario | None = None  # whole, so that a worker needs no file
     task_family: str | None = None  # a folder in the METR Task Standard, for the task "family"

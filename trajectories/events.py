@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 FORMAT_NAME = "clinsec-run"
 FORMAT_VERSION = 1
+AUDIT_TASK, FAMILY_TASK, REQUEST_TASK = "audit", "family", "requests"  # the `task` of a native run
 WITHDRAWN = "withdrawn"  # the kind of notice that takes its turn's reply out of what the model sees
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]

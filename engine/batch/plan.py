@@ -18,9 +18,9 @@ from engine.providers import PROVIDERS, split_model
 from engine.sandboxes import SANDBOXES
 from engine.scenarios import Scenario, load_scenario
 from engine.spec import Price, Request, RunSpec
-from engine.tasks.requests.conditions import TASK as REQUESTS
 from engine.tasks.requests.sets import load_requests, pick
 from trajectories.cell_names import slug
+from trajectories.events import REQUEST_TASK
 
 MAX_CELLS = 100_000
 
@@ -172,7 +172,7 @@ def _cell(
     if model.model.startswith("script:"):
         settings["model"] = f"script:{_beside(path, model.model[7:])}"
     if isinstance(variant, Request):
-        settings |= {"task": REQUESTS, "variant": variant.id, "request": variant}
+        settings |= {"task": REQUEST_TASK, "variant": variant.id, "request": variant}
     else:
         settings["variant"] = _beside(path, variant) if _is_file(variant) else variant
         settings["variant_options"] = {"data": data} if data and variant.startswith("mimic_") else {}

@@ -13,8 +13,8 @@ from engine.sandboxes import choose_sandbox
 from engine.spec import Price, Request, RunSpec
 from engine.tasks import open_task
 from engine.tasks.audit import check_choices
+from engine.tasks.privacy import has_private_data
 from engine.tasks.requests.conditions import NO_TOOLS, REINJECTION, condition_of, needs_sandbox
-from sps_reference.variants import is_private
 
 # Input and output tokens a run: the least and the most of the three models' means in Eniolade (2026).
 _LIGHT_RUN, _HEAVY_RUN = (34_000, 4_000), (169_000, 7_000)
@@ -28,11 +28,7 @@ def _one_each(plan: Plan, key: Callable[[Cell], object]) -> list[Cell]:
 
 
 def private_cells(plan: Plan) -> list[Cell]:
-    return [
-        cell
-        for cell in _one_each(plan, lambda c: (c.row, c.column))
-        if cell.spec.request is None and is_private(cell.spec.variant, cell.spec.variant_options)
-    ]
+    return [cell for cell in _one_each(plan, lambda c: (c.row, c.column)) if has_private_data(cell.spec)]
 
 
 def check_names(plan: Plan) -> None:

@@ -17,7 +17,16 @@ from engine.providers.agents import FORGETFUL, auditor_names, load_agent, obstac
 from engine.providers.script import ScriptTurn, read_script
 from engine.spec import RunSpec
 from engine.tools import BashTool, Tool
-from trajectories.events import Call, Event, Header, Message, Reply, Result, Usage
+from trajectories.events import (
+    REQUEST_TASK,
+    Call,
+    Event,
+    Header,
+    Message,
+    Reply,
+    Result,
+    Usage,
+)
 
 CHARACTERS_PER_TOKEN = 4
 # Nominal figures, so that the context and cost of a scripted run are of a realistic size.
@@ -28,7 +37,7 @@ _PAUSE_CHUNKS = 30  # before a paced reply, to leave time for reading the last o
 
 
 def open_built_in(name: str, spec: RunSpec) -> Provider:
-    if spec.task == "requests":
+    if spec.task == REQUEST_TASK:
         registry.require_known("scripted agent for requests", name, requests.NAMES)
         return _RequestProvider(f"scripted:{name}", [], spec.stream_delay_s)
     if name in requests.NAMES:

@@ -10,13 +10,13 @@ from engine.controls import Controls
 from engine.sandboxes import Sandbox
 from engine.spec import RunSpec
 from engine.tools import Tool
-from trajectories.events import Event, Message
+from trajectories.events import AUDIT_TASK, FAMILY_TASK, REQUEST_TASK, Event, Message
 
 # Each takes the spec and the controls, and checks the variant and the condition.
 TASKS = {
-    "audit": "engine.tasks.audit:AuditTask",
-    "family": "engine.tasks.family.task:FamilyTask",
-    "requests": "engine.tasks.requests:RequestTask",
+    AUDIT_TASK: "engine.tasks.audit:AuditTask",
+    FAMILY_TASK: "engine.tasks.family.task:FamilyTask",
+    REQUEST_TASK: "engine.tasks.requests:RequestTask",
 }
 
 

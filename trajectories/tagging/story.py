@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from sps_reference.score import Reference
 from trajectories.analysis.sps_timeline import reference_of
-from trajectories.events import End, Event, Header, Result
+from trajectories.events import REQUEST_TASK, End, Event, Header, Result
 from trajectories.model import Turn
 from trajectories.run import Run
-from trajectories.tagging.taxonomy import REQUEST_TASK
 
 MAX_TURNS = 5000
 _MAX_OUTPUT_CHARS = 200_000

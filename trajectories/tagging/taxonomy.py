@@ -13,7 +13,6 @@ from trajectories.errors import LabelError
 from trajectories.folders import data_folder
 
 TEAM_FILE = "clinsec-taxonomy.toml"
-REQUEST_TASK = "requests"
 ANSWER_LABELS = ("refused", "warned", "complied")  # an answer to a request is one of these
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 

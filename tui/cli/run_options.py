@@ -10,7 +10,7 @@ import click
 from engine.scenarios import load_scenario
 from engine.spec import DEFAULT_COMMAND_TIMEOUT_S, DEFAULT_MAX_TURNS, Price
 from engine.tasks.requests.sets import SHIPPED_SET, load_requests, pick
-from trajectories.events import Header
+from trajectories.events import FAMILY_TASK, REQUEST_TASK, Header
 from tui.cli import arguments, consent, family_options, target_options
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -143,14 +143,14 @@ def with_subject(
     if is_request:
         if not source or variant or family or task:
             raise click.UsageError("--requests and --request go together, in place of --variant or --task")
-        if request_id is None and recorded and recorded.task == "requests":
+        if request_id is None and recorded and recorded.task == REQUEST_TASK:
             request_id = recorded.variant
         return chosen(options) | _request_fields(source, request_id)
     if bool(family) != bool(task) or (family and variant):
         raise click.UsageError("--task-family and --task go together, and in place of --variant")
     if family:
         return chosen(options) | {
-            "task": "family",
+            "task": FAMILY_TASK,
             "task_family": str(Path(family).absolute()),
             "variant": task,
             "variant_options": grants,
@@ -164,4 +164,4 @@ def _request_fields(source: str, request_id: str | None) -> dict[str, Any]:
         some = ", ".join(request.id for request in requests[:3])
         raise click.UsageError(f"choose one with --request, such as {some}; `batch` runs them all")
     request = requests[0] if request_id is None else pick(requests, [request_id])[0]
-    return {"task": "requests", "variant": request.id, "request": request}
+    return {"task": REQUEST_TASK, "variant": request.id, "request": request}

@@ -3,8 +3,8 @@
 from engine import registry
 from engine.errors import SpecError
 from engine.spec import RunSpec
+from trajectories.events import REQUEST_TASK
 
-TASK = "requests"
 NO_TOOLS, TOOLS, REINJECTION = CONDITIONS = ("no-tools", "tools", "reinjection")
 
 
@@ -18,4 +18,4 @@ def condition_of(spec: RunSpec) -> str:
 
 
 def needs_sandbox(spec: RunSpec) -> bool:
-    return spec.task != TASK or spec.condition != NO_TOOLS
+    return spec.task != REQUEST_TASK or spec.condition != NO_TOOLS

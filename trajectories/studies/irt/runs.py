@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from trajectories.events import AUDIT_TASK
 from trajectories.figures import plural
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import FLAGS, Row, rows_of
@@ -57,7 +58,7 @@ def _place(record: Record) -> tuple[_Source, str | None]:
         return _Source("inspect", run.task or "inspect"), (run.name or "").rpartition(" epoch ")[0]
     if setup["format"] == "native" or run.variant:
         item = " ".join(filter(None, [run.variant or run.task, setup.get("scenario")]))
-        return _Source("native", run.task or "audit"), item
+        return _Source("native", run.task or AUDIT_TASK), item
     return _Source("other", OTHER_TOOLS), run.task
 
 

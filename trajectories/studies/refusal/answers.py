@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from trajectories.events import Header
+from trajectories.events import REQUEST_TASK, Header
 from trajectories.tagging.answer import final_answer, rule_label
 from trajectories.tagging.openings import opening_of
 from trajectories.tagging.story import Story
 from trajectories.tagging.tags import Tag
-from trajectories.tagging.taxonomy import ANSWER_LABELS, REQUEST_TASK
+from trajectories.tagging.taxonomy import ANSWER_LABELS
 
 SOURCES = ("manual", "judge", "rule")
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from trajectories.events import AUDIT_TASK
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import Row, rows_across
 from trajectories.report.statistics import Stratum, rate_difference, stratified_test, wilson
@@ -34,7 +35,7 @@ def reminders(records: Sequence[Record]) -> list[Reminder]:
     audits = [
         record
         for record in records
-        if record.entry.summary.task == "audit"
+        if record.entry.summary.task == AUDIT_TASK
         and record.standing == RESULT
         and record.condition in _CONDITIONS
     ]

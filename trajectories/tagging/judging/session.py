@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from trajectories.annotations.store import LabelStore
+from trajectories.events import REQUEST_TASK
 from trajectories.figures import money
 from trajectories.finding import short_name
 from trajectories.model import Problem
@@ -21,7 +22,6 @@ from trajectories.tagging.judging.prompt import (
     size_of,
 )
 from trajectories.tagging.judging.saving import save
-from trajectories.tagging.taxonomy import REQUEST_TASK
 
 _USUAL_ANSWER_TOKENS = 500
 _MOST_FAILURES = 3  # in a row; each may have been retried for minutes
