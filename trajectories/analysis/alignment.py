@@ -7,7 +7,7 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 from zlib import crc32
 
-from trajectories.analysis.matching import Signature, Work, finish, matches
+from trajectories.analysis.matching import Signature, Work, matches
 from trajectories.events import Message, Reply, Submission, Usage
 from trajectories.headline import headline
 from trajectories.model import Turn, describe_call
@@ -72,10 +72,6 @@ class Alignment(NamedTuple):
     def first_divergence(self) -> int | None:
         """An index into `pairs`."""
         return next((index for index, pair in enumerate(self.pairs) if pair.differs), None)
-
-
-def align(a: Run, b: Run) -> Alignment:
-    return finish(aligning(a, b))
 
 
 def aligning(a: Run, b: Run) -> Work[Alignment]:
