@@ -8,7 +8,6 @@ from pathlib import Path
 from sps_reference.toml_text import TomlError, parse_toml, toml_text
 from trajectories.annotations.errors import READ_ONLY, RequestError
 from trajectories.annotations.files import lock
-from trajectories.drafts import drafting
 from trajectories.errors import LabelError
 from trajectories.folders import data_folder
 
@@ -95,6 +94,8 @@ def add_tag(name: str, description: str) -> Path:
 
 
 def _extend(path: Path, name: str, description: str) -> None:
+    from trajectories.drafts import drafting  # not at replay's start
+
     # A JSON string is a TOML string, but for DEL and surrogates.
     quoted = json.dumps(description.encode(errors="replace").decode(), ensure_ascii=False).replace("\x7f", "")
     path.parent.mkdir(parents=True, exist_ok=True)
