@@ -14,6 +14,7 @@ from engine.batch.process import BatchJob, host_batch
 from engine.controls import ignore
 from engine.errors import EngineError, SpecError
 from engine.live.host import Job, Listener, StopSignals, host
+from engine.live.priority import give_way
 from sps_reference.errors import SpsError
 from trajectories.errors import LogError
 
@@ -64,8 +65,7 @@ class _Starter(Listener):
 
 def _main() -> None:
     starter = _Starter()
-    # A command that floods its output must not slow the screen that shows it.
-    os.nice(5)
+    give_way()
     try:
         with StopSignals() as signals:
             job = msgspec.convert(json.load(sys.stdin), Job | BatchJob)

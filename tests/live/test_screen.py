@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -50,6 +51,15 @@ def test_a_run_outlives_its_screen_and_watch_attaches(script, gate, tmp_path, ho
         watcher.wait_for("turn 1/4", "+2 new")
         watcher.send("G")
         watcher.wait_for("turn 4/4", "run ended: final-reply")
+
+
+@pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="the CPU is not shared by session")
+def test_a_commands_session_gives_way_to_the_screen(script, tmp_path):
+    command = "until grep 'nice [1-9]' /proc/self/autogroup; do sleep 0.05; done"
+    with running(script(command), tmp_path / "run.jsonl") as terminal:
+        terminal.wait_for("run ended")
+        assert Path(f"/proc/{terminal.pid}/autogroup").read_text().endswith(" nice 0\n")
+    assert open_run(tmp_path / "run.jsonl").turn(1).events[0].output.endswith(" nice 5\n")
 
 
 def test_approve_message_and_stop_from_the_keyboard(script, tmp_path):

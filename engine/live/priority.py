@@ -1,0 +1,43 @@
+"""Keeping a detached run, however busy its commands are, from slowing the screen that shows it."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+_NICENESS = 5
+_LOOK_EVERY_S = 1
+_BETWEEN_CHANGES_S = 0.11  # Linux refuses a user more than ten a second
+
+
+def give_way() -> None:
+    """Only for a process that leads its own session: else the user's terminal would give way too."""
+    os.nice(_NICENESS)
+    # Linux may share the CPU equally among sessions ("autogroup" in sched(7)), whatever their processes'
+    # niceness. A sandbox and each of its commands start a session, so each must be lowered as it appears.
+    if Path("/proc/self/autogroup").exists() and os.getsid(0) == os.getpid():
+        threading.Thread(target=_lower_sessions, daemon=True).start()
+
+
+def _lower_sessions() -> None:
+    while True:
+        for process in _family_of(str(os.getpid())):
+            group = process / "autogroup"
+            with suppress(OSError):  # it has ended, or is shielded
+                if group.read_text().endswith(" nice 0\n"):
+                    group.write_text(str(_NICENESS))
+                    time.sleep(_BETWEEN_CHANGES_S)
+        time.sleep(_LOOK_EVERY_S)
+
+
+def _family_of(pid: str) -> Iterator[Path]:
+    """The folders in /proc of a process and its descendants."""
+    waiting = [pid]
+    while waiting:
+        process = Path("/proc", waiting.pop())
+        yield process
+        with suppress(OSError):
+            for thread in (process / "task").iterdir():
+                waiting += (thread / "children").read_text().split()
