@@ -19,6 +19,7 @@ from trajectories.finding import (
 )
 from trajectories.formats import open_log, read_log
 from trajectories.formats.native_summary import quick_summary
+from trajectories.formats.tally import tally_translated
 from trajectories.model import Problem, Summary
 from trajectories.per_run import PerRun, Worked
 from trajectories.run import Run
@@ -61,13 +62,17 @@ def entry_of(run: Run) -> Entry:
     return Entry(run.summary(), run.problems)
 
 
+def _listed_entry(run: Run) -> Entry:
+    return Entry(tally_translated(run) or run.summary(), run.problems)
+
+
 def _quick_entry(path: str) -> Worked[Entry] | None:
     summary = quick_summary(path)
     return None if summary is None else Worked(summary.id, summary.name, Entry(summary))
 
 
 def _reader() -> PerRun[Entry]:
-    return PerRun("summaries", Entry, entry_of, _quick_entry)
+    return PerRun("summaries", Entry, _listed_entry, _quick_entry)
 
 
 def _items(reader: PerRun[Entry], file: LogPath) -> list[Entry | Problem]:

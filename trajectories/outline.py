@@ -81,7 +81,8 @@ class Outlines:
         if self.last is not None:
             self._packed.append(_pack(self.last))
         known = reply or Reply()
-        self.totals = with_reply(self.totals, known)
+        self.totals = structs.replace(self.totals)  # the last turn keeps its own
+        add_reply(self.totals, known)
         context = known.usage.input_tokens if known.usage else None
         fill = structs.replace(self._fill)
         self.last = Outline(
@@ -105,7 +106,7 @@ class Outlines:
         self.subagents += 1
         for reply in replies_of(subagent):
             self.subagent_turns += 1
-            self.subagent_totals = with_reply(self.subagent_totals, reply)
+            add_reply(self.subagent_totals, reply)
         if self.last is not None:
             self.last.subagents += 1
 
@@ -130,18 +131,18 @@ class Outlines:
             self._fill.request += chars
 
 
-def with_reply(before: Totals, reply: Reply) -> Totals:
-    totals = structs.replace(before, tool_calls=before.tool_calls + len(reply.calls))
+def add_reply(totals: Totals, reply: Reply) -> None:
+    totals.tool_calls += len(reply.calls)
     usage = reply.usage
     if usage is not None and usage.input_tokens is not None:
         totals.peak_context = max(totals.peak_context or 0, usage.input_tokens)
     if reply.inherited:
         totals.inherited_turns += 1  # the parent has been billed for it
-        return totals
+        return
     if usage is None or usage.input_tokens is None:
         totals.turns_without_usage += 1
     if usage is None:
-        return totals
+        return
     totals.estimated |= usage.estimated
     if usage.input_tokens is not None:
         totals.input_tokens = min(_MAX_SUM, (totals.input_tokens or 0) + usage.input_tokens)
@@ -149,4 +150,3 @@ def with_reply(before: Totals, reply: Reply) -> Totals:
         totals.output_tokens = min(_MAX_SUM, (totals.output_tokens or 0) + usage.output_tokens)
     if usage.cost_usd is not None:
         totals.cost_usd = (totals.cost_usd or 0.0) + usage.cost_usd
-    return totals

@@ -1,15 +1,20 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.builders import encoded, run_events, write_run
-from trajectories import FilterError, LogError, catalog, open_run, runs_dataframe, turns_dataframe
+from tests.trajectories import mini_logs
+from trajectories import FilterError, LogError, Run, catalog, open_run, runs_dataframe, turns_dataframe
 from trajectories.catalog import Entry, list_runs
 from trajectories.events import End, Intervention, Notice, Reply, Result, Usage, new_header
+from trajectories.formats import read_file
 from trajectories.formats.native_summary import quick_summary
+from trajectories.formats.tally import tally_translated
+from trajectories.formats.translation import MemorySource
 from trajectories.per_run import PerRun
 from trajectories.query import Filter
 from trajectories.samples import SAMPLES
@@ -49,6 +54,26 @@ def test_a_listing_always_agrees_with_reading_the_run(tmp_path_factory, items):
         event.turn = turn
     path = write_run(tmp_path_factory.mktemp("run") / "a.jsonl", [new_header("x"), *(e for e, _ in items)])
     assert list(list_runs(path)) == [catalog.entry_of(open_run(path))]
+
+
+@given(st.lists(st.tuples(EVENTS, st.sampled_from([0] * 9 + [1])), max_size=6))
+def test_a_tally_of_a_translated_run_is_its_summary(items):
+    turn, header = 0, new_header("x")
+    for event, skipped in items:
+        turn += isinstance(event, Reply) + skipped
+        event.turn = turn
+    run = Run(Path("a.json"), "other", header, MemorySource([(header, None), *items], []))
+    tallied = tally_translated(run)
+    assert tallied is None or (tallied, []) == (run.summary(), run.problems)
+
+
+def test_another_tools_log_is_tallied_unless_it_is_damaged(tmp_path):
+    path, data = tmp_path / "a.traj.json", mini_logs.encoded(mini_logs.counting())
+    path.write_bytes(data)
+    assert tally_translated(next(read_file(path))) == open_run(path).summary()
+    path.write_bytes(data[:-200])
+    [entry] = list_runs(path)
+    assert entry.problems and entry == catalog.entry_of(open_run(path))
 
 
 def test_a_file_is_read_again_only_when_it_changes(tmp_path, monkeypatch):

@@ -4,17 +4,16 @@ from pathlib import Path
 
 import msgspec
 
-from trajectories.events import FORMAT_VERSION, End, Event, Header, Intervention, Notice, Reply, Subagent
+from trajectories.events import FORMAT_VERSION, Event, Header, Reply
+from trajectories.formats.tally import tally
 from trajectories.formats.translation import MemorySource
 from trajectories.model import Summary
-from trajectories.outline import with_reply
 from trajectories.run import Run
 
 MAX_BYTES = 32 * 2**20
 OPENING = b'{"type":"run"'
 
 _decode_lines = msgspec.json.Decoder(Event).decode_lines
-_COUNTED_NOTICES = ("dropped-reply", "compaction", "resumed")
 
 
 def sound_events(path: str) -> list[Event] | None:
@@ -50,18 +49,4 @@ def quick_summary(path: str) -> Summary | None:
     events = sound_events(path)
     if events is None or not isinstance(header := events[0], Header):
         return None
-    run = Run(Path(), "native", header, MemorySource([], []))
-    totals = run.outlines.totals
-    for event in events:
-        if type(event) is Reply:
-            totals = with_reply(totals, event)
-        elif type(event) is End:
-            run.end = event
-        elif type(event) is Intervention:
-            run.steered = True
-        elif type(event) is Subagent or (type(event) is Notice and event.kind in _COUNTED_NOTICES):
-            return None
-    run.outlines.totals = totals
-    summary = run.summary()
-    summary.path, summary.turns = path, summary.turns or events[-1].turn
-    return summary
+    return tally(path, "native", header, events)

@@ -82,6 +82,10 @@ class MemorySource:
         self._problems = problems
         self._position = 0
 
+    @property
+    def is_sound_and_unread(self) -> bool:
+        return not self._problems and self._position == 0
+
     def unread(self) -> Generator[tuple[int, Event | Problem], None, None]:
         while self._problems:
             yield self._position, self._problems.pop(0)
