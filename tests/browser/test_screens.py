@@ -10,11 +10,14 @@ from tests.builders import encoded, run_events, turn_events, write_run
 from tests.terminal import Terminal
 from tests.tui.screens import NARROW, WIDE, driving, replaying
 from trajectories import open_run
+from trajectories.catalog import list_runs
+from trajectories.columns import COLUMNS
 from trajectories.events import Call, Notice, Reply, Result, Subagent, Usage, new_header
 from trajectories.query import Filter
 from trajectories.samples import SAMPLES
 from tui.screens.browser import BrowserScreen
 from tui.screens.opening import Opener
+from tui.screens.run_list import RunList
 
 
 def browsing(*paths, size=WIDE, follow=False):
@@ -46,6 +49,16 @@ async def test_sort_filter_and_group():
         assert re.search(r"baseline +7 runs · mean score 0.34", screen.text)
         await screen.press("enter")
         assert 17 not in rows(screen) and 18 in rows(screen)
+
+
+def test_a_ranking_made_ahead_of_need_does_not_outlive_a_change():
+    runs, entries = RunList(Filter()), list(list_runs(SAMPLES))
+    turns = next(column for column in COLUMNS if column.name == "turns")
+    runs.update([("first", entries[:3])])
+    runs.rank(turns)
+    runs.update([("rest", entries[3:])])
+    runs.sort_by(turns)
+    assert runs.shown == sorted(entries, key=turns.value, reverse=True)
 
 
 @pytest.mark.parametrize("size", [WIDE, NARROW])

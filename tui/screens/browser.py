@@ -1,5 +1,6 @@
 """The browser's keys: sorting, filtering, grouping, searching, comparing and opening."""
 
+import asyncio
 from typing import ClassVar
 
 from textual.binding import BindingType
@@ -14,6 +15,7 @@ from tui.screens.run_list import GROUPINGS, Group
 
 _SORT_KEYS = dict(zip("rmtsxnpiocg", COLUMNS, strict=True))
 _GROUP_KEYS = dict(zip("mtxfdg", GROUPINGS, strict=True))
+_RANKING_PAUSE_SECONDS = 0.01
 
 
 class BrowserScreen(ListingView):
@@ -126,14 +128,23 @@ class BrowserScreen(ListingView):
     async def action_sort(self) -> None:
         options = [(letter, column.name) for letter, column in _SORT_KEYS.items()]
         await self.choose("Sort by", options, lambda letter: self.action_sort_by(_SORT_KEYS[letter].name))
+        self.run_worker(self._rank_under(self.app.screen))
+
+    async def _rank_under(self, menu: object) -> None:
+        """While the user reads the menu. A column at a time, so that a quick choice waits for one at most."""
+        for column in reversed(COLUMNS):  # the names, which take longest, come last
+            await asyncio.sleep(_RANKING_PAUSE_SECONDS)
+            if self.app.screen is not menu:
+                return
+            self.runs.rank(column)
 
     def action_sort_by(self, name: str) -> None:
         column = next(column for column in COLUMNS if column.name == name)
         if column is self.runs.sort:
             self.action_reverse()
             return
-        self.runs.sort, self.runs.descending = column, column.descends_first
-        self._rearrange(keep_row=False)
+        self.runs.sort_by(column)
+        self._show(None)
         # Else the top row would pass for the costliest of all.
         if column.counted and (unknown := len(self.runs.unranked)):
             instead = "; s i sorts by input tokens" if name == "cost" else ""

@@ -1,6 +1,7 @@
 """The table of runs and its preview, filled as files are read. The keys are in browser.py."""
 
 import asyncio
+import gc
 from functools import partial
 
 from textual.app import ComposeResult
@@ -24,6 +25,7 @@ from tui.widgets.run_table import RunTable
 _COLLECT_SECONDS = 0.1
 _PREVIEW_DELAY_SECONDS = 0.08  # so that holding an arrow key reads no files
 _MAX_PREVIEWED_BYTES = 50 * 2**20
+_MANY_RUNS = 1000
 
 
 class ListingView(MainScreen):
@@ -37,6 +39,7 @@ class ListingView(MainScreen):
         self._opener = opener
         self._filter_fault = ""
         self._reviewed = 0
+        self._under_a_dialog = False
         self._preview = Preview()
         self._preview_timer: Timer | None = None
         self._bars = [
@@ -71,8 +74,10 @@ class ListingView(MainScreen):
                 self._take(scanned)
             self._bars[0].redraw()
             if not busy and not self._opener.follow:
-                return
+                break
             await asyncio.sleep(_COLLECT_SECONDS if self.runs.items else 0.01)
+        if len(self.runs.entries) >= _MANY_RUNS:
+            gc.freeze()  # else a key waits, now and then, for the collector to go through them all
 
     def _take(self, scanned: list[Scanned]) -> None:
         selected = self.selected if self.table.cursor else None  # at the top, stay at the top
@@ -91,8 +96,15 @@ class ListingView(MainScreen):
         self._show(selected)
         self._preview.redraw()
 
+    def on_screen_suspend(self) -> None:
+        stack = self.app.screen_stack
+        above = stack[stack.index(self) + 1 :] if self in stack else []
+        self._under_a_dialog = bool(above) and above[0].is_modal
+
     def on_screen_resume(self) -> None:
-        self.show_tags()
+        # Labelling every run anew is slow, and a menu or a prompt changes no label.
+        if not self._under_a_dialog:
+            self.show_tags()
 
     def show_tags(self) -> None:
         self.session.store.refresh()

@@ -1,6 +1,6 @@
 """The browser's rows: filtered, sorted and grouped. It draws nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from trajectories import Problem
@@ -25,6 +25,11 @@ class Group(NamedTuple):
 Item = Entry | Problem | Group
 
 
+class _Ranking(NamedTuple):
+    ranked: list[Entry]
+    unranked: list[Entry]  # an unknown figure is neither small nor large: it goes last both ways
+
+
 class RunList:
     def __init__(self, where: Filter) -> None:
         self.where = where
@@ -35,10 +40,10 @@ class RunList:
         self.entries: list[Entry] = []
         self.failures: list[Problem] = []
         self.shown: list[Entry] = []
-        self.items: list[Item] = []
-        # An unknown figure is neither small nor large: it goes last both ways.
+        self.items: Sequence[Item] = []
         self.unranked: list[Entry] = []
-        self._ranked: list[Entry] = []
+        self._passing: list[Entry] = []
+        self._rankings: dict[str, _Ranking] = {}
         self._files: dict[str, list[Entry | Problem]] = {}
 
     def update(self, files: list[tuple[str, list[Entry | Problem]]]) -> None:
@@ -53,14 +58,24 @@ class RunList:
         self.arrange()
 
     def arrange(self) -> None:
-        self._ranked = list(filter(self.where, self.entries) if self.where else self.entries)
-        self.unranked = []
-        if self.sort is not None:
-            value = self.sort.value
-            if None in map(value, self._ranked):
-                self.unranked = [entry for entry in self._ranked if value(entry) is None]
-                self._ranked = [entry for entry in self._ranked if value(entry) is not None]
-            self._ranked.sort(key=value, reverse=self.sort.descends_first)
+        """After any change to the entries, their tags or the filter."""
+        self._passing = list(filter(self.where, self.entries) if self.where else self.entries)
+        self._rankings = {}
+        self._lay_out()
+
+    def rank(self, column: Column) -> _Ranking:
+        """Kept until the next `arrange`, so it can be asked for ahead of need."""
+        if column.name not in self._rankings:
+            value, known, unknown = column.value, self._passing, []
+            if None in map(value, known):
+                unknown = [entry for entry in known if value(entry) is None]
+                known = [entry for entry in known if value(entry) is not None]
+            ranked = sorted(known, key=value, reverse=column.descends_first)
+            self._rankings[column.name] = _Ranking(ranked, unknown)
+        return self._rankings[column.name]
+
+    def sort_by(self, column: Column) -> None:
+        self.sort, self.descending = column, column.descends_first
         self._lay_out()
 
     def reverse(self) -> None:
@@ -68,20 +83,22 @@ class RunList:
         self._lay_out()
 
     def _lay_out(self) -> None:
-        as_ranked = self.descending == (self.sort is not None and self.sort.descends_first)
-        shown = self._ranked[:: 1 if as_ranked else -1]
-        shown += self.unranked
-        self.shown, self.items = shown, list(shown)
+        """Lists are shared and never changed: with many runs, even a copy is felt."""
+        shown, self.unranked = (self._passing, []) if self.sort is None else self.rank(self.sort)
+        if self.descending != (self.sort is not None and self.sort.descends_first):
+            shown = shown[::-1]
+        self.items = self.shown = shown + self.unranked if self.unranked else shown
         if self.grouping is not None:
             groups: dict[str | None, list[Entry]] = {}
-            for entry in shown:
+            for entry in self.shown:
                 groups.setdefault(GROUPINGS[self.grouping](entry), []).append(entry)
-            self.shown, self.items = [], []
+            items: list[Item] = []
+            self.shown, self.items = [], items
             for name in sorted(groups, key=lambda name: (name is None, name)):
                 self.shown += groups[name]
-                self.items += [Group(name, groups[name]), *([] if name in self.collapsed else groups[name])]
-        if not self.where:
-            self.items += self.failures
+                items += [Group(name, groups[name]), *([] if name in self.collapsed else groups[name])]
+        if self.failures and not self.where:
+            self.items = [*self.items, *self.failures]
 
     def index_of(self, wanted: Item | None) -> int | None:
         """Finds a run again after its file was read anew."""
