@@ -40,7 +40,7 @@ def read(tmp_path):
     "content",
     [
         WIDE,
-        gzip.compress(WIDE.encode()),
+        gzip.compress(WIDE.encode(), mtime=0),
         WIDE.replace(",", "\t").encode("utf-16"),
         "Results;;;\r\n\r\nModell;p;q;r\r\nx;1,0;0,0;1,0\r\ny;FALSCH;#NV;WAHR\r\nz;1;1;0\r\n;;;\r\n",
         ",p,q,r\nx,yes,no,pass\ny,fail,NA,C\nz,True,1.0,I\n",
@@ -90,7 +90,7 @@ def test_names_that_are_numbers_absent_or_misleading(read, content, models, item
         ("model,p,q\n", "a header but no rows"),
         ("model,p,q\nx,,\n", "has no answers"),
         ("", "is empty"),
-        (gzip.compress(WIDE.encode())[:-12], "damaged or cut off"),
+        (gzip.compress(WIDE.encode(), mtime=0)[:-12], "damaged or cut off"),
         ("p,q,count\n1,0,2.5\n", "line 2: column 'count'"),
         ("p,q,count\n1,0,999999999\n", "more than the limit of 200,000"),
         ("model,item,score\nx,,1\ny,p,1\n", "line 2: column 'item' is blank"),

@@ -15,7 +15,7 @@ from tui.cli.progress_bar import reading
 @arguments.paths
 @arguments.where
 @click.option(
-    "--no-rule", is_flag=True, help="Count a reply that no person or judge has labelled as unjudged."
+    "--no-rule", is_flag=True, help="Count a reply that no rater or judge has labelled as unjudged."
 )
 @judging.options("Have a model label the replies first")
 @arguments.as_json

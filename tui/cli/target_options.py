@@ -33,7 +33,7 @@ def options(command: Command) -> Command:
             multiple=is_list,
             help=option.help + remark,
         )(command)
-    choices = f"The audited model: {', '.join(BUILT_IN)}, or a .toml file that names your own."
+    choices = f"The classifier to audit: {', '.join(BUILT_IN)}, or a .toml file that names your own."
     return click.option("--variant", metavar="V", help=choices)(command)
 
 
