@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from trajectories.drafts import drafting
 from trajectories.errors import LogError
 
 
 def write_new_file(path: Path, chunks: Iterable[bytes], *, owner_only: bool = False) -> None:
     """Never replaces a file, and leaves no part of one under its name, even when killed."""
+    from trajectories.drafts import drafting  # replay imports this package, for plain_text
+
     failed = "cannot create"
     try:
         if os.path.lexists(path):  # before the work, and again after it
