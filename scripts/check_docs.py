@@ -12,6 +12,7 @@ import time
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import click
@@ -19,6 +20,7 @@ import click
 from engine.batch.plan_file import find_plan
 from engine.consent import is_scripted
 from scripts.docs_files import make_files
+from tests.sandboxes.machine import BASE
 from tests.terminal import Terminal
 from tui.cli.main import program
 
@@ -45,6 +47,8 @@ def why_not(words: list[str] | tuple[str, ...]) -> str | None:
         models += [model if isinstance(model, str) else model["model"] for model in listed]
     if not all(map(is_scripted, models)):
         return "needs a key or a model server"
+    if "--task-family" in words and "docker" not in os.environ.get("CLINSEC_REQUIRED_SANDBOXES", ""):
+        return "needs Docker and the tests' base image"
     return "needs a cluster" if "--scheduler" in words else "needs MIMIC-IV" if "--data" in words else None
 
 
@@ -63,16 +67,21 @@ def run(executable: str, words: tuple[str, ...]) -> str | None:
     """What went wrong. A screen must draw its keys, and end when told to."""
     # The live screens are the test suite's; here a run is taken to its end, for the lines that follow.
     headless = ["--headless"] if words and words[0] in _STARTS_RUNS else []
-    with Terminal([executable, *words, *headless]) as terminal:
-        if terminal.writes(_FULL_SCREEN, _PATIENCE_S):
-            terminal.wait_for("? help")
-            terminal.send("\x11")  # ctrl+q
-        code = terminal.exit_code()
-        return (
-            None
-            if code == any(flag in words for flag in _EXIT_1)
-            else f"exit {code}\n{terminal.text.strip()}"
-        )
+    for flag, name in pairwise(words):
+        if flag in ("--out", "--html"):
+            Path(name).unlink(missing_ok=True)  # another page may have used the name
+    arguments = [str(Path(word).expanduser()) if word.startswith("~/") else word for word in words]
+    base = {"CLINSEC_BASE_IMAGE": BASE} if "--task-family" in words else {}
+    with Terminal([executable, *arguments, *headless], env=base) as terminal:
+        try:
+            if terminal.writes(_FULL_SCREEN, _PATIENCE_S):
+                terminal.wait_for("? help")
+                terminal.send("q")
+            code = terminal.exit_code()
+        except AssertionError as error:
+            return str(error).strip()
+        expected = 1 if any(flag in words for flag in _EXIT_1) else 0
+        return None if code == expected else f"exit {code}\n{terminal.text.strip()}"
 
 
 def main(executable: str) -> None:
@@ -89,7 +98,7 @@ def main(executable: str) -> None:
             parse(words)
         elif fault := run(executable, words):
             faults.append(f"{lines[words]}: clinsec-tui {shlex.join(words)}: {fault}")
-        elif (seconds := time.monotonic() - started) > 10:
+        elif (seconds := time.monotonic() - started) > 20:
             print(f"{seconds:.0f} s: clinsec-tui {shlex.join(words)}", flush=True)
         tally[f"only parsed ({reason})" if reason else "run"] += 1
     print("the manual's commands:", ", ".join(f"{count} {what}" for what, count in tally.items()))
@@ -103,5 +112,6 @@ if __name__ == "__main__":
             del os.environ[variable]
         os.environ.setdefault("CLINSEC_CACHE_DIR", f"{scratch}/.cache")
         os.environ.update(HOME=scratch, CLINSEC_DATA_DIR=f"{scratch}/.data", OMP_NUM_THREADS="1")
+        os.environ["CLINSEC_NO_DOWNLOADS"] = "1"
         os.chdir(scratch)
         main(str(chosen))

@@ -25,12 +25,22 @@ _VARIANT = 'model_file = "model.pkl"\ntrain = "train.csv"\ntest = "test.csv"\nla
 
 
 def make_files() -> None:
-    # The shipped plan's 24 audits take two minutes. A file of the same name wins, and has 4 of them.
-    plan = (SHIPPED / "scripted.toml").read_text().replace("repeats = 2", "repeats = 1")
-    Path("scripted.toml").write_text(plan.replace(', "calibrated", "hardened"', ""))
+    _shorter_plans()
     _runs()
     _model()
     _matrices()
+
+
+def _shorter_plans() -> None:
+    """Whole, these take minutes. A file of a shipped plan's name is used in its place."""
+    for name, changes in {
+        "scripted.toml": {"repeats = 2": "repeats = 1", ', "calibrated", "hardened"': ""},
+        "refusal-scripted.toml": {"\nrequests =": '\nonly = ["verdict-01", "verdict-01-twin"]\nrequests ='},
+    }.items():
+        plan = (SHIPPED / name).read_text()
+        for old, new in changes.items():
+            plan = plan.replace(old, new)
+        Path(name).write_text(plan)
 
 
 def _runs() -> None:
