@@ -125,3 +125,12 @@ async def test_escape_ends_a_range_before_it_leaves_the_run():
         assert "turn 1/" in screen.lines[0] and "Range" not in screen.text
         await screen.press("escape")
         assert "2 runs" in screen.lines[0]
+
+
+async def test_a_narrow_list_tells_a_batchs_conditions_apart(tmp_path):
+    for condition in ("tools", "no-tools"):
+        name = f"scripted-distractible__verdict-01__{condition}__1"
+        header = {"model": "scripted:distractible", "variant": "verdict-01", "cell": f"{name}@0"}
+        write_run(tmp_path / f"{name}.jsonl", run_events(run_id=name, **header))
+    async with browsing(tmp_path, size=NARROW) as screen:
+        await screen.wait_for("2 runs", " …no-tools__1 ", " …tools__1 ")

@@ -103,6 +103,8 @@ class RunTable(CursorList):
         row = [cursor, self._mark(item)]
         for column, width in self._layout_of_columns:
             text = one_line(column.text(item))
+            if column.name == "run" and item.summary.cell and len(text) > width:
+                text = self._without_other_columns(text)
             cell = (
                 fit_middle(text, width)
                 if column.name in ("run", "task")
@@ -110,6 +112,12 @@ class RunTable(CursorList):
             )
             row.append(Span(cell + self._gap, _role(column, item, text)))
         return row
+
+    def _without_other_columns(self, name: str) -> str:
+        """A batch names a run MODEL__VARIANT__…__REPEAT, and only the end has no column of its own."""
+        shown, parts = {column.name for column, _ in self._layout_of_columns}, name.split("__")
+        repeated = ("model" in shown) + ({"model", "task"} <= shown)
+        return f"…{'__'.join(parts[repeated:])}" if repeated and len(parts) > 2 else name
 
 
 def _role(column: Column, entry: Entry, text: str) -> str:
