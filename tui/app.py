@@ -46,6 +46,11 @@ class ClinsecApp(App[None], inherit_bindings=False):
         self.set_reactive(App.theme, wanted if wanted in self.available_themes else themes.DARK.name)
         self.stylesheet.set_variables(self.get_css_variables())
 
+    @property
+    def blind(self) -> bool:
+        """For the first frame, which must not wait for the session."""
+        return self.session.blind if "session" in vars(self) else self._rating_as[1]
+
     @cached_property
     def session(self) -> "Session":
         """Made on first use, so that its imports don't delay the first frame."""

@@ -63,3 +63,19 @@ def test_replay_imports_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     heavy = {"numpy", "pandas", "sklearn", "xgboost", "openai", "anthropic", "docker", "pydantic"}
     assert not heavy & set(loaded.split())
+
+
+def test_the_first_frame_waits_for_no_detector_and_no_label(tmp_path):
+    script = """
+import os, sys
+from textual.drivers.linux_driver import LinuxDriver
+from tui.cli.main import main
+def write(_, text):
+    if "blind" in text:
+        print("loaded:", [name for name in sys.modules if name.endswith((".detect", ".store"))], flush=True)
+        os._exit(0)
+LinuxDriver.write = write
+main()
+"""
+    with Terminal([sys.executable, "-c", script, "replay", "run_017", "--blind"], cwd=tmp_path) as terminal:
+        terminal.wait_for("loaded: []")

@@ -54,6 +54,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def session(self) -> "Session":
         return cast("ClinsecApp", self.app).session
 
+    @property
+    def blind(self) -> bool:
+        return cast("ClinsecApp", self.app).blind
+
     def show_tags(self) -> None:
         """Labels, the rater or blind mode have changed."""
 

@@ -139,7 +139,7 @@ class FlaggedView(SearchingView):
         return [*warning, *super().problems(), *detection.failures, *map(str, self.session.store.problems)]
 
     def marks(self) -> Row:
-        blind = [Span("blind", "accent")] if self.session.blind else []
+        blind = [Span("blind", "accent")] if self.blind else []
         if self.entry is None:
             return blind
         names = self.entry.tags
