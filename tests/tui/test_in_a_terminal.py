@@ -72,7 +72,7 @@ from textual.drivers.linux_driver import LinuxDriver
 from tui.cli.main import main
 def write(_, text):
     if "blind" in text:
-        print("loaded:", [name for name in sys.modules if name.endswith((".detect", ".store"))], flush=True)
+        os.write(1, b"loaded: %a" % [name for name in sys.modules if name.endswith((".detect", ".store"))])
         os._exit(0)
 LinuxDriver.write = write
 main()
