@@ -12,10 +12,10 @@ from statistics import median
 
 import numpy as np
 from threadpoolctl import threadpool_limits
-from trajectories.studies.irt.inputs import read_inputs
 
 from benchmarks.common import PROGRAM, peer, report, warm_bytecode
 from trajectories.studies.irt.fit import fit
+from trajectories.studies.irt.inputs import read_inputs
 from trajectories.studies.irt.matrix import Matrix
 from trajectories.studies.irt.validation import SPLITS, short_tests
 
