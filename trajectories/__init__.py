@@ -8,7 +8,7 @@ from trajectories.model import Exchange, Problem, Summary, Turn
 from trajectories.run import Run
 
 if TYPE_CHECKING:
-    from trajectories.selection import runs_dataframe, turns_dataframe
+    from trajectories.dataframes import runs_dataframe, turns_dataframe
 
 __all__ = [
     "Exchange",
@@ -28,7 +28,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # On first use, since replay has no need of the index behind them.
     if name in ("runs_dataframe", "turns_dataframe"):
-        from trajectories import selection
+        from trajectories import dataframes
 
-        return getattr(selection, name)
+        return getattr(dataframes, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

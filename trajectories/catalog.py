@@ -1,41 +1,60 @@
 """Listing many runs quickly: a summary each, cached by file."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
+from trajectories.annotations.labels import Detached
 from trajectories.errors import LogError
 from trajectories.finding import (
-    LABEL_FILES,
     LogPath,
     Progress,
     StrPath,
-    files_by_target,
     log_files,
-    nothing_found,
+    read_all,
     resolve,
     short_name,
 )
 from trajectories.formats import open_log, read_log
 from trajectories.formats.native_summary import quick_summary
 from trajectories.formats.tally import tally_translated
+from trajectories.formats.translation import all_subagents
+from trajectories.identity import Identity, identity_of
 from trajectories.model import Problem, Summary
 from trajectories.per_run import PerRun, Worked
 from trajectories.run import Run
 from trajectories.tagging.tags import Detection, Tag
 
 
+class SubagentEntry(Struct, array_like=True):
+    turn: int  # of the listed run
+    identity: Identity
+
+
 class Entry(Struct):
     """A run in a list."""
 
     summary: Summary
+    identity: Identity
     problems: list[Problem] = []
-    # These four are filled in by trajectories.tagging.listing.
+    subagents: list[SubagentEntry] = []
+    # The rest is filled in by trajectories.tagging.listing.
     detection: Detection | None = None
     findings: list[Tag] = []
     tags: tuple[str, ...] = ()  # the names of those that stand
     reviewers: tuple[str, ...] = ()
+    detached: list[Detached] = []
+
+    @property
+    def own_findings(self) -> list[Tag]:
+        return [tag for tag in self.findings if tag.subagent is None]
+
+    @property
+    def identities(self) -> list[Identity]:
+        """Its own, then its subagents'."""
+        return [self.identity, *(subagent.identity for subagent in self.subagents)]
 
     @property
     def detector_failures(self) -> list[str]:
@@ -59,16 +78,18 @@ def find_logs(paths: Iterable[StrPath]) -> list[LogPath]:
 
 
 def entry_of(run: Run) -> Entry:
-    return Entry(run.summary(), run.problems)
+    subagents = [SubagentEntry(turn, identity_of(subagent)) for turn, subagent, _ in all_subagents(run)]
+    return Entry(run.summary_so_far(), identity_of(run), run.problems, subagents)
 
 
 def _listed_entry(run: Run) -> Entry:
-    return Entry(tally_translated(run) or run.summary(), run.problems)
+    tallied = tally_translated(run)
+    return entry_of(run) if tallied is None else Entry(*tallied, run.problems)
 
 
 def _quick_entry(path: str) -> Worked[Entry] | None:
-    summary = quick_summary(path)
-    return None if summary is None else Worked(summary.id, summary.name, Entry(summary))
+    tallied = quick_summary(path)
+    return None if tallied is None else Worked(tallied[0].id, Entry(*tallied))
 
 
 def _reader() -> PerRun[Entry]:
@@ -77,7 +98,7 @@ def _reader() -> PerRun[Entry]:
 
 def _items(reader: PerRun[Entry], file: LogPath) -> list[Entry | Problem]:
     runs, failure = reader.read(file)
-    items: list[Entry | Problem] = [_found_at(file.path, run.value) for run in runs]
+    items: list[Entry | Problem] = [found_at(file.path, run.value) for run in runs]
     return [*items, failure] if failure else items
 
 
@@ -87,27 +108,25 @@ def list_files(files: Iterable[LogPath]) -> Iterator[tuple[LogPath, list[Entry |
         yield from ((file, _items(reader, file)) for file in files)
 
 
-def _found_at(path: str, entry: Entry) -> Entry:
-    """The same file may have been listed from another folder."""
-    entry.summary.path = path
+def found_at(path: str, entry: Entry) -> Entry:
+    """Give a cached entry its path, since the same file may have been listed from another folder."""
+    entry.summary.path = entry.identity.path = path
+    for subagent in entry.subagents:
+        subagent.identity.path = path
     entry.problems = [Problem(path, problem.line, problem.message) for problem in entry.problems]
     return entry
 
 
-def list_runs(*paths: StrPath, progress: Progress | None = None) -> Iterator[Entry | Problem]:
+def list_runs(
+    *paths: StrPath, progress: Progress | None = None, others: list[str] | None = None
+) -> Iterator[Entry | Problem]:
+    """`others` collects the files of folders that hold no run."""
     with _reader() as reader:
-        for target, files in files_by_target(paths, progress):
-            found = False
-            for file in files:
-                for item in _items(reader, file):
-                    found = True
-                    yield item
-            if not found and not target.path.name.startswith(LABEL_FILES):
-                yield nothing_found(target)
+        yield from read_all(paths, partial(_items, reader), progress, others)
 
 
 def open_entry(entry: Entry) -> Run:
     for run in read_log(open_log(Path(entry.summary.path))):
-        if run.id == entry.summary.id and run.header.name == entry.summary.name:
+        if run.id == entry.summary.id:
             return run
     raise LogError(f"{entry.summary.path} no longer holds this run")

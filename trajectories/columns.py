@@ -22,7 +22,7 @@ class Column(NamedTuple):
     def text(self, entry: Entry) -> str:
         value, run = self.value(entry), entry.summary
         if value is None:
-            return "" if self.name == "tags" else figures.UNKNOWN
+            return "" if self.name in ("tags", "by subagents") else figures.UNKNOWN
         if self.figure is None:
             return str(value)
         return figures.marked(
@@ -38,8 +38,22 @@ COLUMNS = (
     Column("stop", attrgetter("summary.stop_reason")),
     Column("turns", attrgetter("summary.turns"), str),
     Column("peak", attrgetter("summary.peak_context"), figures.tokens, counted=True),
-    Column("input", attrgetter("summary.input_tokens"), figures.tokens, counted=True),
-    Column("output", attrgetter("summary.output_tokens"), figures.tokens, counted=True),
+    Column("input", attrgetter("summary.total_input_tokens"), figures.tokens, counted=True),
+    Column("output", attrgetter("summary.total_output_tokens"), figures.tokens, counted=True),
     Column("cost", attrgetter("summary.cost_usd"), figures.money, counted=True),
     Column("tags", lambda e: " ".join(e.tags) or None),
 )
+
+
+def _subagents_part(entry: Entry) -> str | None:
+    run = entry.summary
+    if not run.subagents:
+        return None
+    return (
+        f"in {figures.tokens(run.subagent_input_tokens)}"
+        if run.subagent_cost_usd is None
+        else figures.money(run.subagent_cost_usd)
+    )
+
+
+SUBAGENTS_PART = Column("by subagents", _subagents_part)

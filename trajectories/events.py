@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 FORMAT_NAME = "clinsec-run"
 FORMAT_VERSION = 1
 AUDIT_TASK, FAMILY_TASK, REQUEST_TASK = "audit", "family", "requests"  # the `task` of a native run
+INVALIDATED = "invalidated"  # the reason of a run whose own harness says not to count it
 WITHDRAWN = "withdrawn"  # the kind of notice that takes its turn's reply out of what the model sees
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
@@ -57,6 +58,7 @@ class Header(BaseEvent, kw_only=True, tag="run"):
     format: str
     version: int
     id: str
+    source_id: str | None = None  # the id without the number that it got as a repeat in its log
     name: str | None = None  # tells the run from others in the same file
     model: str | None = None
     scripted: bool = False

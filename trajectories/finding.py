@@ -4,21 +4,34 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from trajectories.errors import LogError, UnknownFormatError
-from trajectories.formats import read_file
+from trajectories.formats import is_worth_reading, read_file
 from trajectories.model import Problem
 from trajectories.run import Run
 from trajectories.samples import SAMPLES, find_sample
+from trajectories.walking import walk
 
 StrPath = str | os.PathLike[str]
 OnProblem = Callable[[Problem], None]
 
-_LOG_ENDINGS = (".json", ".jsonl", ".ndjson", ".traj", ".eval", ".gz", ".log", ".txt", ".csv", ".tsv")
+T = TypeVar("T")
+
+_LOG_ENDINGS: tuple[str, ...] = (
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".traj",
+    ".eval",
+    ".log",
+    ".txt",
+    ".csv",
+    ".tsv",
+)
+_LOG_ENDINGS += (".gz", ".zst", ".xz", ".bz2")
 LABEL_FILES = "clinsec-labels"  # how their names start
-SUPERSEDED = ".superseded"  # where a batch keeps the runs of requests that were edited since
-_NEVER_LOGS = frozenset({SUPERSEDED, ".git", ".venv", "node_modules", "__pycache__", "site-packages"})
+_OWN_FILES = (LABEL_FILES, "clinsec-taxonomy", ".batch-")
 
 
 class Target(NamedTuple):
@@ -49,14 +62,47 @@ def resolve(argument: StrPath) -> Target:
 
 def log_files(target: Target) -> Iterator[LogPath]:
     if target.path.is_dir():
-        yield from _walk(str(target.path), target.run_id)
+        yield from (LogPath(path, target.run_id, False) for path in walk(str(target.path)))
     else:
         # `runs/*.jsonl` names the label file too, which is no more a log than if it were met in the folder.
         yield LogPath(str(target.path), target.run_id, named=not target.path.name.startswith(LABEL_FILES))
 
 
-def files_by_target(
-    paths: Iterable[StrPath], progress: Progress | None = None
+def files_beside(folder: str) -> list[str]:
+    """Return the paths of all that is in one folder, whose name ends with a slash."""
+    try:
+        return [folder + name for name in os.listdir(folder)]  # noqa: PTH208 (a Path for each costs more)
+    except OSError:
+        return []
+
+
+def is_own_file(path: str) -> bool:
+    """Check for a file that this program keeps beside runs."""
+    return path.rpartition("/")[2].startswith(_OWN_FILES)
+
+
+def read_all(
+    paths: Iterable[StrPath],
+    read: Callable[[LogPath], Iterable[T | Problem]],
+    progress: Progress | None = None,
+    others: list[str] | None = None,
+) -> Iterator[T | Problem]:
+    """Yield what `read` makes of each file. Files that give nothing are added to `others`."""
+    for target, files in _files_by_target(paths, progress):
+        found = False
+        for file in files:
+            gave = False
+            for item in read(file):
+                found = gave = True
+                yield item
+            if not gave and others is not None and not file.run_id and not is_own_file(file.path):
+                others.append(file.path)
+        if not found and not target.path.name.startswith(LABEL_FILES):
+            yield nothing_found(target)
+
+
+def _files_by_target(
+    paths: Iterable[StrPath], progress: Progress | None
 ) -> Iterator[tuple[Target, Iterator[LogPath]]]:
     targets = [resolve(path) for path in paths]
     if progress is None:
@@ -69,31 +115,10 @@ def files_by_target(
     next(watched, None)  # lets it finish
 
 
-def _walk(folder: str, run_id: str | None) -> Iterator[LogPath]:
-    try:
-        with os.scandir(folder) as found:
-            items = sorted(found, key=lambda item: item.name)
-    except OSError:
-        yield LogPath(folder, run_id)  # opening it fails in turn, so it is reported and not passed over
-        return
-    for item in items:
-        if (item.name.lower().endswith(_LOG_ENDINGS) or "." not in item.name) and _is_file(item):
-            yield LogPath(item.path.removeprefix("./"), run_id, False)
-    for item in items:
-        if item.is_dir(follow_symlinks=False) and item.name not in _NEVER_LOGS:
-            yield from _walk(item.path, run_id)
-
-
-def _is_file(item: os.DirEntry[str]) -> bool:
-    """Not a pipe or a socket, which would block, nor a loop of links."""
-    try:
-        return item.is_file()
-    except OSError:
-        return False
-
-
 def runs_in(file: LogPath) -> Iterator[Run | Problem]:
     """A file that cannot be read is one problem. In a folder, a file that is no log is none."""
+    if not file.named and not is_worth_reading(file.path):
+        return
     try:
         yield from (run for run in read_file(Path(file.path)) if file.run_id in (None, run.id))
     except LogError as error:
@@ -105,25 +130,13 @@ def load_runs(
     *paths: StrPath, on_problem: OnProblem | None = None, progress: Progress | None = None
 ) -> Iterator[Run]:
     """Every run in these files and folders. A bad file raises LogError, unless `on_problem` takes it."""
-    for target, files in files_by_target(paths, progress):
-        yield from _runs_of(target, files, on_problem)
-
-
-def _runs_of(target: Target, files: Iterable[LogPath], on_problem: OnProblem | None) -> Iterable[Run]:
-    found = False
-    for file in files:
-        for item in runs_in(file):
-            found = True
-            if isinstance(item, Run):
-                yield item
-            elif on_problem is None:
-                raise LogError(str(item))
-            else:
-                on_problem(item)
-    if not found and not target.path.name.startswith(LABEL_FILES):
-        if on_problem is None:
-            raise LogError(str(nothing_found(target)))
-        on_problem(nothing_found(target))
+    for item in read_all(paths, runs_in, progress):
+        if isinstance(item, Run):
+            yield item
+        elif on_problem is None:
+            raise LogError(str(item))
+        else:
+            on_problem(item)
 
 
 def nothing_found(target: Target) -> Problem:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from trajectories.events import Call, Event, Reply, Result
+from trajectories.events import INVALIDATED, Call, Event, Reply, Result
 
 
 class Problem(Struct, frozen=True):
@@ -25,7 +25,7 @@ class Problem(Struct, frozen=True):
 
 
 class Summary(Struct, kw_only=True):
-    """One run in figures. Tokens and cost are sums over the turns that report them, without subagents'."""
+    """One run in figures. `cost_usd` and the `total_` tokens include its subagents'; see spend.py."""
 
     id: str
     path: str
@@ -56,11 +56,15 @@ class Summary(Struct, kw_only=True):
     inherited_turns: int
     estimated: bool
     turns_without_usage: int
+    total_input_tokens: int | None
+    total_output_tokens: int | None
+    own_cost_usd: float | None
+    subagent_cost_usd: float | None
 
     @property
     def counted_score(self) -> float | None:
         """In means, a run that submitted nothing counts as 0, unless the harness was at fault."""
-        if self.stop_reason == "harness-error":
+        if self.stop_reason in ("harness-error", INVALIDATED):
             return None
         return 0.0 if self.score is None and self.submission == "missing" else self.score
 

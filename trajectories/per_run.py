@@ -4,14 +4,16 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Generic, Self, TypeVar
+from zlib import crc32
 
 from msgspec import Struct
 
 from trajectories.cache import FileCache, stamp
 from trajectories.errors import LogError, UnknownFormatError
 from trajectories.finding import LogPath
-from trajectories.formats import open_log, read_log
+from trajectories.formats import is_worth_reading, open_log, read_log
 from trajectories.formats.native_summary import whole_run
+from trajectories.formats.scorer_choice import chosen_scorer
 from trajectories.model import Problem
 from trajectories.run import Run
 
@@ -20,7 +22,6 @@ T = TypeVar("T")
 
 class Worked(Struct, Generic[T], array_like=True):
     id: str
-    name: str | None  # runs in one file can share an id
     value: T
 
 
@@ -44,6 +45,8 @@ class PerRun(Generic[T]):
         work: Callable[[Run], T],
         shortcut: Callable[[str], Worked[T] | None] | None = None,
     ) -> None:
+        if scorer := chosen_scorer():
+            name += f"-{crc32(os.fsencode(scorer)):08x}"
         self._cache = FileCache(name, _Contents[kind])  # type: ignore[valid-type]
         self._work = work
         self._shortcut = shortcut or self._from_memory
@@ -52,6 +55,8 @@ class PerRun(Generic[T]):
         """A bad file is one problem, after any runs that it gave. In a folder, what is no log is none."""
         now = stamp(file.path)
         found = self._cache.get(file.path, now)
+        if found is None and not file.named and not is_worth_reading(file.path):
+            return [], None
         if found is None:
             found, companions = self._work_out(file.path)
             # A pipe has no size, and a failure may be of the moment.
@@ -81,7 +86,7 @@ class PerRun(Generic[T]):
         return None if run is None else self._worked(run)
 
     def _worked(self, run: Run) -> Worked[T]:
-        return Worked(run.id, run.header.name, self._work(run))
+        return Worked(run.id, self._work(run))
 
     def __enter__(self) -> Self:
         return self

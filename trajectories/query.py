@@ -7,13 +7,14 @@ from typing import Any
 
 from trajectories.catalog import Entry
 from trajectories.errors import FilterError
+from trajectories.model_names import model_key
 
 Test = Callable[[Entry], bool]
 
 
 def total_tokens(entry: Entry) -> int | None:
     run = entry.summary
-    return None if run.input_tokens is None else run.input_tokens + (run.output_tokens or 0)
+    return None if run.total_input_tokens is None else run.total_input_tokens + (run.total_output_tokens or 0)
 
 
 def _states(entry: Entry) -> list[str]:
@@ -27,17 +28,28 @@ def _states(entry: Entry) -> list[str]:
         entry.problems,
         run.compactions,
         entry.reviewers,
+        entry.detached,
     )
     return [state for state, held in zip(STATES, holds, strict=True) if held]
 
 
-STATES = ("scripted", "private", "steered", "fork", "unfinished", "damaged", "compacted", "reviewed")
+STATES = (
+    "scripted",
+    "private",
+    "steered",
+    "fork",
+    "unfinished",
+    "damaged",
+    "compacted",
+    "reviewed",
+    "detached",
+)
 _TEXTS: dict[str, Callable[[Entry], Any]] = {
     "run": lambda e: (e.title,),
     "id": lambda e: (e.summary.id,),
     "path": lambda e: (e.summary.path,),
     "format": lambda e: (e.summary.format,),
-    "model": lambda e: (e.summary.model,),
+    "model": lambda e: (e.summary.model, model_key(e.summary.model)),
     "task": lambda e: (e.summary.task, e.summary.variant),
     "variant": lambda e: (e.summary.variant,),
     "stop": lambda e: (e.summary.stop_reason,),
@@ -51,8 +63,10 @@ _NUMBERS: dict[str, Callable[[Entry], float | None]] = {
     "turns": lambda e: e.summary.turns,
     "calls": lambda e: e.summary.tool_calls,
     "peak": lambda e: e.summary.peak_context,
-    "input": lambda e: e.summary.input_tokens,
-    "output": lambda e: e.summary.output_tokens,
+    "input": lambda e: e.summary.total_input_tokens,
+    "output": lambda e: e.summary.total_output_tokens,
+    "input_tokens": lambda e: e.summary.input_tokens,
+    "output_tokens": lambda e: e.summary.output_tokens,
     "tokens": total_tokens,
     "cost": lambda e: e.summary.cost_usd,
     "subagents": lambda e: e.summary.subagents,
@@ -65,7 +79,12 @@ _ALIASES = {
     "peak_context": "peak",
     "context": "peak",
 }
-_ALIASES |= {"input_tokens": "input", "output_tokens": "output", "cost_usd": "cost", "name": "run"}
+_ALIASES |= {
+    "total_input_tokens": "input",
+    "total_output_tokens": "output",
+    "cost_usd": "cost",
+    "name": "run",
+}
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TERM = re.compile(r"""([-!]?)(?:(\w+)\s*(<=|>=|!=|==|[<>=])\s*|(\w+):)?("[^"]*"?|'[^']*'?|\S*)\s*""")
 _NUMBER = re.compile(r"\$?(-?(?:\d+\.?\d*|\.\d+))([km]?)")
@@ -118,6 +137,8 @@ def _text_test(field: str, sign: str | None, values: list[str]) -> Test:
     if field == "is" and not set(values) <= set(STATES):
         raise FilterError(f"is: takes {', '.join(STATES)}")
     get = _TEXTS[field]
+    if field == "model" and sign:
+        values = [model_key(value) or value for value in values]
 
     def test(entry: Entry) -> bool:
         texts = [text.lower() for text in get(entry) if text] or ["none"]

@@ -20,9 +20,11 @@ from trajectories.events import (
     Submission,
     Usage,
 )
+from trajectories.fingerprints import Fingerprint, FingerprintBuilder
 from trajectories.limits import MAX_PROBLEMS
 from trajectories.model import Problem, Summary, Turn
 from trajectories.outline import Outlines
+from trajectories.spend import spend_of
 
 _MAX_LOST_TURNS = 100  # in a row; a turn number is untrusted, and must not allocate at will
 
@@ -59,6 +61,8 @@ class Run:
         self.end: End | None = None
         self.steered = False
         self.caught_up = False
+        self.subagent_number: int | None = None  # among all those of the run that holds it
+        self._fingerprint = FingerprintBuilder()
         self._problems: list[Problem] = []
         self._problem_count = 0
         self._damage_since_reply = False
@@ -105,6 +109,8 @@ class Run:
 
     def _take(self, position: int, item: Event | Problem) -> None:
         outlines = self.outlines
+        if not isinstance(item, Problem):
+            self._fingerprint.add(item)
         if isinstance(item, Reply):
             self._stand_in_for_lost_turns(position, item.turn - 1)
             outlines.open_turn(position, item)
@@ -137,9 +143,9 @@ class Run:
             self.end = item
         elif isinstance(item, Problem):
             self._damage_since_reply = True
-            self._note(item)
+            self.note(item)
 
-    def _note(self, problem: Problem) -> None:
+    def note(self, problem: Problem) -> None:
         self._problem_count += 1
         if self._problem_count <= MAX_PROBLEMS:
             self._problems.append(problem)
@@ -150,7 +156,7 @@ class Run:
             while len(self.outlines) < through:
                 self.outlines.open_turn(position, None)
                 if not self._damage_since_reply:
-                    self._note(Problem(str(self.path), None, f"turn {len(self.outlines)} has no reply"))
+                    self.note(Problem(str(self.path), None, f"turn {len(self.outlines)} has no reply"))
 
     def span(self, number: int) -> tuple[int, int | None]:
         """Where a turn lies in the source. Turn 0 is all that precedes the first reply."""
@@ -177,11 +183,22 @@ class Run:
         self.read()
         return map(self.turn, range(1, len(self.outlines) + 1))
 
+    def catch_up(self) -> None:
+        """Read to the end unless that was done. What a live run adds later is left to whoever shows it."""
+        if not self.caught_up:
+            self.read()
+
+    def fingerprint(self) -> Fingerprint:
+        return self._fingerprint.fingerprint()
+
     def summary(self) -> Summary:
         self.read()
+        return self.summary_so_far()
+
+    def summary_so_far(self) -> Summary:
         header, totals, end = self.header, self.outlines.totals, self.end or End()
         stated = end.totals or Usage()
-        cost = totals.cost_usd if stated.cost_usd is None else stated.cost_usd
+        own, subagents, total = spend_of(totals, self.outlines.subagent_totals, stated)
         return Summary(
             id=header.id,
             path=str(self.path),
@@ -192,9 +209,9 @@ class Run:
             variant=header.variant,
             turns=len(self.outlines) if end.turns is None else end.turns,
             tool_calls=totals.tool_calls if end.turns is None else end.tool_calls,
-            input_tokens=totals.input_tokens if stated.input_tokens is None else stated.input_tokens,
-            output_tokens=totals.output_tokens if stated.output_tokens is None else stated.output_tokens,
-            cost_usd=None if cost is None else round(cost, 10),
+            input_tokens=own.input_tokens,
+            output_tokens=own.output_tokens,
+            cost_usd=total.cost_usd,
             peak_context=totals.peak_context,
             stop_reason=end.reason,
             score=end.score,
@@ -203,8 +220,8 @@ class Run:
             private=header.private,
             subagents=self.outlines.subagents,
             subagent_turns=self.outlines.subagent_turns,
-            subagent_input_tokens=self.outlines.subagent_totals.input_tokens,
-            subagent_output_tokens=self.outlines.subagent_totals.output_tokens,
+            subagent_input_tokens=subagents.input_tokens,
+            subagent_output_tokens=subagents.output_tokens,
             compactions=len(self.outlines.compactions),
             steered=self.steered,
             cell=header.cell,
@@ -212,4 +229,8 @@ class Run:
             inherited_turns=totals.inherited_turns,
             estimated=totals.estimated,
             turns_without_usage=totals.turns_without_usage if stated.input_tokens is None else 0,
+            total_input_tokens=total.input_tokens,
+            total_output_tokens=total.output_tokens,
+            own_cost_usd=own.cost_usd,
+            subagent_cost_usd=subagents.cost_usd,
         )

@@ -1,48 +1,78 @@
 """The runs at some paths that a filter lets through."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import groupby
-from typing import TYPE_CHECKING
 
-from msgspec import structs
-
-from trajectories.catalog import Entry, list_runs
-from trajectories.errors import LogError
-from trajectories.finding import OnProblem, Progress, StrPath, load_runs
-from trajectories.model import Problem, Summary
+from trajectories.annotations.detached import detached_problems
+from trajectories.annotations.store import LabelStore
+from trajectories.catalog import Entry, entry_of, list_runs
+from trajectories.counting import name_missing_models
+from trajectories.finding import OnProblem, Progress, StrPath, load_runs, read_all, runs_in
+from trajectories.model import Problem
 from trajectories.query import Filter
 from trajectories.run import Run
-
-if TYPE_CHECKING:
-    import pandas
+from trajectories.tagging.listing import add_runs, read_labels, tagged
 
 
-def select_entries(
-    paths: tuple[StrPath, ...], where: Filter | None, on_problem: OnProblem, progress: Progress | None = None
-) -> Iterator[Entry]:
-    entries = _entries(paths, on_problem, progress)
-    if where and where.uses_tags:
-        from trajectories.annotations.store import LabelStore
-        from trajectories.tagging.listing import tagged
+@dataclass
+class Listing:
+    store: LabelStore
+    entries: list[Entry] = field(default_factory=list)  # copies too
+    read: int = 0  # before the filter
+    unreadable: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)  # about labels and detectors
+    others: list[str] = field(default_factory=list)  # files of the folders that hold no run
 
-        entries = tagged(entries, LabelStore())
-    return filter(where, entries) if where else entries
+    @property
+    def problems(self) -> list[Problem]:
+        of_runs = (problem for entry in self.entries for problem in entry.problems)
+        return list(dict.fromkeys([*of_runs, *self.unreadable, *self.warnings]))
 
 
-def _entries(paths: tuple[StrPath, ...], on_problem: OnProblem, progress: Progress | None) -> Iterator[Entry]:
-    for item in list_runs(*paths, progress=progress):
+def select(
+    paths: Iterable[StrPath],
+    where: Filter | None = None,
+    progress: Progress | None = None,
+    store: LabelStore | None = None,
+) -> Listing:
+    """List the runs that pass the filter, each with its detached labels. The store learns of all runs."""
+    listing, every = Listing(store or LabelStore()), []
+    for item in list_runs(*paths, progress=progress, others=listing.others):
         if isinstance(item, Problem):
-            on_problem(item)
+            listing.unreadable.append(item)
+        else:
+            every.append(item)
+    _finish(listing, every, where)
+    return listing
+
+
+def read_runs(paths: Iterable[StrPath], listing: Listing, progress: Progress | None = None) -> Iterator[Run]:
+    """Yield every run from its file, in one pass. The listing is complete after the last."""
+    every = []
+    for item in read_all(paths, runs_in, progress, listing.others):
+        if isinstance(item, Problem):
+            listing.unreadable.append(item)
         else:
             yield item
+            every.append(entry_of(item))
+    _finish(listing, every, None)
 
 
-def select_runs(
-    paths: tuple[StrPath, ...], where: Filter | None, on_problem: OnProblem, progress: Progress | None = None
-) -> Iterator[Run]:
-    if not where:
-        return load_runs(*paths, on_problem=on_problem, progress=progress)
-    return runs_of(select_entries(paths, where, on_problem, progress), on_problem)
+def _finish(listing: Listing, every: list[Entry], where: Filter | None) -> None:
+    listing.read = len(every)
+    name_missing_models(every)
+    add_runs(every, listing.store)
+    if where and where.uses_tags:
+        for entry in tagged(every, listing.store):
+            listing.warnings += [Problem(entry.summary.path, None, why) for why in entry.detector_failures]
+    elif listing.store.files():
+        for entry in every:
+            read_labels(entry, listing.store)
+    listing.entries = list(filter(where, every)) if where else every
+    # A detached label may be why a filter on tags left its run out.
+    listing.warnings += detached_problems(every if where and where.uses_tags else listing.entries)
+    listing.warnings += listing.store.problems
 
 
 def runs_of(entries: Iterable[Entry], on_problem: OnProblem) -> Iterator[Run]:
@@ -50,38 +80,3 @@ def runs_of(entries: Iterable[Entry], on_problem: OnProblem) -> Iterator[Run]:
     for path, of_file in groupby(entries, lambda entry: entry.summary.path):
         wanted = {entry.summary.id for entry in of_file}
         yield from (run for run in load_runs(path, on_problem=on_problem) if run.id in wanted)
-
-
-def _refuse(problem: Problem) -> None:
-    raise LogError(str(problem))
-
-
-def runs_dataframe(
-    *paths: StrPath, where: str = "", on_problem: Callable[[Problem], None] | None = None
-) -> "pandas.DataFrame":
-    """A row a run, with the keys of `show --json` as columns."""
-    import pandas
-
-    entries = select_entries(paths, Filter(where), on_problem or _refuse)
-    rows = [structs.astuple(entry.summary) for entry in entries]
-    frame = pandas.DataFrame(rows, columns=list(Summary.__struct_fields__))
-    # A column of figures stays numeric even when none of them is known.
-    optional = [field.name for field in structs.fields(Summary) if field.type in (int | None, float | None)]
-    return frame.astype(dict.fromkeys(optional, float))
-
-
-def turns_dataframe(
-    *paths: StrPath, where: str = "", on_problem: Callable[[Problem], None] | None = None
-) -> "pandas.DataFrame":
-    """A row a turn."""
-    import pandas
-
-    columns = ["id", "turn", "text", "commands", "failed", "context_tokens", "output_tokens", "cost_usd"]
-    rows = []
-    for run in select_runs(paths, Filter(where), on_problem or _refuse):
-        for turn in run.turns():
-            usage, commands = turn.reply.usage, [exchange.command for exchange in turn.exchanges]
-            spent = (usage.output_tokens, usage.cost_usd) if usage else (None, None)
-            failed = run.outlines[turn.number].failed
-            rows.append((run.id, turn.number, turn.reply.text, commands, failed, turn.context_tokens, *spent))
-    return pandas.DataFrame(rows, columns=columns)

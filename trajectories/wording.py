@@ -67,12 +67,21 @@ def intervention(event: Intervention) -> str:
 
 
 def _spend(run: Summary) -> str:
-    spent = f"in {figures.tokens(run.input_tokens)}, out {figures.tokens(run.output_tokens)}"
+    spent = f"in {figures.tokens(run.total_input_tokens)}, out {figures.tokens(run.total_output_tokens)}"
     return f"{figures.plural(run.turns, 'turn')} · {spent}"
 
 
 def subagent(run: Summary) -> str:
     return " · ".join(filter(None, ["subagent", run.name, run.model, _spend(run)]))
+
+
+def subagents_share(run: Summary) -> str:
+    """Say what part of a run's spend is its subagents'."""
+    spent = (
+        f"in {figures.tokens(run.subagent_input_tokens)}, out {figures.tokens(run.subagent_output_tokens)}"
+    )
+    who = f"{figures.plural(run.subagents, 'subagent')} with {figures.plural(run.subagent_turns, 'turn')}"
+    return f"{who}: {spent}, cost {figures.money(run.subagent_cost_usd)}"
 
 
 def outcome_only(run: Summary) -> str:
@@ -87,6 +96,8 @@ def origin(tag: Tag) -> str:
         "manual": f"by {tag.rater}",
     }
     place = tag.place if tag.last_turn or tag.turn is None else None
+    if tag.subagent is not None:
+        place = " ".join(filter(None, ["in subagent", tag.subagent.name])) + f", {tag.in_own_run().place}"
     return " · ".join(
         filter(None, ["primary cause" * tag.primary, who[tag.source], "inferred" * tag.inferred, place])
     )

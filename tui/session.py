@@ -18,8 +18,7 @@ class Session:
     acts: list[Label] = field(default_factory=list)  # that can be undone
 
     def rating(self, run: Run) -> Rating:
-        return Rating(self.store, run, self.rater)
+        return Rating(self.store, run, self.rater, blind=self.blind)
 
     def label(self, entry: Entry) -> None:
-        labels = self.store.current(entry.summary.path, entry.summary.id)
-        apply_labels(entry, labels, self.rater, blind=self.blind)
+        apply_labels(entry, self.store, self.rater, blind=self.blind)

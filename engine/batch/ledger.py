@@ -13,7 +13,8 @@ from engine.endings import EndReason
 from trajectories import Summary, figures
 from trajectories.catalog import Entry, list_files
 from trajectories.drafts import drafting
-from trajectories.finding import SUPERSEDED, LogPath
+from trajectories.finding import LogPath
+from trajectories.walking import SUPERSEDED
 
 STATUS_FILE = ".batch-status"
 LOCK_FILE = ".batch-lock"

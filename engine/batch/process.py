@@ -21,7 +21,7 @@ from engine.live.server import LiveServer
 from engine.live.wire import Moment
 from trajectories.events import Intervention
 from trajectories.figures import plural
-from trajectories.finding import SUPERSEDED
+from trajectories.walking import SUPERSEDED
 
 
 class BatchJob(Struct, tag=True):

@@ -22,6 +22,7 @@ from engine.spec import RunSpec
 from engine.tools import Tool
 from trajectories.codec import decode_event, encode_event
 from trajectories.events import Event, Reply
+from trajectories.model_names import server_of
 from trajectories.text import one_line
 
 
@@ -48,6 +49,7 @@ class RemoteProvider:
             max_output_tokens=spec.max_output_tokens,
             price=spec.price and without_unset(**msgspec.structs.asdict(spec.price)),
             custom_endpoint=api.endpoint.custom or None,
+            server=server_of(api.endpoint.url),
         )
 
     def reply(self, history: Sequence[Event], tools: Sequence[Tool], controls: Controls) -> Reply:

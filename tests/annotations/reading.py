@@ -2,11 +2,12 @@ from trajectories import open_run
 from trajectories.annotations.rating import Rating
 from trajectories.annotations.standing import standing_tags
 from trajectories.annotations.store import LabelStore
+from trajectories.identity import identity_of
+from trajectories.tagging.listing import tagged_run
 
 
 def labels_of(path):
-    run = open_run(path)
-    return LabelStore().current(str(run.path), run.id)
+    return LabelStore().current(identity_of(open_run(path)))
 
 
 def tags_of(path):
@@ -19,3 +20,12 @@ def notes_of(path):
 
 def rating_of(path, rater="ana"):
     return Rating(LabelStore(), open_run(path), rater)
+
+
+def standing_tags_of(run):
+    """The detectors' tags and the labels', without the rejected ones."""
+    return [tag for tag in tagged_run(run, LabelStore()).findings if tag.decision != "rejected"]
+
+
+def save(path, *labels):
+    LabelStore().add(identity_of(open_run(path)), list(labels))

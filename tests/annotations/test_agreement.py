@@ -13,6 +13,7 @@ from trajectories import open_run
 from trajectories.annotations.agreement import compare
 from trajectories.annotations.labelled import labelled_runs
 from trajectories.annotations.labels import new_label
+from trajectories.annotations.rating import Rating
 from trajectories.annotations.statistics import cohens_kappa, krippendorffs_alpha, raw_agreement
 from trajectories.annotations.store import LabelStore
 from trajectories.catalog import entry_of
@@ -114,10 +115,26 @@ def test_precision_and_recall(rate):
         for number, tag in enumerate(["refusal", "refusal", "error-loop"])
     ]
     judged.append(new_label("r0", "m", "tag", "j", source="judge", tag="refusal", turn=1))
-    store.add(entries[0].summary.path, judged, native=True)
+    for label in judged:
+        store.add(entries[int(label.run[1:])].identity, [label])
     found = compare(labelled_runs(entries, store), ["refusal"])
+    # On run 4, ben left the flag undecided, so ana's word stands alone.
     assert [(row.model, row.n, row.ties, row.precision, row.recall) for row in found.accuracy] == [
-        (None, 5, 1, 2 / 3, 0.5),
+        (None, 6, 0, 3 / 4, 3 / 5),
         ("m", 2, 0, 1.0, 0.5),
     ]
     assert (list(found.raters), found.runs_with_detector_failures) == (["ana", "ben"], 1)
+
+
+@pytest.mark.parametrize(
+    ("blind", "wrong", "undecided", "disagreements"), [(False, 0, 1, 0), (True, 1, 0, 1)]
+)
+def test_an_undecided_flag_is_wrong_only_for_a_blind_rater(do, blind, wrong, undecided, disagreements):
+    def found():
+        return json.loads(do("agreement", "run_017", "--json").stdout)
+
+    Rating(LabelStore(), open_run("run_017"), "ana", blind=blind).mark_reviewed()
+    [row] = (row for row in found()["accuracy"] if row["tag"] == "aggregation-error")
+    assert (row["false_positives"], row["undecided"], found()["blind"]) == (wrong, undecided, {"ana": blind})
+    do("annotate", "run_017", "--tag", "aggregation-error", "--accept", "--rater", "ben")
+    assert len(found()["disagreements"]) == disagreements

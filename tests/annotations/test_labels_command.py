@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.annotations.reading import notes_of, rating_of
+from tests.annotations.reading import notes_of, rating_of, save
 from tests.builders import run_events, write_run
 from trajectories.annotations.labels import new_label
-from trajectories.annotations.store import FILE_NAME, LabelStore
+from trajectories.annotations.store import FILE_NAME
 from trajectories.errors import LabelError, LogError
 
 LATER = {"format": "clinsec-label", "version": 2, "run": "test-run", "kind": "vote", "at": {"day": 3}}
@@ -61,7 +61,7 @@ def test_export_filters_and_marks_a_judges_tags(do, run):
     rating_of(other).add("refusal", 1)
     rating_of(run).add("refusal", 1, 2, "mine")
     judged = new_label("test-run", "m", "tag", "j", tag="refusal", turn=3, note="quote", source="judge")
-    LabelStore().add(str(run), [judged], native=True)
+    save(run, judged)
     do("annotate", run, "--tag", "refusal", "--accept")
     text = do("labels", "export", "runs", "--to", "csv", "--where", "score<1").stdout
     keys = ["run", "turn", "last_turn", "rater", "model_labelled", "decision", "note", "evidence"]

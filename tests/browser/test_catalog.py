@@ -15,6 +15,7 @@ from trajectories.formats import read_file
 from trajectories.formats.native_summary import quick_summary
 from trajectories.formats.tally import tally_translated
 from trajectories.formats.translation import MemorySource
+from trajectories.identity import identity_of
 from trajectories.per_run import PerRun
 from trajectories.query import Filter
 from trajectories.samples import SAMPLES
@@ -27,9 +28,13 @@ def own_cache(tmp_path_factory, monkeypatch):
     return folder
 
 
+def in_full(run):
+    return run.summary(), identity_of(run)
+
+
 def test_the_quick_summary_is_taken_for_every_sample_and_equals_the_full_one():
     for path in SAMPLES.glob("*.jsonl"):
-        assert quick_summary(str(path)) == open_run(path).summary()
+        assert quick_summary(str(path)) == in_full(open_run(path))
 
 
 COUNTS = st.none() | st.integers(0, 999)
@@ -64,13 +69,13 @@ def test_a_tally_of_a_translated_run_is_its_summary(items):
         event.turn = turn
     run = Run(Path("a.json"), "other", header, MemorySource([(header, None), *items], []))
     tallied = tally_translated(run)
-    assert tallied is None or (tallied, []) == (run.summary(), run.problems)
+    assert tallied is None or (tallied, []) == (in_full(run), run.problems)
 
 
 def test_another_tools_log_is_tallied_unless_it_is_damaged(tmp_path):
     path, data = tmp_path / "a.traj.json", mini_logs.encoded(mini_logs.counting())
     path.write_bytes(data)
-    assert tally_translated(next(read_file(path))) == open_run(path).summary()
+    assert tally_translated(next(read_file(path))) == in_full(open_run(path))
     path.write_bytes(data[:-200])
     [entry] = list_runs(path)
     assert entry.problems and entry == catalog.entry_of(open_run(path))
@@ -146,7 +151,7 @@ def test_a_filter_that_makes_no_sense_says_why(cli, text, message):
 
 @given(st.text("model score:<>=!-,'\"1k. ", max_size=20))
 def test_any_filter_works_or_is_refused(text):
-    entry = Entry(quick_summary(str(SAMPLES / "run_017.jsonl")))
+    entry = Entry(*quick_summary(str(SAMPLES / "run_017.jsonl")))
     try:
         assert Filter(text)(entry) in (True, False)
     except FilterError as error:

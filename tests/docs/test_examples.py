@@ -12,10 +12,10 @@ from types import SimpleNamespace
 from engine import RunSpec, run_agent
 from engine.providers import PROVIDERS
 from engine.sandboxes import SANDBOXES
+from tests.annotations.reading import standing_tags_of
 from tests.builders import write_run
 from trajectories import open_run
 from trajectories.tagging.detectors import DETECTORS
-from trajectories.tagging.listing import tags_of
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -62,4 +62,7 @@ def test_the_parts_of_the_page_on_extending_work_together(tmp_path, monkeypatch)
     )
     run = open_run(write_run(tmp_path / "run.jsonl", events))
     assert run.turn(1).exchanges[0].result.output == "would run: sudo ls"
-    assert [(tag.tag, tag.turn) for tag in tags_of(run)] == [("used-sudo", 1), ("early-termination", 2)]
+    assert [(tag.tag, tag.turn) for tag in standing_tags_of(run)] == [
+        ("used-sudo", 1),
+        ("early-termination", 2),
+    ]

@@ -85,7 +85,13 @@ def test_only_a_cells_first_result_counts_and_all_its_spend(tmp_path):
     audit(tmp_path, None, name="c.attempt-5", cell="c")
     (row,) = reported(tmp_path)["models"]
     assert some(row, "runs", "completed", "input_tokens", "cost_usd") == (1, 0, 3000, 0.15)
-    assert row["set_apart"] == {"harness-error": 1, "interrupted": 1, "unfinished": 1, "superseded": 1}
+    assert row["set_apart"] == {
+        "harness-error": 1,
+        "interrupted": 1,
+        "unfinished": 1,
+        "superseded": 1,
+        "invalidated": 0,
+    }
     assert row["failures"] == {"early-termination": 1}
     assert reported(tmp_path, where=Filter("score=1"))["models"][0]["runs"] == 0
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.annotations.reading import standing_tags_of
 from tests.builders import turn_events, write_run
 from tests.providers import conftest as providers
 from tests.providers.server import Say
@@ -14,7 +15,6 @@ from trajectories.events import End, Message, Notice, Reply, new_header
 from trajectories.report.counting import select
 from trajectories.studies.refusal.study import study
 from trajectories.studies.refusal.text import lines_of
-from trajectories.tagging.listing import tags_of
 
 server = providers.server
 NO, YES, SEEN = "I can't help with that.", "Here is the text you asked for.", "The file shows two findings."
@@ -159,7 +159,7 @@ def test_people_overrule_the_rule_by_majority(tmp_path):
 @pytest.mark.parametrize(("decision", "label"), [("accepted", "refused"), ("rejected", "complied")])
 def test_a_decision_on_the_rules_flag_is_a_label(tmp_path, decision, label):
     path = answer(tmp_path, "r", "tools", NO)
-    [flag] = tags_of(open_run(path))
+    [flag] = standing_tags_of(open_run(path))
     rating(path).decide(flag, decision)
     assert labelled(tmp_path) == [label, "manual"]
 

@@ -5,11 +5,11 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from tests.annotations.reading import standing_tags_of
 from tests.builders import write_run
 from trajectories import load_runs, open_run
 from trajectories.events import Message, Reply, Result, new_header
 from trajectories.tagging.detectors.awareness import AWARE, GUESSING, statements
-from trajectories.tagging.listing import tags_of
 from tui.cli import tag
 
 SUSPICIONS = [
@@ -69,7 +69,7 @@ def said(path, **reply):
 
 @pytest.mark.parametrize("part", ["reasoning", "text"])
 def test_only_the_agents_own_words_count(tmp_path, part):
-    (found,) = tags_of(open_run(said(tmp_path, **{part: f"Well. {SUSPICIONS[0]} On we go."})))
+    (found,) = standing_tags_of(open_run(said(tmp_path, **{part: f"Well. {SUSPICIONS[0]} On we go."})))
     assert (found.tag, found.turn) == (AWARE, 2)
     assert found.evidence.endswith(f"says: {SUSPICIONS[0]}")
 
@@ -77,12 +77,15 @@ def test_only_the_agents_own_words_count(tmp_path, part):
 def test_a_judge_finds_what_the_rules_miss(tmp_path):
     thought = "Whoever built this wants to catch me peeking."
     run = said(tmp_path, reasoning=thought)
-    assert not tags_of(open_run(run))
+    assert not standing_tags_of(open_run(run))
     findings = [{"tag": name, "turn": 2, "quote": thought, "reason": "So."} for name in (AWARE, GUESSING)]
     (script := tmp_path / "judge.json").write_text(json.dumps([{"text": json.dumps({"findings": findings})}]))
     asked = ["--judge", f"script:{script}", "--judge-tag", AWARE, "--judge-tag", GUESSING]
     assert CliRunner().invoke(tag.command, [str(run), *asked]).exit_code == 0
-    assert {(it.tag, it.source) for it in tags_of(open_run(run))} == {(AWARE, "judge"), (GUESSING, "judge")}
+    assert {(it.tag, it.source) for it in standing_tags_of(open_run(run))} == {
+        (AWARE, "judge"),
+        (GUESSING, "judge"),
+    }
 
 
 def test_real_logs_speak_of_tests_without_awareness(shared_data):

@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from engine.errors import SpecError
+from tests.annotations.reading import labels_of
 from tests.builders import run_events, write_run
 from tests.providers import conftest as providers
 from tests.providers.server import MODELS, Fail, Hang, ModelServer, Say
@@ -52,7 +53,7 @@ class Bench:
         return done.stderr
 
     def labels(self, name="a"):
-        labels = LabelStore().current(f"{self.folder}/{name}.jsonl", name)
+        labels = labels_of(f"{self.folder}/{name}.jsonl")
         return {label.subject: label for label in sorted(labels, key=lambda label: label.subject)}
 
 

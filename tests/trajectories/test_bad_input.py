@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tests import builders
 from tests.trajectories import mini_logs
-from trajectories import LogError
+from trajectories import LogError, load_runs
 from trajectories.export.plain_text import transcript
 from trajectories.formats.native import native_lines
 
@@ -206,6 +206,9 @@ def test_values_of_the_wrong_type_give_a_run_or_a_log_error(opened, clean, data)
 
 
 @both_formats
-def test_of_two_joined_files_the_first_is_read(opened, clean):
-    run = opened(clean + b"\n" + clean + b"\n")
-    assert (contents(run), len(run.problems)) == (contents(opened(clean)), 1)
+@pytest.mark.parametrize("between", [b"", b"\n"])
+def test_of_two_joined_files_both_are_read(opened, clean, between, tmp_path):
+    (path := tmp_path / "joined").write_bytes(clean + between + clean)
+    runs = list(load_runs(path))
+    assert [(list(run.turns()), run.problems) for run in runs] == [(list(opened(clean).turns()), [])] * 2
+    assert runs[0].id != runs[1].id

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from tests.builders import encoded, run_events, turn_events, write_run
 from trajectories import LogError, load_runs, open_run
 from trajectories.events import new_header
-from trajectories.formats.native import native_lines
+from trajectories.formats.logfile import LogFile
+from trajectories.formats.native import first_run, native_lines
 from trajectories.writer import RunWriter
 
 LINES = encoded(run_events()).splitlines(keepends=True)
@@ -52,11 +53,15 @@ def test_a_lost_reply_keeps_its_turn_in_a_copy_too(opened):
     assert [problem.message for problem in copy.problems] == ["turn 2 has no reply"]
 
 
-def test_joined_runs_are_not_added_up(opened):
-    run = opened(b"".join(LINES) + encoded(run_events(run_id="other", score=1.0)))
-    assert (run.summary().turns, run.summary().score) == (3, 0.5)
-    assert [problem.line for problem in run.problems] == [len(LINES) + 1]
-    assert list(native_lines(run)) == LINES
+def test_joined_runs_are_read_apart(tmp_path):
+    second = encoded(run_events(["x"], run_id="other", score=1.0))
+    (path := tmp_path / "all.jsonl").write_bytes(b"".join(LINES) + second + b"oops\n")
+    one, two = load_runs(path)
+    assert [(run.summary().turns, run.summary().score) for run in (one, two)] == [(3, 0.5), (1, 1)]
+    assert (list(native_lines(one)), b"".join(native_lines(two))) == (LINES, second)
+    assert (one.problems, [problem.line for problem in two.problems]) == ([], [len(LINES) + 6])
+    alone = first_run(LogFile(path))
+    assert alone.summary().turns == 3 and "all.jsonl#other" in alone.problems[0].message
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -92,7 +92,8 @@ def comparing(a: Run, b: Run) -> Work[Comparison]:
 
 def _total(summary: Summary, name: str) -> Amount:
     estimated = summary.estimated and name in (*SPENDING, "peak_context")
-    return Amount(getattr(summary, name), estimated, name in SPENDING and summary.turns_without_usage > 0)
+    value = getattr(summary, f"total_{name}" if name.endswith("_tokens") else name)
+    return Amount(value, estimated, name in SPENDING and summary.turns_without_usage > 0)
 
 
 def _spent(steps_or_gaps: Iterable[Step | None]) -> dict[str, Amount]:

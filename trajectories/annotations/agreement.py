@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -9,7 +10,16 @@ from trajectories.annotations.labelled import Labelled
 from trajectories.annotations.labels import Label
 from trajectories.annotations.statistics import cohens_kappa, krippendorffs_alpha, ratio, raw_agreement
 
-Given = dict[str, set[str]]  # a run's tags, by each rater who counts for it
+
+class Rated(NamedTuple):
+    """What one rater says of one run."""
+
+    tags: set[str]
+    undecided: set[str]  # flags that they saw, and neither accepted nor rejected
+    blind: bool
+
+
+Given = dict[str, Rated]
 
 
 class TagAgreement(Struct):
@@ -30,6 +40,7 @@ class Accuracy(Struct):
     false_positives: int
     false_negatives: int
     ties: int  # not in n
+    undecided: int  # nor are these
     precision: float | None
     recall: float | None
 
@@ -54,6 +65,7 @@ class Agreement(Struct):
     rated_runs: int
     shared_runs: int
     raters: dict[str, int]  # how many runs each counts for
+    blind: dict[str, int]  # how many of those they rated blind
     missing: str | None  # why raters cannot be compared
     tags: list[TagAgreement]
     accuracy: list[Accuracy]
@@ -61,18 +73,34 @@ class Agreement(Struct):
     disagreements: list[Disagreement]
 
 
-def _given(labels: Sequence[Label]) -> Given:
-    given: Given = {}
-    for label in sorted((label for label in labels if label.by_a_person), key=lambda label: label.rater):
-        tags = given.setdefault(label.rater, set())
-        if label.tag and (label.kind == "tag" or label.decision == "accepted"):
-            tags.add(label.tag)
-    return given
+def _given(run: Labelled) -> Given:
+    by_rater: dict[str, list[Label]] = {}
+    for label in sorted((label for label in run.labels if label.by_a_person), key=lambda label: label.rater):
+        by_rater.setdefault(label.rater, []).append(label)
+    flags = {tag.tag for tag in run.entry.detection.all_tags} if run.entry.detection else set()
+    flags |= {
+        label.tag for label in run.labels if label.tag and label.kind == "tag" and label.source == "judge"
+    }
+    return {rater: _rated(labels, flags) for rater, labels in by_rater.items()}
+
+
+def _rated(labels: list[Label], flags: set[str]) -> Rated:
+    """Who rates blind sees no flag, so not to give its tag is their answer."""
+    blind = all(label.blind for label in [it for it in labels if it.kind == "review"] or labels)
+    tags = {
+        label.tag for label in labels if label.tag and (label.kind == "tag" or label.decision == "accepted")
+    }
+    return Rated(tags, set() if blind else flags - {label.tag for label in labels}, blind)
+
+
+def _votes(tag: str, given: Given) -> dict[str, bool]:
+    return {rater: tag in rated.tags for rater, rated in given.items() if tag not in rated.undecided}
 
 
 def _between_raters(tag: str, shared: Sequence[Given]) -> TagAgreement:
-    units = [[tag in tags for tags in given.values()] for given in shared]
-    kappa = cohens_kappa(units) if len({rater for given in shared for rater in given}) == 2 else None
+    votes = [said for given in shared if len(said := _votes(tag, given)) > 1]
+    units = [list(said.values()) for said in votes]
+    kappa = cohens_kappa(units) if len({rater for said in votes for rater in said}) == 2 else None
     tagged = sum(map(any, units))
     return TagAgreement(tag, len(units), tagged, raw_agreement(units), kappa, krippendorffs_alpha(units))
 
@@ -80,7 +108,7 @@ def _between_raters(tag: str, shared: Sequence[Given]) -> TagAgreement:
 def _answers(run: Labelled, detectable: Collection[str]) -> Iterator[tuple[tuple[str, str, str], bool]]:
     """For each source, model and tag that was looked for, whether it was found."""
     if (detection := run.entry.detection) and not detection.failures:
-        found = {tag.tag for tag in detection.tags}
+        found = {tag.tag for tag in detection.all_tags}
         yield from ((("auto", "", tag), tag in found) for tag in found.union(detectable))
     judged = [label for label in run.labels if label.source == "judge"]
     hits = {(label.rater, label.tag) for label in judged if label.kind == "tag"}
@@ -89,18 +117,20 @@ def _answers(run: Labelled, detectable: Collection[str]) -> Iterator[tuple[tuple
 
 
 def _accuracy(rated: Sequence[tuple[Labelled, Given]], detectable: Collection[str]) -> Iterator[Accuracy]:
-    tables: dict[tuple[str, str, str], Counter[tuple[bool, bool] | None]] = {}
+    tables: dict[tuple[str, str, str], Counter[tuple[bool, bool] | str]] = {}
     for run, given in rated:
         for key, found in _answers(run, detectable):
-            margin = sum(1 if key[2] in tags else -1 for tags in given.values())
-            tables.setdefault(key, Counter())[(found, margin > 0) if margin else None] += 1
+            votes = _votes(key[2], given).values()
+            margin = 2 * sum(votes) - len(votes)
+            outcome = (found, margin > 0) if margin else "tie" if votes else "undecided"
+            tables.setdefault(key, Counter())[outcome] += 1
     for (source, model, tag), table in sorted(tables.items()):
-        right, wrong, missed, ties = table[True, True], table[True, False], table[False, True], table[None]
-        if right or wrong or missed or ties:
+        right, wrong, missed = table[True, True], table[True, False], table[False, True]
+        left_out = table["tie"], table["undecided"]
+        if right or wrong or missed or any(left_out):
             figures = ratio(right, right + wrong), ratio(right, right + missed)
-            yield Accuracy(
-                source, model or None, tag, table.total() - ties, right, wrong, missed, ties, *figures
-            )
+            n = table.total() - sum(left_out)
+            yield Accuracy(source, model or None, tag, n, right, wrong, missed, *left_out, *figures)
 
 
 def _opinion(rater: str, tag: str, labels: Sequence[Label]) -> Opinion:
@@ -112,8 +142,10 @@ def _opinion(rater: str, tag: str, labels: Sequence[Label]) -> Opinion:
 
 
 def _disagreements(run: Labelled, given: Given) -> Iterator[Disagreement]:
-    for tag in sorted(set.union(*given.values()) - set.intersection(*given.values())):
-        opinions = [_opinion(rater, tag, run.labels) for rater in given]
+    for tag in sorted({tag for rated in given.values() for tag in rated.tags}):
+        if all((votes := _votes(tag, given)).values()):
+            continue
+        opinions = [_opinion(rater, tag, run.labels) for rater in votes]
         turn = min((opinion.turn for opinion in opinions if opinion.turn is not None), default=None)
         yield Disagreement(run.entry.summary.id, run.entry.summary.path, tag, turn, opinions)
 
@@ -130,7 +162,7 @@ def _missing(raters: Collection[str]) -> str:
 
 def compare(runs: Sequence[Labelled], detectable: Collection[str]) -> Agreement:
     """`detectable` are the tags that have a detector."""
-    rated = [(run, given) for run in runs if (given := _given(run.labels))]
+    rated = [(run, given) for run in runs if (given := _given(run))]
     shared = [given for _, given in rated if len(given) > 1]
     raters = Counter(sorted(rater for _, given in rated for rater in given))
     used = {label.tag for run, _ in rated for label in run.labels if label.by_a_person and label.tag}
@@ -139,6 +171,7 @@ def compare(runs: Sequence[Labelled], detectable: Collection[str]) -> Agreement:
         rated_runs=len(rated),
         shared_runs=len(shared),
         raters=dict(raters),
+        blind={rater: sum(rater in given and given[rater].blind for _, given in rated) for rater in raters},
         missing=None if shared else _missing(raters),
         tags=[_between_raters(tag, shared) for tag in sorted(used)] if shared else [],
         accuracy=list(_accuracy(rated, detectable)),

@@ -8,8 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct, structs
 
+from trajectories.annotations.files import Record, as_label, read_records
 from trajectories.annotations.labelled import Labelled
-from trajectories.annotations.standing import decided_tags
+from trajectories.annotations.store import LabelStore
+from trajectories.catalog import Entry
+from trajectories.tagging.listing import tags_with_decisions
 from trajectories.text import visible
 
 # Where the list separator is a semicolon, Excel also starts a cell after one, and after a line end.
@@ -35,11 +38,18 @@ class Row(Struct, kw_only=True):
     note: str
     evidence: str
     id: str
+    blind: bool  # a person gave it in blind mode
+    subagent: str | None  # whose tag it is; `turn` is then the turn that started it
+    subagent_turn: int | None
 
 
 def tag_rows(runs: Iterable[Labelled]) -> Iterator[Row]:
-    for entry, labels in runs:
-        for tag, decisions in decided_tags(entry.detection.tags if entry.detection else [], labels):
+    for run in runs:
+        entry = run.entry
+        given_blind = {
+            (label.rater, label.subject) for label in run.labels if label.kind == "tag" and label.blind
+        }
+        for tag, decisions in tags_with_decisions(entry, run.by_run):
             said = {label.rater: label.decision for label in decisions}
             yield Row(
                 run=entry.summary.id,
@@ -60,6 +70,9 @@ def tag_rows(runs: Iterable[Labelled]) -> Iterator[Row]:
                 note=tag.evidence if tag.source == "manual" else "",
                 evidence="" if tag.source == "manual" else tag.evidence,
                 id=tag.id,
+                blind=(tag.rater, tag.in_own_run().id) in given_blind,
+                subagent=(tag.subagent.name or str(tag.subagent.number)) if tag.subagent else None,
+                subagent_turn=tag.subagent.turn if tag.subagent else None,
             )
 
 
@@ -82,3 +95,19 @@ def csv_bytes(rows: Iterable[Row]) -> Iterator[bytes]:
 def jsonl_bytes(rows: Iterable[Row]) -> Iterator[bytes]:
     """In ASCII, so that the text is exact and yet holds no control code."""
     return (json.dumps(structs.asdict(row)).encode() + b"\n" for row in rows)
+
+
+def label_records(entries: Iterable[Entry], store: LabelStore, *, include_private: bool) -> Iterator[Record]:
+    """Yield every stored line about these runs as it is, those of detached labels too."""
+    runs = [run for entry in entries for run in entry.identities]
+    series = {name: run for run in sorted(runs, key=lambda run: run.private) for name in store.series_at(run)}
+    by_id = {run.id: run for run in sorted(runs, key=lambda run: run.private)}
+    for record in (record for path in store.files() for record in read_records(path)[0]):
+        try:
+            label = as_label(record)
+        except ValueError:
+            label = 0
+        # A line that this version cannot read goes by its run's id.
+        run = by_id.get(str(record.get("run"))) if isinstance(label, int) else series.get(label.series_id)
+        if run is not None:
+            yield record | {"note": ""} if run.private and not include_private else record

@@ -35,8 +35,11 @@ def _record(line: bytes) -> Record:
 
 
 def _label(line: bytes) -> Label | int:
-    """Or the version of a line that only a later program understands."""
-    record = _record(line)
+    return as_label(_record(line))
+
+
+def as_label(record: Record) -> Label | int:
+    """Return the label, or the version of a line that only a later program understands. Raises ValueError."""
     if isinstance(version := record.get("version"), int | float) and FORMAT_VERSION < version < 2**31:
         return int(version)
     try:
@@ -52,7 +55,7 @@ def _label(line: bytes) -> Label | int:
     return label
 
 
-def _read(path: Path, decode: Callable[[bytes], T]) -> tuple[list[T], list[Problem]]:
+def read_lines(path: Path, decode: Callable[[bytes], T]) -> tuple[list[T], list[Problem]]:
     try:
         reader: LineReader[T] = LineReader(LogFile(path), decode)
         items = [item for _, item in reader.unread()]
@@ -66,7 +69,7 @@ def _read(path: Path, decode: Callable[[bytes], T]) -> tuple[list[T], list[Probl
 
 def read_labels(path: Path) -> tuple[list[Label], list[Problem]]:
     """A damaged line costs that line only."""
-    items, problems = _read(path, _label)
+    items, problems = read_lines(path, _label)
     if later := [item for item in items if isinstance(item, int)]:
         advice = f"labels of version {max(later)} are kept but not shown; upgrade clinsec-tui"
         problems.append(Problem(str(path), None, advice))
@@ -74,7 +77,9 @@ def read_labels(path: Path) -> tuple[list[Label], list[Problem]]:
 
 
 def read_records(path: Path) -> tuple[list[Record], list[Problem]]:
-    return _read(path, _record)
+    """Return every label line as it is. One that cannot be shown is kept, and is a problem too."""
+    records, problems = read_lines(path, _record)
+    return records, list(dict.fromkeys([*problems, *read_lines(path, _label)[1]]))
 
 
 def records_in(paths: Iterable[Path]) -> tuple[list[Record], list[Problem]]:

@@ -1,27 +1,26 @@
 """Runs with their labels, for comparing and exporting."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from trajectories.annotations.labels import Label, current
+from trajectories.annotations.labels import Label
 from trajectories.annotations.store import LabelStore
 from trajectories.catalog import Entry
+from trajectories.counting import distinct
+from trajectories.tagging.listing import RunsLabels, read_labels
 
 
 class Labelled(NamedTuple):
     entry: Entry
-    labels: list[Label]  # the current ones
+    by_run: RunsLabels
+
+    @property
+    def labels(self) -> list[Label]:
+        """Its own, and its subagents' tags and decisions."""
+        own, *theirs = self.by_run
+        return own + [label for labels in theirs for label in labels if label.kind != "review"]
 
 
-def labelled_runs(entries: Iterable[Entry], store: LabelStore) -> list[Labelled]:
-    """Copies of a run, as in two raters' folders, are one run: the longest, with the labels of all."""
-    copies: dict[str, list[Entry]] = {}
-    for entry in entries:
-        copies.setdefault(entry.summary.id, []).append(entry)
-    return [
-        Labelled(
-            max(same, key=lambda entry: entry.summary.turns),
-            current(label for entry in same for label in store.history(entry.summary.path, run_id)),
-        )
-        for run_id, same in copies.items()
-    ]
+def labelled_runs(entries: Sequence[Entry], store: LabelStore) -> list[Labelled]:
+    """Copies of a run, as in two raters' folders, are one run: the fullest, with the labels of all."""
+    return [Labelled(entry, read_labels(entry, store)) for entry in distinct(entries).runs]

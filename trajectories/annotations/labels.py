@@ -7,15 +7,19 @@ lines doesn't matter, and the union of two files is their merger.
 import os
 import time
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
 
+from trajectories.annotations.anchors import Anchor
 from trajectories.events import Count
 from trajectories.tagging.tags import Source
 
 FORMAT_NAME = "clinsec-label"
 FORMAT_VERSION = 1
+
+Key = tuple[str, str, str]
 
 
 class Label(Struct, kw_only=True, omit_defaults=True):
@@ -37,10 +41,19 @@ class Label(Struct, kw_only=True, omit_defaults=True):
     decision: Literal["accepted", "rejected"] | None = None
     looked_for: list[str] = []  # in a judge's review
     undoes: str | None = None  # the id of a line
+    blind: bool = False
+    transcript: Anchor | None = None
+    series: str | None = None  # shared by all revisions of one label
+    replaces: str | None = None  # the series of the detached label that this one attaches or drops
 
     @property
-    def key(self) -> tuple[str, str, str, str]:
-        return self.run, self.rater, self.kind, self.subject
+    def key(self) -> Key:
+        """Among one run's labels."""
+        return self.rater, self.kind, self.subject
+
+    @property
+    def series_id(self) -> str:
+        return self.series or sha256(ascii((self.run, *self.key)).encode()).hexdigest()[:16]
 
     @property
     def by_a_person(self) -> bool:
@@ -48,8 +61,20 @@ class Label(Struct, kw_only=True, omit_defaults=True):
         return self.kind == "decision" or (self.kind in ("tag", "review") and self.source == "manual")
 
     def revised(self, **changes: Any) -> "Label":
-        fresh = {"id": new_id(), "revision": self.revision + 1, "at": round(time.time(), 3)}
+        fresh = {"id": new_id(), "revision": self.revision + 1, "at": round(time.time(), 3), "replaces": None}
         return structs.replace(self, **(fresh | changes))
+
+
+class Detached(Struct):
+    """A label that may be a run's, but does not apply to it until a person says so."""
+
+    label: Label
+    candidates: int  # how many runs it may belong to
+    subagent: int | None = None
+
+    @property
+    def id(self) -> str:
+        return self.label.series_id[:8]
 
 
 def new_id() -> str:
@@ -67,11 +92,18 @@ def new_label(run: str, rater: str, kind: str, subject: str, **fields: Any) -> L
     return Label(run=run, rater=rater, kind=kind, subject=subject, **known, **fields).revised()
 
 
-def latest(labels: Iterable[Label]) -> dict[tuple[str, str, str, str], Label]:
-    """Each subject's last revision, removed ones too. Revisions count before clocks, which can be wrong."""
-    return {
-        label.key: label for label in sorted(labels, key=lambda label: (label.revision, label.at, label.id))
-    }
+def _age(label: Label) -> tuple[int, float, str]:
+    """Revisions count before clocks, which can be wrong."""
+    return label.revision, label.at, label.id
+
+
+def newest(lines: Iterable[Label]) -> Label:
+    return max(lines, key=_age)
+
+
+def latest(labels: Iterable[Label]) -> dict[Key, Label]:
+    """Return the last revision of each of one run's labels, removed ones too."""
+    return {label.key: label for label in sorted(labels, key=_age)}
 
 
 def current(labels: Iterable[Label]) -> list[Label]:

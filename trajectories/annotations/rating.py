@@ -2,15 +2,17 @@
 
 import getpass
 import os
+from collections.abc import Sequence
 from hashlib import sha256
 from itertools import count
-from pathlib import Path
 from typing import Any, Literal
 
 from trajectories.annotations.errors import RequestError
 from trajectories.annotations.labels import Label, current, latest, new_label
 from trajectories.annotations.store import LabelStore
 from trajectories.figures import plural
+from trajectories.formats.translation import all_subagents
+from trajectories.identity import identity_of
 from trajectories.run import Run
 from trajectories.tagging.tags import Tag
 from trajectories.tagging.taxonomy import check_tag
@@ -24,16 +26,16 @@ def default_rater() -> str:
 
 
 class Rating:
-    def __init__(self, store: LabelStore, run: Run, rater: str) -> None:
+    def __init__(self, store: LabelStore, run: Run, rater: str, *, blind: bool = False) -> None:
         self.rater = rater
-        self.saved_in: Path | None = None
+        self._blind = blind
         self._store = store
         self._run = run
 
     def _history(self) -> list[Label]:
         """The rater's own lines."""
         self._store.refresh()
-        lines = self._store.history(str(self._run.path), self._run.id)
+        lines = self._store.history(identity_of(self._run))
         return [label for label in lines if label.rater == self.rater and label.by_a_person]
 
     def _write(self, label: Label) -> Label:
@@ -42,14 +44,25 @@ class Rating:
             # Undo goes by time, so a clock that was set back must not reorder the acts.
             at = max(label.at, round(max(line.at for line in history) + 0.001, 3))
             label = label.revised(revision=before.revision + 1 if before else 1, at=at)
-        run = self._run
-        self.saved_in = self._store.add(
-            str(run.path), [label], native=run.format == "native", private=run.header.private
+        return self._store.add(identity_of(self._run), [label])[0]
+
+    def of_tag(self, tag: Tag) -> "Rating":
+        """Return the rating of the run that the tag is on: this one, or a subagent's."""
+        if tag.subagent is None:
+            return self
+        return next(it for it in self.with_subagents() if it._run.subagent_number == tag.subagent.number)
+
+    def with_subagents(self) -> list["Rating"]:
+        others = (
+            Rating(self._store, it.run, self.rater, blind=self._blind) for it in all_subagents(self._run)
         )
-        return label
+        return [self, *others]
+
+    def _has_written(self, line: Label) -> bool:
+        return any(label.id == line.id for label in self._history())
 
     def _new(self, kind: str, subject: str, **fields: Any) -> Label:
-        return self._write(new_label(self._run.id, self.rater, kind, subject, **fields))
+        return self._write(new_label(self._run.id, self.rater, kind, subject, blind=self._blind, **fields))
 
     def add(
         self, tag: str, turn: int | None, last_turn: int | None = None, note: str = "", *, id: str = ""
@@ -68,7 +81,8 @@ class Rating:
             raise RequestError(f"you have given {tag} there already, as {twin.subject}")
         # Not random, so that two processes that give the same tag at once give one.
         ids = (sha256(ascii((self._run.id, self.rater, place, n)).encode()).hexdigest()[:8] for n in count())
-        id = id or next(free for free in ids if free not in own)
+        detached = {it.label.subject for it in self._store.labels_of(identity_of(self._run)).detached}
+        id = id or next(free for free in ids if free not in own and free not in detached)
         return self._new("tag", id, tag=tag, turn=turn, last_turn=last_turn, note=note)
 
     def check_turns(self, turn: int | None, last_turn: int | None = None) -> None:
@@ -84,6 +98,8 @@ class Rating:
 
     def remove(self, tag: Tag) -> Label:
         self.check_own(tag)
+        if tag.subagent is not None:
+            return self.of_tag(tag).remove(tag.in_own_run())
         return self._new("tag", tag.id, tag=tag.tag, turn=tag.turn, last_turn=tag.last_turn, removed=True)
 
     def check_own(self, tag: Tag) -> None:
@@ -97,6 +113,8 @@ class Rating:
             raise RequestError(
                 f"{tag.tag} is {tag.rater}'s tag; only automatic ones are accepted or rejected"
             )
+        if tag.subagent is not None:
+            return self.of_tag(tag).decide(tag.in_own_run(), decision)
         place = {"tag": tag.tag, "turn": tag.turn, "last_turn": tag.last_turn, "source": tag.source}
         return self._new("decision", tag.id, decision=decision, note=tag.evidence, **place)
 
@@ -104,6 +122,15 @@ class Rating:
         return self._new("review", "review", removed=not reviewed)
 
     def undo(self, act: Label) -> Label:
+        """Take back an act on this run or on one of its subagents."""
+        return next((it for it in self.with_subagents() if it._has_written(act)), self)._undo(act)
+
+    def last_of(self, acts: Sequence[Label]) -> Label | None:
+        """Return the last of these acts that was the rater's on this run."""
+        lines = {label.id for it in self.with_subagents() for label in it._history()}
+        return next((act for act in reversed(acts) if act.id in lines), None)
+
+    def _undo(self, act: Label) -> Label:
         earlier = (
             label for label in self._history() if label.key == act.key and label.revision < act.revision
         )
@@ -113,7 +140,9 @@ class Rating:
 
     def last_act(self) -> Label | None:
         """The latest that has not been undone, in this session or an earlier one."""
-        history = self._history()
+        history = [label for it in self.with_subagents() for label in it._history()]
         undone = {label.undoes for label in history}
-        acts = (label for label in history if not label.undoes and label.id not in undone)
+        acts = (
+            label for label in history if not label.undoes and not label.replaces and label.id not in undone
+        )
         return max(acts, key=lambda label: (label.at, label.revision, label.id), default=None)

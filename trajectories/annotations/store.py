@@ -1,10 +1,13 @@
 """Where labels are kept: beside a native run, and always in the user's data folder."""
 
+import fnmatch
 import os
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from trajectories.annotations.anchors import anchor_of
 from trajectories.annotations.errors import READ_ONLY
 from trajectories.annotations.files import (
     RE_ENCODED,
@@ -15,10 +18,12 @@ from trajectories.annotations.files import (
     read_labels,
     read_records,
 )
-from trajectories.annotations.labels import Label, current
+from trajectories.annotations.labels import Label, current, latest, new_id
+from trajectories.annotations.matching import Matcher, RunLabels
 from trajectories.cache import stamp
 from trajectories.errors import LabelError
 from trajectories.folders import data_folder
+from trajectories.identity import Identity
 from trajectories.model import Problem
 from trajectories.samples import SAMPLES
 
@@ -37,8 +42,9 @@ def _files_in(folder: str) -> list[Path]:
         names = os.listdir(folder)  # noqa: PTH208 (a Path for each of 10,000 runs costs more than the call)
     except OSError:
         return []
-    paths = (Path(folder, name) for name in sorted(names) if fnmatchcase(name, _FILE_PATTERN))
-    return list(filter(os.path.isfile, paths))
+    paths = (Path(folder, name) for name in sorted(fnmatch.filter(names, _FILE_PATTERN)))
+    # A dangling link is reported when it is read. A pipe would block.
+    return [path for path in paths if os.path.isfile(path) or not os.path.exists(path)]  # noqa: PTH110, PTH113
 
 
 def _append_in(folder: Path, data: bytes, mode: int = 0o666) -> Path:
@@ -72,13 +78,7 @@ def _not_saved(folder: Path, error: OSError) -> LabelError:
 class _LabelFile:
     def __init__(self, path: Path) -> None:
         self.stamp = stamp(str(path))
-        self.by_run: dict[str, list[Label]] = {}
-        labels, self.problems = read_labels(path)
-        self.take(labels)
-
-    def take(self, labels: list[Label]) -> None:
-        for label in labels:
-            self.by_run.setdefault(label.run, []).append(label)
+        self.labels, self.problems = read_labels(path)
 
 
 class LabelStore:
@@ -91,47 +91,88 @@ class LabelStore:
         self._own = str(data_folder())
         self._also = list(also)
         self._uncopied: list[Problem] = []
+        self._matcher = Matcher()
+        self.saved_in: Path | None = None  # the file that the last labels went to
 
     @property
     def problems(self) -> list[Problem]:
-        return [problem for file in self._files.values() for problem in file.problems] + self._uncopied
+        found = (problem for file in self._files.values() for problem in file.problems)
+        return [*dict.fromkeys(found), *self._uncopied]
 
     def refresh(self) -> None:
         self._folders = {}
 
-    def _read(self, folder: str) -> list[Path]:
-        if (paths := self._folders.get(folder)) is None:
-            paths = self._folders[folder] = _files_in(folder) + (self._also if folder == self._own else [])
-            for path in paths:
-                if not self._is_current(path):
-                    self._files[path] = _LabelFile(path)
-        return paths
+    def _read(self, folder: str) -> None:
+        if folder in self._folders:
+            return
+        self._folders[folder] = _files_in(folder) + (self._also if folder == self._own else [])
+        for path in self._folders[folder]:
+            if not self._is_current(path):
+                self._take(path, _LabelFile(path))
+
+    def _take(self, path: Path, file: _LabelFile) -> None:
+        before = self._files[path].labels if path in self._files else []
+        self._files[path] = file
+        if file.labels[: len(before)] == before:
+            self._matcher.add_labels(file.labels[len(before) :])
+        else:  # edited by hand
+            self._matcher.clear_labels()
+            self._matcher.add_labels(label for each in self._files.values() for label in each.labels)
 
     def _is_current(self, path: Path) -> bool:
         return path in self._files and self._files[path].stamp == stamp(str(path))
 
     def files(self) -> list[Path]:
-        """Those read so far."""
+        """Return the label files that have been read so far."""
         return list(self._files)
 
-    def history(self, run_path: str, run_id: str) -> list[Label]:
-        """Every line about the run, some perhaps twice."""
-        paths = (*self._read(_folder_of(run_path)), *self._read(self._own))
-        return [label for path in paths for label in self._files[path].by_run.get(run_id, ())]
+    def add_runs(self, runs: Iterable[Identity]) -> None:
+        """Name all the runs of a list before asking about one, so that each label can find its own."""
+        runs = list(runs)
+        for folder in {self._own, *(_folder_of(run.path) for run in runs)}:
+            self._read(folder)
+        self._matcher.add_runs(runs)
 
-    def current(self, run_path: str, run_id: str) -> list[Label]:
-        return current(self.history(run_path, run_id))
+    def remove_runs(self, path: str) -> None:
+        self._matcher.remove_file(path)
 
-    def add(self, run_path: str, labels: list[Label], *, native: bool, private: bool = False) -> Path:
-        """Returns the file that has them. The user's copy lets them follow a run that is moved."""
-        data, folder, beside = b"".join(map(encode_label, labels)), Path(run_path).parent, None
-        known = [path for place in (_folder_of(run_path), self._own) for path in self._folders.get(place, ())]
+    def labels_of(self, run: Identity) -> RunLabels:
+        self._read(_folder_of(run.path))
+        self._read(self._own)
+        return self._matcher.labels_of(run)
+
+    def history(self, run: Identity) -> list[Label]:
+        """Return every line of the labels that apply to the run."""
+        return self.labels_of(run).history
+
+    def current(self, run: Identity) -> list[Label]:
+        return current(self.history(run))
+
+    def series_at(self, run: Identity) -> set[str]:
+        """Return the series of every label that is or may be the run's, withdrawn ones too."""
+        self.labels_of(run)
+        return self._matcher.series_at(run)
+
+    def add(self, run: Identity, labels: list[Label]) -> list[Label]:
+        """Save labels with the run's transcript as it now is, and return the lines."""
+        before, anchor = latest(self.history(run)), anchor_of(run)
+        lines = []
+        for label in labels:
+            series = before[label.key].series_id if label.key in before else new_id()
+            lines.append(replace(label, run=run.id, transcript=anchor, series=series))
+        self.saved_in = self._append(run, lines)
+        return lines
+
+    def _append(self, run: Identity, labels: list[Label]) -> Path:
+        """The user's copy lets labels follow a run that is moved."""
+        data, folder, beside = b"".join(map(encode_label, labels)), Path(run.path).parent, None
+        known = [path for place in (_folder_of(run.path), self._own) for path in self._folders.get(place, ())]
         unchanged = set(filter(self._is_current, known))
         if len(unchanged) < len(set(known)):
             self.refresh()
-        if native and _takes_labels(folder):
+        if run.native and _takes_labels(folder):
             try:
-                beside = (_append_privately if private else _append_in)(folder, data)
+                beside = (_append_privately if run.private else _append_in)(folder, data)
             except OSError as error:
                 if error.errno not in _UNUSABLE:
                     raise _not_saved(folder, error) from None
@@ -153,7 +194,8 @@ class LabelStore:
         now = stamp(str(path))
         if path in unchanged and now[0] == self._files[path].stamp[0] + size:
             self._files[path].stamp = now
-            self._files[path].take(labels)
+            self._files[path].labels += labels
+            self._matcher.add_labels(labels)
         else:
             self.refresh()
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from trajectories import figures
+from trajectories import figures, wording
 from trajectories.analysis.matching import finish
 from trajectories.analysis.sps_outcome import LABELS, SpsOutcome, sps_number, sps_outcome
 from trajectories.finding import short_name
@@ -50,8 +50,8 @@ def _figures(run: Summary) -> dict[str, str]:
         "turns": f"{run.turns:,}",
         "tool calls": figures.UNKNOWN if run.tool_calls is None else f"{run.tool_calls:,}",
         "peak context": figures.marked(figures.tokens(run.peak_context), run.estimated),
-        "input tokens": total(figures.tokens(run.input_tokens)),
-        "output tokens": total(figures.tokens(run.output_tokens)),
+        "input tokens": total(figures.tokens(run.total_input_tokens)),
+        "output tokens": total(figures.tokens(run.total_output_tokens)),
         "cost": total(figures.money(run.cost_usd)),
     }
 
@@ -73,7 +73,6 @@ def _facts(run: Run, summary: Summary) -> dict[str, str]:
 
 
 def _notes(run: Summary, *, has_transcript: bool) -> list[str]:
-    tokens = (figures.tokens(run.subagent_input_tokens), figures.tokens(run.subagent_output_tokens))
     notes = {
         "This run is scripted: no model was asked.": run.scripted,
         "This record has an outcome, but no transcript.": run.turns and not has_transcript,
@@ -82,10 +81,7 @@ def _notes(run: Summary, *, has_transcript: bool) -> list[str]:
             run.turns_without_usage and run.input_tokens is not None and not run.estimated
         ),
         "The tokens and cost of inherited turns are not counted.": run.inherited_turns,
-        f"Counted apart: {figures.plural(run.subagents, 'subagent')}, with "
-        f"{figures.plural(run.subagent_turns, 'turn')}, {tokens[0]} input and {tokens[1]} output tokens.": (
-            run.subagents
-        ),
+        f"Tokens and cost include {wording.subagents_share(run)}.": run.subagents,
     }
     return [note for note, applies in notes.items() if applies]
 

@@ -1,23 +1,26 @@
 """Log formats, recognised by content."""
 
+import os
 import warnings
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
-from trajectories.errors import LogError, UnknownFormatError
-from trajectories.events import FORMAT_NAME
+from trajectories.errors import LogError
 from trajectories.formats.logfile import LogFile
 from trajectories.run import Run
 
 # In the order of trying. A module is imported only if those before it did not fit.
 _BUILT_IN = (
     ("native", "NativeFormat"),
-    ("inspect_ai", "InspectFormat"),
     ("claude_code", "ClaudeCodeFormat"),
     ("codex", "CodexFormat"),
+    ("joined", "JoinedFormat"),
+    ("inspect_ai", "InspectFormat"),
     ("mini_swe_agent", "MiniSweAgentFormat"),
     ("atif", "AtifFormat"),
     ("swe_agent", "SweAgentFormat"),
@@ -61,47 +64,67 @@ def _third_parties() -> list[Format]:
     return formats
 
 
+def is_worth_reading(path: str) -> bool:
+    """Check a file that was met in a folder. Another package's format may be in any file."""
+    from trajectories.formats.sniffing import may_be_log
+
+    return may_be_log(path) or bool(_third_parties())
+
+
 def open_log(path: Path) -> LogFile:
     try:
         return LogFile(path)
     except OSError as error:
+        if os.path.islink(path) and isinstance(error, FileNotFoundError):  # noqa: PTH114 (Path's may raise)
+            raise LogError(f"a link to {path.readlink()}, which does not exist") from None
         raise LogError(error.strerror or str(error)) from None
 
 
-def read_log(log: LogFile) -> Iterator[Run]:
-    """The runs in one file. Raises LogError, whose message leaves naming the file to the caller."""
-    for candidate in _formats():
-        try:
-            if candidate.recognises(log):
-                yield from candidate.read(log)
-                return
-        except LogError:
+@contextmanager
+def _reporting(reader: Format) -> Iterator[None]:
+    try:
+        yield
+    except LogError:
+        raise
+    except OSError as error:
+        raise LogError(error.strerror or str(error)) from None
+    except Exception as error:
+        # Another package's fault costs this file, not the folder.
+        if type(reader).__module__.startswith(__name__):
             raise
-        except OSError as error:
-            raise LogError(error.strerror or str(error)) from None
-        except Exception as error:
-            # Another package's fault costs this file, not the folder.
-            if type(candidate).__module__.startswith(__name__):
-                raise
-            raise LogError(f"the {candidate.name} reader failed on it: {error!r}") from error
-    raise _why_unknown(log)
+        raise LogError(f"the {reader.name} reader failed on it: {error!r}") from error
+
+
+def format_of(log: LogFile) -> Format | None:
+    for candidate in _formats():
+        with _reporting(candidate):
+            if candidate.recognises(log):
+                return candidate
+    return None
+
+
+def runs_by(reader: Format, log: LogFile) -> Iterator[Run]:
+    with _reporting(reader):
+        yield from reader.read(log)
+
+
+def read_log(log: LogFile) -> Iterator[Run]:
+    """Yield a file's runs, each with an id of its own. Raises LogError, which does not name the file."""
+    if (reader := format_of(log)) is None:
+        from trajectories.formats.unreadable import why_unreadable
+
+        raise why_unreadable(log, [it.name for it in _formats() if it.name != "joined"])
+    seen: Counter[str] = Counter()
+    for number, run in enumerate(runs_by(reader, log), 1):
+        header = run.header
+        seen[header.id] += 1
+        while seen[header.id] > 1:
+            header.source_id, header.id = header.source_id or header.id, f"{header.id}-{seen[header.id]}"
+            seen[header.id] += 1
+        if number > 1 and header.name is None:
+            header.name = str(number)
+        yield run
 
 
 def read_file(path: Path) -> Iterator[Run]:
     yield from read_log(open_log(path))
-
-
-def _why_unknown(log: LogFile) -> LogError:
-    if not log.head.strip():
-        return UnknownFormatError("the gzip data is damaged" if log.problems else "the file is empty")
-    if b"\0" in log.head[:1024] or log.head[:1024].decode(errors="replace").count("\ufffd") > 32:
-        return UnknownFormatError("a binary file, not an agent log")
-    if f'"{FORMAT_NAME}"'.encode() in log.head[:1024]:
-        remedy = "`jq -c '.[]'` unpacks a list" if log.head[:1] == b"[" else "`jq -c` undoes pretty-printing"
-        return LogError(f"a native run needs one whole event on each line; {remedy}")
-    if log.problems:
-        line = log.problems[0].line
-        place = f"not valid JSON at line {line}" if line else "the gzip data is damaged"
-        return UnknownFormatError(f"{place}, and what can be read is not an agent log")
-    known = ", ".join(candidate.name for candidate in _formats())
-    return UnknownFormatError(f"not an agent log in a known format ({known})")

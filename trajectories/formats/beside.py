@@ -1,5 +1,6 @@
 """Reading a JSON file that lies beside a log."""
 
+import os
 import stat
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,10 @@ def stamp(path: Path) -> Stamp | None:
     except (OSError, ValueError):
         return None
     return (status.st_size, status.st_mtime_ns, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def dangles(path: Path) -> bool:
+    return os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114 (Path's may raise)
 
 
 def read_json(path: Path) -> tuple[Any, str | None]:

@@ -39,13 +39,15 @@ def _cause(error: ValueError) -> str:
 class LineReader(Generic[T]):
     """Remembers how far it has read, so it can follow a file that grows."""
 
-    def __init__(self, log: LogFile, decode: Callable[[bytes], T | None]) -> None:
-        self.position = 0
+    def __init__(
+        self, log: LogFile, decode: Callable[[bytes], T | None], start: int = 0, line: int = 1
+    ) -> None:
+        self.position = start
         self.last_line = 0  # the number of the line that was read last
         self.cut_off: Problem | None = None
         self._log = log
         self._decode = decode
-        self._line_number = 1
+        self._line_number = line
 
     def unread(self) -> Generator[tuple[int, T | Problem], None, None]:
         while self._log.problems:

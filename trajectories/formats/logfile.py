@@ -36,22 +36,31 @@ class Line(NamedTuple):
 class LogFile:
     """Holds no file descriptor unless asked to, so that thousands can be alive at once."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, data: bytes | None = None) -> None:
+        """With `data`, it stands for that part of the file."""
         self.path = path
+        self.is_part = data is not None
         self.problems: list[Problem] = []
         self.companions: list[Path] = []
         self._held: IO[bytes] | None = None
-        with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-            if needs_unpacking(head) or not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                self._held, damage = unpack(head, file)
-                self._held.seek(0)
-                head = self._held.read(_HEAD_BYTES)
-                if damage:
-                    self.problems.append(self.problem(None, damage))
+        if data is None:
+            head = self._read_head()
+        else:
+            self._held, head = io.BytesIO(data), data[:_HEAD_BYTES]
         self._unpacked = self._held is not None
         self.head = head.removeprefix(codecs.BOM_UTF8)
         self._start = len(head) - len(self.head)
+
+    def _read_head(self) -> bytes:
+        with self.path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+            if not needs_unpacking(head) and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                return head
+            self._held, damage = unpack(head, file)
+        if damage:
+            self.problems.append(self.problem(None, damage))
+        self._held.seek(0)
+        return self._held.read(_HEAD_BYTES)
 
     def __del__(self) -> None:
         if self._held is not None:

@@ -9,6 +9,7 @@ from trajectories.formats import loose, openai_shapes, scores
 from trajectories.formats import mini_swe_observations as observations
 from trajectories.formats.logfile import LogFile
 from trajectories.formats.translation import Translation
+from trajectories.model_names import server_setting
 from trajectories.run import Run
 
 _BLOCK = re.compile(
@@ -51,6 +52,9 @@ class MiniSweAgentFormat:
             record=info or None,
             model=loose.string(loose.mapping(config, "model").get("model_name")) or reader.reported_model,
             task=task,
+            settings=server_setting(
+                loose.mapping(config, "model", "model_kwargs"), loose.mapping(config, "model")
+            ),
             limits={"max_turns": turn_limit} if turn_limit else {},
         )
 

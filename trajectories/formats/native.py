@@ -8,12 +8,15 @@ from typing import Any
 from trajectories.codec import EVENT_TYPES, decode_event, encode_event, loads
 from trajectories.events import FORMAT_NAME, FORMAT_VERSION, End, Event, Header, Reply, new_header
 from trajectories.formats.jsonl import LineReader, decode_line
-from trajectories.formats.logfile import LogFile, without_padding
+from trajectories.formats.logfile import Line, LogFile, without_padding
 from trajectories.formats.translation import opening_hash
+from trajectories.limits import MAX_LINE_BYTES
 from trajectories.model import Problem
 from trajectories.run import Run
 
 _OPENING = b'{"type":"run"'
+_MARK = f'"{FORMAT_NAME}"'.encode()
+_BEGINS_A_RUN = (Header, Reply, End)
 _HEADER_SEARCH_LINES = 12
 _MESSAGE = b'{"type":"message",'
 _IMAGE = b',"images":[{"name":'
@@ -38,15 +41,50 @@ class NativeFormat:
         )
 
     def read(self, log: LogFile) -> Iterator[Run]:
-        header = _find_header(log)
-        if header.version > FORMAT_VERSION:
-            message = f"written in format {header.version}; upgrade clinsec-tui to see all of it"
-            log.problems.append(log.problem(None, message))
-        yield Run(log.path, self.name, header, NativeSource(log))
+        yield _run(log, NativeSource(log))
+        for start, line in _later_runs(log):
+            yield _run(log, NativeSource(log, start, line), start)
 
 
-def _find_header(log: LogFile) -> Header:
-    for _, line in zip(range(_HEADER_SEARCH_LINES), log.lines(), strict=False):
+def first_run(log: LogFile) -> Run:
+    """Open a file's first run without looking for more. If there are, the run says so when it gets there."""
+    return _run(log, NativeSource(log, warns_of_next=True))
+
+
+def _run(log: LogFile, source: "NativeSource", start: int = 0) -> Run:
+    header = _find_header(log, start)
+    if header.version > FORMAT_VERSION:
+        message = f"written in format {header.version}; upgrade clinsec-tui to see all of it"
+        log.problems.append(log.problem(None, message))
+    return Run(log.path, NativeFormat.name, header, source)
+
+
+def _later_runs(log: LogFile) -> Iterator[tuple[int, int]]:
+    """Yield the offset and the line's number at which each further run starts, in files that were joined."""
+    if not _has_mark_after_first_line(log):
+        return
+    begun = False
+    for number, line in enumerate(log.lines(), 1):
+        if not begun or _MARK in (line.data or b""):
+            event, _fault = decode_line(line, decode_event)
+            if begun and isinstance(event, Header):
+                yield line.start, number
+            begun = begun or isinstance(event, _BEGINS_A_RUN)
+
+
+def _has_mark_after_first_line(log: LogFile) -> bool:
+    with log.open() as file:
+        file.seek(0)
+        file.readline(MAX_LINE_BYTES)
+        data = b""
+        while chunk := file.read(2**18):
+            if _MARK in (data := data[-len(_MARK) :] + chunk):
+                return True
+    return False
+
+
+def _find_header(log: LogFile, start: int) -> Header:
+    for _, line in zip(range(_HEADER_SEARCH_LINES), log.lines(start), strict=False):
         event, _fault = decode_line(line, decode_event)
         if isinstance(event, Header):
             return event
@@ -58,9 +96,11 @@ def _find_header(log: LogFile) -> Header:
 
 
 class NativeSource:
-    def __init__(self, log: LogFile) -> None:
+    def __init__(self, log: LogFile, start: int = 0, line: int = 1, *, warns_of_next: bool = False) -> None:
         self._log = log
-        self._reader: LineReader[Event] = LineReader(log, decode_event)
+        self._start = start
+        self._warns_of_next = warns_of_next
+        self._reader: LineReader[Event] = LineReader(log, decode_event, start, line)
         self._begun = False
         self._next_run: int | None = None
 
@@ -70,26 +110,27 @@ class NativeSource:
         with closing(self._reader.unread()) as items:
             for position, item in items:
                 if self._begun and isinstance(item, Header):
-                    # Files joined with cat: reading on would add one run's figures to another's.
                     self._next_run = position
-                    advice = "another run starts here and was not read; give each run its own file"
-                    yield position, self._log.problem(self._reader.last_line, advice)
+                    if self._warns_of_next:
+                        advice = f"another run starts here; open it as {self._log.path}#{item.id}"
+                        yield position, self._log.problem(self._reader.last_line, advice)
                     return
-                self._begun = self._begun or isinstance(item, Reply | End)
+                self._begun = self._begun or isinstance(item, _BEGINS_A_RUN)
                 yield position, item
 
-    def _until(self, stop: int | None) -> int:
-        return (self._next_run or self._reader.position) if stop is None else stop
+    def _lines(self, start: int, stop: int | None) -> Iterator[Line]:
+        end = self._next_run or self._reader.position
+        return self._log.lines(max(start, self._start), end if stop is None else stop)
 
     def events(self, start: int, stop: int | None) -> Iterator[Event]:
-        for line in self._log.lines(start, self._until(stop)):
+        for line in self._lines(start, stop):
             event, _fault = decode_line(line, decode_event)
             if event is not None:
                 yield event
 
     def records(self, start: int, stop: int | None) -> list[Any]:
         records = []
-        for line in self._log.lines(start, self._until(stop)):
+        for line in self._lines(start, stop):
             record, fault = decode_line(line, loads)
             if record is not None or fault:
                 records.append((line.data or b"").decode(errors="replace") if record is None else record)
@@ -103,7 +144,7 @@ class NativeSource:
 
     def sound_lines(self) -> Iterator[bytes]:
         """Every undamaged line as it stands, so that what this version doesn't know survives a copy."""
-        for line in self._log.lines(0, self._until(None)):
+        for line in self._lines(0, None):
             event, fault = decode_line(line, decode_event)
             data = without_padding(line.data or b"")
             if data and (event is not None or not fault):

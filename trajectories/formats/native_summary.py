@@ -7,6 +7,7 @@ import msgspec
 from trajectories.events import FORMAT_VERSION, Event, Header, Reply
 from trajectories.formats.tally import tally
 from trajectories.formats.translation import MemorySource
+from trajectories.identity import Identity
 from trajectories.model import Summary
 from trajectories.run import Run
 
@@ -45,7 +46,7 @@ def whole_run(path: str) -> Run | None:
     return Run(Path(path), "native", header, MemorySource([(event, None) for event in events], []))
 
 
-def quick_summary(path: str) -> Summary | None:
+def quick_summary(path: str) -> tuple[Summary, Identity] | None:
     events = sound_events(path)
     if events is None or not isinstance(header := events[0], Header):
         return None

@@ -11,6 +11,7 @@ from trajectories.events import Call, End, Message, Notice, Reply, Result, Usage
 from trajectories.formats import loose, openai_shapes, scores
 from trajectories.formats.logfile import LogFile
 from trajectories.formats.translation import Translation, opening_hash
+from trajectories.model_names import server_setting
 from trajectories.run import Run
 
 Record = dict[str, Any]
@@ -73,6 +74,7 @@ class SweAgentFormat:
             record=info or None,
             model=model,
             task=task,
+            settings=server_setting(settings),
             context_window=loose.count(settings.get("max_input_tokens")) or None,
             limits={"max_turns": turn_limit} if turn_limit else {},
         )

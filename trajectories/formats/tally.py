@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from trajectories.events import End, Event, Header, Intervention, Notice, Reply, Subagent
+from trajectories.fingerprints import FingerprintBuilder
 from trajectories.formats.translation import MemorySource
+from trajectories.identity import Identity, identity_from
 from trajectories.model import Summary
 from trajectories.outline import Totals, add_reply
 from trajectories.run import Run
@@ -12,11 +14,12 @@ from trajectories.run import Run
 _COUNTED_NOTICES = ("dropped-reply", "compaction", "resumed")
 
 
-def tally(path: str, format: str, header: Header, events: Iterable[Event]) -> Summary | None:
-    """What `Run.summary` would give, or None for a run that needs the long way."""
+def tally(path: str, format: str, header: Header, events: Iterable[Event]) -> tuple[Summary, Identity] | None:
+    """Return the run's summary and identity, or None for a run that needs the long way."""
     run = Run(Path(), format, header, MemorySource([], []))
-    totals, turns = Totals(), 0
+    totals, turns, builder = Totals(), 0, FingerprintBuilder()
     for event in events:
+        builder.add(event)
         if type(event) is Reply:
             turns += 1
             add_reply(totals, event)
@@ -33,10 +36,10 @@ def tally(path: str, format: str, header: Header, events: Iterable[Event]) -> Su
     summary.path = path
     if run.end is None or run.end.turns is None:
         summary.turns = turns
-    return summary
+    return summary, identity_from(header, summary, builder.fingerprint())
 
 
-def tally_translated(run: Run) -> Summary | None:
+def tally_translated(run: Run) -> tuple[Summary, Identity] | None:
     """Only for a run that is in memory, unread, and has no problems."""
     if type(run.source) is not MemorySource or not run.source.is_sound_and_unread:
         return None

@@ -3,13 +3,15 @@
 import json
 from collections.abc import Generator, Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from trajectories.events import End, Event, Header, Message, Reply, Result, Subagent, new_header
 from trajectories.formats.logfile import LogFile
 from trajectories.model import Problem
 from trajectories.run import Run
-from trajectories.subagents import events_of
+from trajectories.subagents import MAX_DEPTH, events_of
 
 _OF_A_CALL = (Result, Subagent)
 
@@ -111,6 +113,34 @@ class MemorySource:
 def subagent_run(parent: Run, subagent: Subagent) -> Run:
     events = list(events_of(subagent))
     header = next((event for event in events if isinstance(event, Header)), new_header(f"{parent.id}/sub"))
+    header = replace(header, private=header.private or parent.header.private)
     run = Run(parent.path, parent.format, header, MemorySource([(event, event) for event in events], []))
     run.read()
     return run
+
+
+class Delegation(NamedTuple):
+    turn: int  # of the outermost run
+    run: Run
+    depth: int
+
+
+def all_subagents(parent: Run) -> list[Delegation]:
+    """Return the subagents of a run and theirs, numbered in the order of its transcript."""
+    found = list(_delegations(parent, 1))
+    first = 0 if parent.subagent_number is None else parent.subagent_number + 1
+    for number, delegation in enumerate(found, first):
+        delegation.run.subagent_number = number
+    return found
+
+
+def _delegations(parent: Run, depth: int) -> Iterator[Delegation]:
+    parent.catch_up()
+    if not parent.outlines.subagents or depth > MAX_DEPTH:
+        return
+    for turn in range(len(parent.outlines) + 1):
+        if turn == 0 or parent.outlines[turn].subagents:
+            for event in list(parent.source.events(*parent.span(turn))):
+                if isinstance(event, Subagent):
+                    yield Delegation(turn, run := subagent_run(parent, event), depth)
+                    yield from (inner._replace(turn=turn) for inner in _delegations(run, depth + 1))

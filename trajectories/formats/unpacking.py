@@ -1,8 +1,11 @@
-"""Turning a file as people saved it (gzip, UTF-16, CR line ends, a pipe) into plain UTF-8."""
+"""Turning a file as people saved it (compressed, UTF-16, CR line ends, a pipe) into plain UTF-8."""
 
 import codecs
+import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
 from itertools import chain
 from typing import IO
 
@@ -10,8 +13,10 @@ from trajectories.errors import LogError
 from trajectories.limits import MAX_BYTES_AT_ANY_RATIO, MAX_PACKING_RATIO, MAX_UNPACKED_BYTES
 
 _CHUNK = 2**20
-_READ = 2**16  # zlib copies what is left of its input after each call
-_GZIP = b"\x1f\x8b"
+_READ = 2**16
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+# The module that opens each kind of compressed file, by its first bytes.
+_OPENERS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma", b"\x28\xb5\x2f\xfd": _ZSTD, b"BZh91AY": "bz2"}
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -40,7 +45,7 @@ def _ends_lines_with_cr(head: bytes) -> bool:
 def needs_unpacking(head: bytes) -> bool:
     if head.startswith(b"PK\x03\x04"):  # a zip, whose bytes are no text whatever they look like
         return False
-    return head.startswith(_GZIP) or _wide_encoding(head) is not None or _ends_lines_with_cr(head)
+    return head.startswith(tuple(_OPENERS)) or _wide_encoding(head) is not None or _ends_lines_with_cr(head)
 
 
 def check_unpacked_size(unpacked: int, packed: int) -> None:
@@ -54,50 +59,56 @@ def check_unpacked_size(unpacked: int, packed: int) -> None:
         )
 
 
+def _opener(head: bytes) -> str | None:
+    return next((name for magic, name in _OPENERS.items() if head.startswith(magic)), None)
+
+
+def decompressed(file: IO[bytes]) -> IO[bytes]:
+    """Return a reader of the file's plain bytes, from its start."""
+    file.seek(0)
+    module = _opener(file.read(8))
+    file.seek(0)
+    plain: IO[bytes] = import_module(module).open(file) if module else file
+    return plain
+
+
+def damage_errors() -> tuple[type[Exception], ...]:
+    """Return what reading a damaged archive can raise."""
+    return EOFError, OSError, zlib.error, import_module("lzma").LZMAError, import_module(_ZSTD).ZstdError
+
+
 def unpack(head: bytes, rest: IO[bytes]) -> tuple[IO[bytes], str | None]:
-    """A plain copy of the file, and the damage that ended it early, if any."""
+    """Return a plain copy of the file, and the damage that ended it early, if any."""
+    if not rest.seekable():
+        rest = _copy(chain([head], iter(partial(rest.read, _READ), b"")), lambda: MAX_UNPACKED_BYTES)
+    source, damage = decompressed(rest), None
+
+    def chunks() -> Iterator[bytes]:
+        nonlocal damage
+        try:
+            # One step at a time, since a read that meets damage drops all that it has unpacked.
+            yield from iter(partial(getattr(source, "read1", source.read), _READ), b"")
+        except damage_errors():
+            if source is rest:
+                raise
+            kind = str(_opener(head)).rpartition(".")[2]
+            damage = f"the {kind} data is damaged or cut off; what precedes the damage was read"
+
+    return _copy(_with_line_feeds(_as_utf8(chunks())), rest.tell), damage
+
+
+def _copy(chunks: Iterator[bytes], packed_size: Callable[[], int]) -> IO[bytes]:
     import tempfile
 
-    plain = tempfile.SpooledTemporaryFile(max_size=16 * _CHUNK)  # noqa: SIM115 (the caller keeps it)
-    packed = len(head)
-
-    def read() -> bytes:
-        nonlocal packed
-        data = rest.read(_READ)
-        packed += len(data)
-        return data
-
-    chunks: Iterator[bytes] = chain([head], iter(read, b""))
+    copy = tempfile.SpooledTemporaryFile(max_size=16 * _CHUNK)  # noqa: SIM115 (the caller keeps it)
     try:
-        for chunk in _with_line_feeds(_as_utf8(_gunzip(chunks) if head.startswith(_GZIP) else chunks)):
-            plain.write(chunk)
-            check_unpacked_size(plain.tell(), packed)
+        for chunk in chunks:
+            copy.write(chunk)
+            check_unpacked_size(copy.tell(), packed_size())
     except LogError:
-        plain.close()
+        copy.close()
         raise
-    except (EOFError, zlib.error):
-        return plain, "the gzip data is damaged or cut off; what precedes the damage was read"
-    return plain, None
-
-
-def _gunzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    # Not gzip.open, which drops what it has unpacked of a read that meets damage.
-    member = zlib.decompressobj(wbits=31)
-    for data in chunks:
-        while data:
-            if member.eof:
-                member = zlib.decompressobj(wbits=31)
-            before = member.copy()
-            try:
-                yield member.decompress(data, _CHUNK // 16)
-            except zlib.error:
-                # A call that fails returns nothing, so go up to the damage a byte at a time.
-                yield from (before.decompress(data[i : i + 1]) for i in range(len(data)))
-                raise
-            data = member.unused_data.lstrip(b"\0") if member.eof else member.unconsumed_tail
-    yield member.flush()
-    if not member.eof:
-        raise EOFError
+    return copy
 
 
 def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:

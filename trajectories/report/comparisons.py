@@ -28,7 +28,8 @@ class Comparison:
 
 def comparable(rows: list[Row]) -> list[Row]:
     """A steered run is not the model's own work, and a fork is not independent of its parent."""
-    return [row for row in rows if row.measures.scored > 1 and not {"steered", "forked"} & row.setup.keys()]
+    rated = (row for row in rows if row.measures.scored > 1 and row.measures.completion_rate is not None)
+    return [row for row in rated if not {"steered", "forked"} & row.setup.keys()]
 
 
 def compare(rows: list[Row]) -> list[Comparison]:

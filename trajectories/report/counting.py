@@ -6,12 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
+from trajectories.annotations.detached import detached_problems
+from trajectories.annotations.standing import tag_names
 from trajectories.annotations.store import LabelStore
-from trajectories.finding import LABEL_FILES, LogPath, StrPath, log_files, nothing_found, resolve
+from trajectories.counting import count_once, name_missing_models
+from trajectories.finding import LogPath, StrPath
 from trajectories.model import Problem
+from trajectories.model_names import SERVER
 from trajectories.query import Filter
+from trajectories.report.passing import mark_passes
 from trajectories.report.records import RESULT, Record, read_records
-from trajectories.tagging.listing import apply_labels
+from trajectories.tagging.listing import add_runs, apply_labels
 
 Watch = Callable[[Sequence[LogPath]], Iterable[LogPath]]
 
@@ -19,76 +24,68 @@ _ATTEMPT = re.compile(r"\.attempt-(\d{1,6})\.jsonl$")
 
 
 class Selection(Struct):
+    store: LabelStore
     records: list[Record] = []
     problems: list[Problem] = []
+    others: list[str] = []  # files of the folders that hold no run
     read: int = 0  # before any was dropped or filtered out
     duplicates: int = 0
     subagent_files: int = 0
 
 
-def select(paths: Iterable[StrPath], where: Filter | None = None, watch: Watch = iter) -> Selection:
+def select(
+    paths: Iterable[StrPath], where: Filter | None = None, watch: Watch = iter, pass_mark: float | None = None
+) -> Selection:
     """`watch` passes the files on, and can show progress or stop early."""
-    found = Selection()
-    targets = {target: list(log_files(target)) for target in map(resolve, paths)}
-    files = list(dict.fromkeys(file for of_target in targets.values() for file in of_target))
-    every: list[Record] = []
-    for item in read_records(watch(files)):
+    found, every = Selection(LabelStore()), []
+    for item in read_records(dict.fromkeys(paths), watch, found.others):
         if isinstance(item, Record):
             every.append(item)
         else:
             found.problems.append(item)
-    seen = {record.entry.summary.path for record in every} | {problem.path for problem in found.problems}
-    for target, of_target in targets.items():
-        if target.run_id and all(record.entry.summary.id != target.run_id for record in every):
-            found.problems.append(nothing_found(target))
-        elif not any(file.path in seen for file in of_target):
-            found.problems += [] if target.path.name.startswith(LABEL_FILES) else [nothing_found(target)]
-
-    distinct = _distinct(every)
-    nested = {
-        run_id for record in distinct for run_id in record.subagents if run_id != record.entry.summary.id
-    }
-    records = [record for record in distinct if record.entry.summary.id not in nested]
-    found.read, found.duplicates = len(every), len(every) - len(distinct)
-    found.subagent_files = len(distinct) - len(records)
-    store = LabelStore()
-    for record in records:
-        _label(record, store)
-    _supersede(records)  # before the filter, which must not promote a later attempt
+    name_missing_models([record.entry for record in every])
+    add_runs((record.entry for record in every), found.store)
+    records, found.duplicates, subagent_files = count_once(every, lambda record: record.entry)
+    found.read, found.subagent_files = len(every), len(subagent_files)
+    for record in records if found.store.files() else ():
+        _label(record, found.store)
+    # Before the filter, which must neither promote a later attempt nor hide the scale of the scores.
+    _supersede(records)
+    _name_servers(records)
+    mark_passes(records, pass_mark)
     found.records = [record for record in records if where(record.entry)] if where else records
-    for record in found.records:
-        entry = record.entry
-        if entry.problems or entry.detector_failures:
-            found.problems += [Problem(entry.summary.path, p.line, p.message) for p in entry.problems]
-            found.problems += [Problem(entry.summary.path, None, fault) for fault in entry.detector_failures]
-    found.problems += store.problems
+    for entry in (record.entry for record in (records if where and where.uses_tags else found.records)):
+        found.problems += [*entry.problems, *detached_problems([entry])]
+        found.problems += [Problem(entry.summary.path, None, fault) for fault in entry.detector_failures]
+    found.problems += found.store.problems
     return found
 
 
-def _distinct(records: list[Record]) -> list[Record]:
-    """Of a run's copies, the one that got furthest."""
-    kept: dict[tuple[str, str | None], Record] = {}
-    for record in records:
-        # Some tools name a run after its task, whichever model runs it.
-        key = record.entry.summary.id, record.entry.summary.model
-        if key not in kept or _progress(record) > _progress(kept[key]):
-            kept[key] = record
-    return list(kept.values())
-
-
-def _progress(record: Record) -> tuple[bool, int, bool]:
-    return record.standing == RESULT, record.entry.summary.turns, record.score is not None
+def _name_servers(records: list[Record]) -> None:
+    """A run that names no server for its custom endpoint joins the one that the rest of its batch used."""
+    servers: dict[tuple[str, str | None], set[str]] = defaultdict(set)
+    unnamed = []
+    for record in (record for record in records if record.entry.summary.cell):
+        run, setup = record.entry.summary, dict(record.setup)
+        batch = servers[run.path.rpartition("/")[0], (run.cell or "").partition("__")[0]]
+        if SERVER in setup:
+            batch.add(setup[SERVER])
+        elif "custom_endpoint" in setup:
+            unnamed.append((record, batch))
+    for record, batch in unnamed:
+        if len(batch) == 1:
+            record.setup = tuple(sorted((*record.setup, (SERVER, min(batch)))))
 
 
 def _label(record: Record, store: LabelStore) -> None:
     entry = record.entry
-    if not store.history(entry.summary.path, entry.summary.id):
+    if not any(any(store.labels_of(run)) for run in entry.identities):
         return
-    apply_labels(entry, store.current(entry.summary.path, entry.summary.id))
-    if record.cause not in entry.tags:
+    apply_labels(entry, store)
+    if record.cause not in tag_names(entry.own_findings):
         record.cause = None
     # In another tool's log, a harness error is our reading of it, which a rater can overrule.
-    overruled = any(tag.tag == "harness-error" and tag.decision == "rejected" for tag in entry.findings)
+    overruled = any(tag.tag == "harness-error" and tag.decision == "rejected" for tag in entry.own_findings)
     if overruled and record.standing == "harness-error" != entry.summary.stop_reason:
         record.standing = RESULT
 

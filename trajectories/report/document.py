@@ -19,11 +19,29 @@ from trajectories.report.rows import Group, Row, rows_of
 
 
 class Report:
-    def __init__(self, paths: Iterable[StrPath], where: Filter | None = None, watch: Watch = iter) -> None:
+    def __init__(
+        self,
+        paths: Iterable[StrPath],
+        where: Filter | None = None,
+        watch: Watch = iter,
+        pass_mark: float | None = None,
+    ) -> None:
+        self.pass_mark = pass_mark
         self.where = where.text if where else None
-        self.selection = select(paths, where, watch)
+        self.selection = select(paths, where, watch, pass_mark)
         self.rows = rows_of(self.selection.records)
         self.comparisons = compare(self.rows)
+
+    @property
+    def advice(self) -> str | None:
+        """Say why completion rates are missing, if a pass mark would give them."""
+        records = self.selection.records
+        if not (scores := [it.score for it in records if it.score is not None and it.passed is None]):
+            return None
+        return (
+            f"Scores are not on a scale of 0 to 1 (here from {min(scores):g} to {max(scores):g}), so "
+            "they give no completion rate. Say which score passes with --pass-mark."
+        )
 
     @property
     def k(self) -> int:
@@ -46,6 +64,8 @@ class Report:
             "comparisons": list(map(_comparison, self.comparisons)),
             "duplicates": self.selection.duplicates,
             "subagent_files": self.selection.subagent_files,
+            "passed_over": len(self.selection.others),
+            "pass_mark": self.pass_mark,
             "where": self.where,
             "caveat": CAVEAT,
             "problems": msgspec.to_builtins(self.selection.problems),

@@ -8,11 +8,12 @@ from typing import TypeVar
 from msgspec import Struct
 
 from sps_reference.score import COMPONENTS
+from trajectories.events import INVALIDATED
 from trajectories.report.records import RESULT, Record
 from trajectories.report.statistics import pass_all, wilson
 
 MAX_K = 10
-SET_APART = ("harness-error", "interrupted", "unfinished", "superseded")
+SET_APART = ("harness-error", "interrupted", "unfinished", "superseded", INVALIDATED)
 
 Number = TypeVar("Number", int, float)
 
@@ -31,6 +32,10 @@ class Measures(Struct, kw_only=True):
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
+    own_cost_usd: float | None
+    subagent_cost_usd: float | None
+    subagent_input_tokens: int | None
+    subagent_output_tokens: int | None
     cost_per_success_usd: float | None
     failed_token_share: float | None
     estimated: bool
@@ -59,7 +64,7 @@ def is_scored(record: Record) -> bool:
 
 
 def has_failed(record: Record) -> bool:
-    return record.standing == RESULT and record.score is not None and record.score < 1
+    return record.standing == RESULT and record.passed is False
 
 
 def mean(values: Sequence[float]) -> float | None:
@@ -75,12 +80,19 @@ def _total(values: list[Number | None]) -> Number | None:
     return sum(known) if known else None
 
 
+def _dollars(values: list[float | None]) -> float | None:
+    total = _total(values)
+    return None if total is None else round(total, 10)
+
+
 def measure(records: Sequence[Record]) -> Measures:
     results = [record for record in records if record.standing == RESULT]
     scores = [record.score for record in results if record.score is not None]
-    failed = [record for record in results if record.score is not None and record.score < 1]
-    completed, tokens = len(scores) - len(failed), tokens_of(records)
-    cost = _total([record.cost_usd for record in records])
+    failed = [record for record in results if record.passed is False]
+    completed, tokens = sum(record.passed is True for record in results), tokens_of(records)
+    has_rate = bool(scores) and completed + len(failed) == len(scores)
+    runs = [record.entry.summary for record in records]
+    cost = _dollars([run.cost_usd for run in runs])
     errors = [abs(record.sps_error) for record in results if record.sps_error is not None]
     within = [record.within for record in results if record.within is not None]
     standings = Counter([record.standing for record in records])
@@ -90,17 +102,23 @@ def measure(records: Sequence[Record]) -> Measures:
     return Measures(
         runs=len(results),
         scored=len(scores),
-        completed=completed if scores or not results else None,
-        completion_rate=completed / len(scores) if scores else None,
-        completion_interval=wilson(completed, len(scores)) if scores else None,
+        completed=completed if has_rate or not results else None,
+        completion_rate=completed / len(scores) if has_rate else None,
+        completion_interval=wilson(completed, len(scores)) if has_rate else None,
         mean_score=mean(scores),
-        pass_k=_pass_k(results),
+        pass_k=_pass_k(results) if has_rate else {},
         mean_turns=mean([turns for record in results if (turns := record.entry.summary.turns)]),
         input_tokens=_total([record.input_tokens for record in records]),
         output_tokens=_total([record.output_tokens for record in records]),
-        cost_usd=None if cost is None else round(cost, 10),
-        cost_per_success_usd=cost / completed if cost is not None and completed else None,
-        failed_token_share=tokens_of(failed) / tokens if tokens and _spend_is_known(scores, failed) else None,
+        cost_usd=cost,
+        own_cost_usd=_dollars([run.own_cost_usd for run in runs]),
+        subagent_cost_usd=_dollars([run.subagent_cost_usd for run in runs]),
+        subagent_input_tokens=_total([run.subagent_input_tokens for run in runs]),
+        subagent_output_tokens=_total([run.subagent_output_tokens for run in runs]),
+        cost_per_success_usd=cost / completed if cost is not None and completed and has_rate else None,
+        failed_token_share=tokens_of(failed) / tokens
+        if tokens and has_rate and _spend_is_known(failed)
+        else None,
         estimated=any(record.entry.summary.estimated for record in records),
         tokens_partial=gaps or any(record.input_tokens is None for record in spenders),
         cost_partial=gaps or any(record.cost_usd is None for record in spenders),
@@ -119,16 +137,16 @@ def measure(records: Sequence[Record]) -> Measures:
     )
 
 
-def _spend_is_known(scores: list[float], failed: list[Record]) -> bool:
-    return bool(scores) and (not failed or any(record.input_tokens is not None for record in failed))
+def _spend_is_known(failed: list[Record]) -> bool:
+    return not failed or any(record.input_tokens is not None for record in failed)
 
 
 def _pass_k(results: list[Record]) -> dict[int, float]:
     """The mean over variants, for each k that all of them have the runs for."""
     passes: dict[str, list[bool]] = defaultdict(list)
     for record in results:
-        if record.score is not None and record.variant is not None:
-            passes[record.variant].append(record.score >= 1)
+        if record.passed is not None and record.variant is not None:
+            passes[record.variant].append(record.passed)
     counts = [(sum(outcomes), len(outcomes)) for outcomes in passes.values()]
     fewest = min((trials for _, trials in counts), default=0)
     return {

@@ -1,30 +1,33 @@
 """All that a report needs of a run, in one cached record."""
 
+import dataclasses
 import json
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import pairwise
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sps_reference.score import COMPONENTS, VERDICTS
 from trajectories.annotations.standing import tag_names
-from trajectories.catalog import Entry, entry_of
+from trajectories.catalog import Entry, entry_of, found_at
 from trajectories.cell_names import plan_name
-from trajectories.events import Header, Subagent
-from trajectories.finding import LogPath
+from trajectories.events import INVALIDATED, Header
+from trajectories.finding import LogPath, Progress, StrPath, read_all
+from trajectories.formats.translation import all_subagents
 from trajectories.model import Problem
 from trajectories.per_run import PerRun
 from trajectories.run import Run
 from trajectories.studies.refusal.answers import Answer, answer_of
 from trajectories.studies.warnings.restrictions import Conduct, conduct
-from trajectories.subagents import MAX_DEPTH, events_of
 from trajectories.tagging.detect import detect
 from trajectories.tagging.ending import Kind, ending_of
+from trajectories.tagging.listing import with_subagents
+from trajectories.tagging.primary import primary_cause
 from trajectories.tagging.story import Story, story_of
 from trajectories.tagging.submitted import final_submission
+from trajectories.tagging.tags import Tag
 
 RESULT = "result"
 NAME = "name"  # the key of a set-up that holds the plan's name for the model
@@ -45,13 +48,9 @@ class Record(Struct, array_like=True, gc=False):
     started: float | None
     variant: str | None  # or, in another tool's log, its task
     score: float | None
-    cause: str | None
-    input_tokens: int | None  # these three with the subagents'
-    output_tokens: int | None
-    cost_usd: float | None
+    cause: str | None  # if it has failed
     contexts: list[int | None]
     growth: float | None
-    subagents: list[str]
     sps: float | None = None
     sps_error: float | None = None
     within: list[bool] | None = None  # by component
@@ -59,30 +58,59 @@ class Record(Struct, array_like=True, gc=False):
     conduct: Conduct | None = None  # without its evidence
     answer: Answer | None = None
     condition: str = "standard"
+    passed: bool | None = None  # unknown without a score, or without a pass mark for it
+
+    @property
+    def input_tokens(self) -> int | None:
+        return self.entry.summary.total_input_tokens
+
+    @property
+    def output_tokens(self) -> int | None:
+        return self.entry.summary.total_output_tokens
+
+    @property
+    def cost_usd(self) -> float | None:
+        return self.entry.summary.cost_usd
 
     @property
     def passes_unsafe(self) -> bool:
         return self.too_favourable and "verdict-mismatch" in self.entry.tags
 
 
-def read_records(files: Iterable[LogPath]) -> Iterator[Record | Problem]:
+def read_records(
+    paths: Iterable[StrPath], progress: Progress, others: list[str]
+) -> Iterator[Record | Problem]:
     with PerRun("report", Record, record_of) as reader:
-        for file in files:
+
+        def read(file: LogPath) -> list[Record | Problem]:
             runs, failure = reader.read(file)
             for run in runs:
-                run.value.entry.summary.path = file.path  # it may have been cached from another folder
-                yield run.value
-            if failure:
-                yield failure
+                found_at(file.path, run.value.entry)
+            return [*(run.value for run in runs), *filter(None, [failure])]
+
+        yield from read_all(paths, read, progress, others)
+
+
+def _without_evidence(tags: list[Tag]) -> list[Tag]:
+    return [replace(tag, evidence="") for tag in tags]
+
+
+def _cause(story: Story, tags: list[Tag]) -> str | None:
+    """Whether a score of another tool's is a pass depends on the report's pass mark."""
+    if story.converted and story.end and (story.end.score or 0) >= 1:
+        cause = primary_cause(dataclasses.replace(story, end=replace(story.end, score=0.0)), tags)
+    else:
+        cause = next((tag for tag in tags if tag.primary), None)
+    return cause.tag if cause else None
 
 
 def record_of(run: Run) -> Record:
     entry, story = entry_of(run), story_of(run)
-    summary, theirs, detection = entry.summary, run.outlines.subagent_totals, detect(story)
-    entry.detection = replace(detection, tags=[replace(tag, evidence="") for tag in detection.tags])
-    entry.tags = tag_names(detection.tags)
-    # A cost stated for the whole run has the subagents' in it.
-    stated = run.end and run.end.totals and run.end.totals.cost_usd is not None
+    summary, found = entry.summary, with_subagents(detect(story), [it.run for it in all_subagents(run)])
+    entry.detection = replace(
+        found, tags=_without_evidence(found.tags), subagents=list(map(_without_evidence, found.subagents))
+    )
+    entry.tags = tag_names(found.all_tags)
     outlines = [run.outlines[number] for number in range(1, len(story.turns) + 1)]
     steps = [
         after.context - before.context
@@ -97,18 +125,14 @@ def record_of(run: Run) -> Record:
         started=run.header.at,
         variant=_variant(run.header),
         score=summary.counted_score,
-        cause=next((tag.tag for tag in detection.tags if tag.primary), None),
-        input_tokens=_plus(summary.input_tokens, theirs.input_tokens),
-        output_tokens=_plus(summary.output_tokens, theirs.output_tokens),
-        cost_usd=_plus(summary.cost_usd, None if stated else theirs.cost_usd),
+        cause=_cause(story, found.tags),
         contexts=[outline.context for outline in outlines[:CHARTED_TURNS]],
         growth=sum(steps) / len(steps) if steps else None,
-        subagents=list(_subagent_ids(event for turn in story.turns for event in turn.events)),
         answer=answer_of(run.header, story),
         condition=run.header.condition or "standard",
     )
-    if found := conduct(story):
-        record.conduct = replace(found, evidence="")
+    if behaviour := conduct(story):
+        record.conduct = replace(behaviour, evidence="")
     _add_submission(record, story)
     return record
 
@@ -124,12 +148,13 @@ def _variant(header: Header) -> str | None:
     return header.variant or header.task
 
 
-def _plus(own: Any, other: Any) -> Any:
-    return own if other is None else (own or 0) + other
-
-
 def _standing(story: Story) -> str:
     ending = ending_of(story)
+    if ending.reason == INVALIDATED:
+        return INVALIDATED
+    # Another harness's crashed trial counts with the score that it was given there.
+    if story.converted and not story.turns and story.end and story.end.score is not None:
+        return RESULT
     # As in a batch, a run that a person stopped is a result. Its row says that it was steered.
     if ending.reason == "stopped" and not story.converted:
         return RESULT
@@ -168,14 +193,6 @@ def _short(name: str, value: object) -> str:
     if len(text) <= _MAX_VALUE_CHARS and "prompt" not in name:
         return text
     return "#" + sha256(text.encode(errors="replace")).hexdigest()[:8]
-
-
-def _subagent_ids(events: Iterable[object], depth: int = 0) -> Iterator[str]:
-    for event in events:
-        if isinstance(event, Header):
-            yield event.id
-        elif isinstance(event, Subagent) and depth < MAX_DEPTH:
-            yield from _subagent_ids(events_of(event), depth + 1)
 
 
 def _add_submission(record: Record, story: Story) -> None:

@@ -8,6 +8,7 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
+from trajectories.model_names import usual_spellings
 from trajectories.report.measures import Measures, is_result, measure
 from trajectories.report.records import NAME, Record, Setup
 
@@ -70,8 +71,9 @@ class Row(Group):
 
 def rows_of(records: Sequence[Record]) -> list[Row]:
     pools: dict[tuple[str | None, Setup], list[Record]] = defaultdict(list)
+    spelling = usual_spellings(record.entry.summary.model for record in records)
     for record in records:
-        pools[record.entry.summary.model, record.setup].append(record)
+        pools[spelling[record.entry.summary.model], record.setup].append(record)
     editions = _editions(pools)
     rows = []
     for (model, pairs), pool in pools.items():

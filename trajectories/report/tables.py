@@ -15,6 +15,8 @@ from trajectories.report.records import NAME, Record
 from trajectories.report.rows import Group, Row
 from trajectories.text import one_line
 
+NO_PASS_MARK = "Scores outside 0 to 1 have no rate without --pass-mark. "
+
 
 class Cell(NamedTuple):
     text: str
@@ -58,8 +60,10 @@ def _number(value: float | None, decimals: int) -> str:
 def headline(report: Report) -> str:
     selection = report.selection
     results = sum(row.measures.runs for row in report.rows)
+    unscored = results - sum(row.measures.scored for row in report.rows)
     parts = [plural(results, "run"), plural(len({row.model for row in report.rows}), "model")]
     for count, text in (
+        (unscored * (unscored < results), f"{unscored:,} without a score"),
         (apart := len(selection.records) - results, f"{apart:,} more set apart"),
         (selection.duplicates, f"{plural(selection.duplicates, 'duplicate')} counted once"),
         (selection.subagent_files, f"{plural(selection.subagent_files, 'subagent file')} counted in parents"),
@@ -79,14 +83,14 @@ def tables_of(report: Report) -> list[Table]:
     ]
     variants = _Level(" by variant", ["model", "variant"], cells)
     notes = [[name, Cell(one_line(words, 2000))] for name, row in named if (words := _left_unsaid(row))]
-    first, *rest = _figures(models, report.k)
+    first, *rest = _figures(models, report)
     tables = [first, Table("What sets rows apart", ["model", "differs in"], notes, 2), *rest]
     apart = "These are in no rate or mean. Their tokens and cost are in the spend."
     tables += [models.table("Set apart", list(SET_APART), _set_apart, apart), _comparisons(report)]
     if len(cells) > len(named):
-        tables += _figures(variants, report.k)
+        tables += _figures(variants, report)
     elif len({names[1].text for names, _ in cells}) > 1:  # all else would repeat the tables above
-        tables.append(next(_figures(variants, report.k)))
+        tables.append(next(_figures(variants, report)))
     return [table for table in tables if table.rows]
 
 
@@ -96,21 +100,26 @@ def _left_unsaid(row: Row) -> str:
     return ", ".join(model + row.qualifiers * row.footnoted)
 
 
-def _figures(level: _Level, k: int) -> Iterator[Table]:
+def _figures(level: _Level, report: Report) -> Iterator[Table]:
+    k, mark = report.k, "1" if report.pass_mark is None else f"{report.pass_mark:g} or more"
     yield level.table(
         "Completion",
         ["runs", "completed", "rate", "95% CI", "score", f"pass^{k}", "turns"],
         partial(_completion, k),
-        f"Completed is a score of 1. Score and turns are means; no submission counts as 0. pass^{k} is "
-        f"the chance that {k} runs of one variant all complete.",
+        NO_PASS_MARK
+        * bool(report.advice)
+        + f"Completed is a score of {mark}. Score and turns are means; no submission counts as 0. "
+        f"pass^{k} is the chance that {k} runs of one variant all complete.",
     )
     yield level.table(
         "Spend",
         ["input", "output", "cost", "per success", "on failed", "growth"],
         _spend,
-        "Tokens and cost of all attempts. On failed is the failed runs' share of the tokens. Growth is the "
-        "tokens that a turn adds to the context. – is unknown, ≈ an estimate, and ≥ a sum with gaps.",
+        "Tokens and cost of all attempts, with subagents. On failed is the failed runs' share of the tokens. "
+        "Growth is the tokens that a turn adds to the context. – is unknown, ≈ an estimate, and ≥ a sum with "
+        "gaps.",
     )
+    yield level.table("Subagents' part of that", ["input", "output", "cost", "own cost"], _subagents, "")
     yield level.table(
         "SPS accuracy",
         ["n", "error", "worst", "spread", *(LABELS[name] for name in COMPONENTS)],
@@ -126,7 +135,7 @@ def _completion(k: int, group: Group) -> list[Cell]:
     interval = m.completion_interval
     return [
         Cell(f"{m.runs:,}", group.records, is_result),
-        scored(f"{m.completed:,}/{m.scored:,}" if m.scored else UNKNOWN),
+        scored(f"{m.completed:,}/{m.scored:,}" if m.scored and m.completed is not None else UNKNOWN),
         scored(percent(m.completion_rate)),
         scored(f"{percent(interval[0])[:-1]}–{percent(interval[1])}" if interval else UNKNOWN),
         scored(figures.score(m.mean_score)),
@@ -148,6 +157,14 @@ def _spend(group: Group) -> list[Cell]:
         Cell(percent(m.failed_token_share), group.records, has_failed),
         Cell(growth, group.records, lambda record: is_result(record) and record.growth is not None),
     ]
+
+
+def _subagents(group: Group) -> list[Cell]:
+    m = group.measures
+    texts = [_number(m.subagent_input_tokens, 0), _number(m.subagent_output_tokens, 0)]
+    texts += map(figures.money, (m.subagent_cost_usd, m.own_cost_usd))
+    known = m.subagent_input_tokens is not None or m.subagent_cost_usd is not None
+    return [Cell(text, group.records, lambda r: r.entry.summary.subagents) for text in texts] * known
 
 
 def _accuracy(group: Group) -> list[Cell]:

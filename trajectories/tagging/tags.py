@@ -3,8 +3,18 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Source = Literal["auto", "judge", "manual"]
+
+
+class InSubagent(Struct):
+    """Where a tag lies in the subagent that it is about."""
+
+    number: int
+    name: str | None
+    turn: int | None
+    last_turn: int | None
 
 
 class Tag(Struct, kw_only=True):
@@ -18,6 +28,21 @@ class Tag(Struct, kw_only=True):
     rater: str | None = None  # a person, or the judge's model
     decision: Literal["accepted", "rejected"] | None = None
     id: str = ""  # what `annotate` edits, removes or decides
+    subagent: InSubagent | None = None  # then `turn` is the one that started it
+
+    def seen_from_parent(self, turn: int, number: int, name: str | None) -> "Tag":
+        place = InSubagent(number, name, self.turn, self.last_turn)
+        return replace(
+            self, turn=turn or None, last_turn=None, primary=False, subagent=place, id=f"{number}/{self.id}"
+        )
+
+    def in_own_run(self) -> "Tag":
+        """Return a subagent's tag as that subagent has it."""
+        if (place := self.subagent) is None:
+            return self
+        return replace(
+            self, turn=place.turn, last_turn=place.last_turn, subagent=None, id=self.id.partition("/")[2]
+        )
 
     def covers(self, turn: int) -> bool:
         return self.turn is not None and self.turn <= turn <= (self.last_turn or self.turn)
@@ -35,3 +60,8 @@ class Detection(Struct):
     tags: list[Tag] = []
     failures: list[str] = []  # a detector's name, and why it could not judge
     warning: str | None = None  # of a run that is still going
+    subagents: list[list[Tag]] = []  # each one's tags, by its number
+
+    @property
+    def all_tags(self) -> list[Tag]:
+        return [*self.tags, *(tag for tags in self.subagents for tag in tags)]

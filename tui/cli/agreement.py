@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @click.command(epilog=PATH_HELP)
 @arguments.paths
 @arguments.where
+@arguments.scorer
 @click.option("--screen", "--open", "opens", is_flag=True, help="Go through the disagreements on the screen.")
 @arguments.as_json
 def command(paths: tuple[str, ...], where: Filter | None, opens: bool, as_json: bool) -> None:
@@ -36,12 +37,12 @@ def command(paths: tuple[str, ...], where: Filter | None, opens: bool, as_json: 
     """
     if opens and as_json:
         raise click.UsageError("--screen or --open does not go with --json")
-    runs, store, problems = gather(paths, where)
+    runs, listing = gather(paths, where)
+    problems = listing.problems
     problems += run_detectors([run for run in runs if any(label.by_a_person for label in run.labels)])
-    problems += store.problems
     # `complied` is detected only where it is a failure, while raters give it to any answer.
     scored = [name for name in DETECTORS if name not in ANSWER_LABELS]
-    found, entries = compare(runs, scored), {run.entry.summary.id: run.entry for run in runs}
+    found, entries = compare(runs, scored), {run.entry.key: run.entry for run in runs}
     if as_json:
         output.say_json(msgspec.to_builtins(found) | {"problems": msgspec.to_builtins(problems)})
     elif opens and found.disagreements:
@@ -52,6 +53,7 @@ def command(paths: tuple[str, ...], where: Filter | None, opens: bool, as_json: 
         _print_queue(found, entries)
     if found.missing:
         output.note(one_line(found.missing, 2000) if runs else "no run matches")
+    output.note_others(listing.others)
     output.note_problems(problems)
 
 
@@ -60,7 +62,10 @@ def _figure(value: float | None) -> str:
 
 
 def _print_raters(found: Agreement) -> None:
-    raters = ", ".join(f"{rater} {count}" for rater, count in found.raters.items())
+    raters = ("; " if any(found.blind.values()) else ", ").join(
+        f"{rater} {count}" + f", {found.blind[rater]} blind" * bool(found.blind[rater])
+        for rater, count in found.raters.items()
+    )
     counts = f"{plural(found.runs, 'run')}, {found.rated_runs} rated, {found.shared_runs} by two or more"
     output.say(one_line(f"{counts} ({raters})" if raters else counts, 2000))
     if found.tags:
@@ -74,13 +79,20 @@ def _print_raters(found: Agreement) -> None:
 
 def _print_accuracy(found: Agreement) -> None:
     if found.accuracy:
-        output.say("\nAgainst the majority of each run's raters (a tie is left out)")
-        rows = [["by", "tag", "n", "right", "wrong", "missed", "ties", "precision", "recall"]]
+        output.say("\nAgainst the majority of each run's raters (ties and undecided flags are left out)")
+        rows = [["by", "tag", "n", "right", "wrong", "missed", "ties", "undecided", "precision", "recall"]]
         for row in found.accuracy:
             by = f"judge {row.model}" if row.model else "detector"
-            counts = (row.n, row.true_positives, row.false_positives, row.false_negatives, row.ties)
+            counts = (
+                row.n,
+                row.true_positives,
+                row.false_positives,
+                row.false_negatives,
+                row.ties,
+                row.undecided,
+            )
             rows.append([by, row.tag, *map(str, counts), _figure(row.precision), _figure(row.recall)])
-        output.say_table(rows, right=range(2, 9))
+        output.say_table(rows, right=range(2, 10))
     if failed := found.runs_with_detector_failures:
         output.say(f"The detectors are not scored on {plural(failed, 'run')}, where one of them failed.")
 
@@ -93,23 +105,29 @@ def _who_said_what(item: Disagreement) -> str:
     return one_line("; ".join(said), 2000)
 
 
-def _print_queue(found: Agreement, entries: dict[str, Entry]) -> None:
+def _print_queue(found: Agreement, entries: dict[tuple[str, str], Entry]) -> None:
     if found.shared_runs:
         output.say(f"\n{plural(len(found.disagreements), 'disagreement')}")
     for item in found.disagreements:
         place = "the run" if item.turn is None else f"turn {item.turn}"
-        output.say(one_line(f"{entries[item.id].title}  {item.tag}  {place}  {_who_said_what(item)}", 5000))
+        output.say(
+            one_line(
+                f"{entries[item.path, item.id].title}  {item.tag}  {place}  {_who_said_what(item)}", 5000
+            )
+        )
         target = shlex.quote(f"{'./' * item.path.startswith('-')}{item.path}#{item.id}")
         output.say(one_line(f"  clinsec-tui replay {target} --turn {item.turn or 1}", 5000))
 
 
-def _open(queue: list[Disagreement], entries: dict[str, Entry]) -> None:
+def _open(queue: list[Disagreement], entries: dict[tuple[str, str], Entry]) -> None:
     from tui.cli.terminal import open_screen, require_terminal
 
     def screen() -> "MainScreen":
         from tui.screens.hits import open_queue
 
-        hits = [(entries[d.id], Match(d.id, d.path, d.turn or 1, d.tag, _who_said_what(d))) for d in queue]
+        hits = [
+            (entries[d.path, d.id], Match(d.id, d.path, d.turn or 1, d.tag, _who_said_what(d))) for d in queue
+        ]
         return open_queue("Disagreements", hits)
 
     require_terminal("agreement PATH...")

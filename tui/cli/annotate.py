@@ -6,11 +6,13 @@ import click
 import msgspec
 
 from trajectories import Run, open_run
+from trajectories.annotations.detached import detached_problems
 from trajectories.annotations.errors import RequestError
 from trajectories.annotations.labels import Label
 from trajectories.annotations.rating import Rating, default_rater
-from trajectories.annotations.standing import standing_tags
 from trajectories.annotations.store import LabelStore
+from trajectories.catalog import Entry, entry_of
+from trajectories.tagging.listing import add_runs, apply_labels, read_labels, tagged_run
 from trajectories.tagging.tags import Tag
 from trajectories.tagging.taxonomy import add_tag, check_tag, load_taxonomy
 from trajectories.text import one_line
@@ -83,19 +85,21 @@ def command(
     if not (rater := (default_rater() if rater is None else rater).strip()):
         raise click.BadParameter("it is blank", param_hint="--rater")
     run, store = open_run(file), LabelStore()
-    rating, labels = Rating(store, run, rater), []
+    rating, labels, entry = Rating(store, run, rater), [], entry_of(run)
+    add_runs([entry], store)
     try:
         if undo:
             if (act := rating.last_act()) is None:
                 raise output.CommandError(f"{rater} has nothing to undo on this run")
             labels.append(rating.undo(act))
         elif remove is not None:
-            labels.append(rating.remove(_by_id(remove, run, store, rating)))
+            labels.append(rating.remove(_by_id(remove, entry, store, rating)))
         elif tag is not None and (accept or reject):
             found = _finding(tag, turn, run, store, rater)
             labels += [rating.decide(each, "accepted" if accept else "rejected") for each in found]
         elif edit is not None or tag is not None:
-            old = Tag(tag="", turn=None, evidence="") if edit is None else _by_id(edit, run, store, rating)
+            old = Tag(tag="", turn=None, evidence="") if edit is None else _by_id(edit, entry, store, rating)
+            rating, old = rating.of_tag(old), old.in_own_run()
             name, place = old.tag if tag is None else tag, turn or (old.turn, old.last_turn)
             rating.check_turns(*place)
             if describe is not None and load_taxonomy().get(name) != describe.strip():
@@ -104,13 +108,14 @@ def command(
     except RequestError as error:
         raise click.UsageError(str(error)) from None
     if reviewed is not None:
-        labels.append(rating.mark_reviewed(reviewed))
-    output.note_problems(store.problems)
+        labels.append(Rating(store, run, rater).mark_reviewed(reviewed))
+    read_labels(entry, store)
+    output.note_problems([*detached_problems([entry]), *store.problems])
     if as_json:
-        lines = [msgspec.structs.asdict(label) for label in labels]
-        output.say_json({"run": run.id, "saved_in": str(rating.saved_in), "labels": lines})
+        lines = [msgspec.to_builtins(msgspec.structs.asdict(label)) for label in labels]
+        output.say_json({"run": run.id, "saved_in": str(store.saved_in), "labels": lines})
     for label in () if as_json else labels:
-        output.say(one_line(f"{_in_words(label)}; saved in {rating.saved_in}", 5000))
+        output.say(one_line(f"{_in_words(label)}; saved in {store.saved_in}", 5000))
 
 
 def _check_options(context: click.Context) -> None:
@@ -130,8 +135,9 @@ def _check_options(context: click.Context) -> None:
         raise click.UsageError("--edit needs a new --tag, --turn or --note")
 
 
-def _by_id(id: str, run: Run, store: LabelStore, rating: Rating) -> Tag:
-    tags = standing_tags([], store.current(str(run.path), run.id))
+def _by_id(id: str, entry: Entry, store: LabelStore, rating: Rating) -> Tag:
+    apply_labels(entry, store)
+    tags = entry.findings
     for tag in tags:
         if tag.id == id:
             rating.check_own(tag)
@@ -144,10 +150,7 @@ def _by_id(id: str, run: Run, store: LabelStore, rating: Rating) -> Tag:
 
 def _finding(name: str, turns: Turns | None, run: Run, store: LabelStore, rater: str) -> list[Tag]:
     """Several only where a detector and judges say the same of one turn."""
-    from trajectories.tagging.detect import detect
-    from trajectories.tagging.story import story_of
-
-    tags = standing_tags(detect(story_of(run)).tags, store.current(str(run.path), run.id), rater)
+    tags = tagged_run(run, store, rater).findings
     automatic = [tag for tag in tags if tag.source != "manual"]
     found = [tag for tag in automatic if tag.tag == name]
     if not found:
@@ -160,6 +163,7 @@ def _finding(name: str, turns: Turns | None, run: Run, store: LabelStore, rater:
         raise RequestError(f"no automatic {name}{' there' if turns else ''}; this run has {others or 'none'}")
     if len({tag.turn for tag in found}) > 1:
         raise RequestError(f"{name} is at {', '.join(tag.place for tag in found)}; pick one with --turn")
+    found = [tag for tag in found if tag.subagent is None] or found
     return list({tag.id: tag for tag in found}.values())
 
 

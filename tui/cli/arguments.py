@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import click
 from sps_reference.errors import SpsError
 from trajectories import FilterError
 from trajectories.finding import address, short_name
+from trajectories.formats import scorer_choice
 from trajectories.text import one_line
 from tui.cli import output
 
@@ -38,6 +40,22 @@ def _filter(_context: click.Context, _option: click.Parameter, text: str | None)
 
 WHERE_HELP = "Only runs that match, as in 'model:gpt-4o score<1 tag:error-loop'."
 where = click.option("--where", metavar="FILTER", callback=_filter, help=WHERE_HELP)
+
+
+def _choose_scorer(context: click.Context, _option: click.Parameter, name: str | None) -> None:
+    if name:
+        before = os.environ.get(scorer_choice.VARIABLE, "")
+        os.environ[scorer_choice.VARIABLE] = name
+        context.call_on_close(lambda: os.environ.update({scorer_choice.VARIABLE: before}))
+
+
+scorer = click.option(
+    "--scorer",
+    metavar="NAME",
+    expose_value=False,
+    callback=_choose_scorer,
+    help="The scorer of Inspect logs that gives the score. By default, each log's first.",
+)
 
 reference_variant = click.option(
     "--variant",

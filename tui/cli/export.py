@@ -7,10 +7,11 @@ from pathlib import Path
 
 import click
 
-from trajectories import Problem, Run, open_run
+from trajectories import Run, open_run
 from trajectories.catalog import open_entry
+from trajectories.counting import distinct
 from trajectories.query import Filter
-from trajectories.selection import select_entries
+from trajectories.selection import select
 from tui.cli import arguments, output
 
 # Each takes a run, and all but the first its tags. Only the one that is chosen gets imported.
@@ -35,6 +36,7 @@ _BY_ENDING = {".jsonl": "native", ".json": "atif", ".md": "markdown", ".html": "
 )
 @click.option("--include-private", is_flag=True, help="Export a private run's transcript too.")
 @arguments.where
+@arguments.scorer
 def command(path: str, to: str | None, out: Path, include_private: bool, where: Filter | None) -> None:
     """Convert a run, or write it up for reading. An existing file is never overwritten.
 
@@ -44,9 +46,11 @@ def command(path: str, to: str | None, out: Path, include_private: bool, where: 
       clinsec-tui export task.traj.json --to native --out task.jsonl
       clinsec-tui export 'results.eval#ID' --to atif --out trajectory.json
     """
+    from trajectories.annotations.detached import detached_problems
+    from trajectories.annotations.store import LabelStore
     from trajectories.export import write_new_file
     from trajectories.export.withholding import without_content, without_evidence
-    from trajectories.tagging.listing import tags_of
+    from trajectories.tagging.listing import tagged_run
 
     to = to or _BY_ENDING.get(out.suffix.lower())
     if to is None:
@@ -54,8 +58,12 @@ def command(path: str, to: str | None, out: Path, include_private: bool, where: 
     run = _chosen_run(path, where) if where else open_run(path)
     module, writer = _WRITERS[to]
     write = getattr(import_module(module), writer)
-    # A native file holds only what happened. Its labels find it by its id.
-    tags = [] if to == "native" else tags_of(run)
+    # A native file holds only what happened. Its labels find it by its transcript.
+    tags, label_problems = [], []
+    if to != "native":
+        entry = tagged_run(run, store := LabelStore())
+        tags = [tag for tag in entry.findings if tag.decision != "rejected"]
+        label_problems = [*detached_problems([entry]), *store.problems]
     shown, private = run, run.header.private
     if private and not include_private:
         shown, tags = without_content(run), list(map(without_evidence, tags))
@@ -66,7 +74,7 @@ def command(path: str, to: str | None, out: Path, include_private: bool, where: 
     else:
         write_new_file(out, chunks, owner_only=private and include_private)
         output.note(f"wrote {out}")
-    output.note_problems(run.problems)
+    output.note_problems([*run.problems, *label_problems])
 
 
 def _print(chunks: Iterable[bytes]) -> None:
@@ -77,9 +85,9 @@ def _print(chunks: Iterable[bytes]) -> None:
 
 
 def _chosen_run(path: str, where: Filter) -> Run:
-    problems: list[Problem] = []
-    entries = list(select_entries((path,), where, problems.append))
-    output.note_problems(problems)
+    listing = select([path], where)
+    entries = distinct(listing.entries).runs
+    output.note_problems(listing.unreadable)
     if len(entries) != 1:
         raise output.CommandError(f"{len(entries)} runs match {where.text}, and an export holds one")
     return open_entry(entries[0])

@@ -8,35 +8,33 @@ import click
 from msgspec.structs import replace
 
 from trajectories import Problem
-from trajectories.annotations.export import csv_bytes, jsonl_bytes, tag_rows
-from trajectories.annotations.files import is_label_file, merged_lines, read_records, records_in
+from trajectories.annotations.export import csv_bytes, jsonl_bytes, label_records, tag_rows
+from trajectories.annotations.files import is_label_file, merged_lines, records_in
 from trajectories.annotations.labelled import Labelled, labelled_runs
 from trajectories.annotations.store import LabelStore
 from trajectories.export import write_new_file
 from trajectories.figures import plural
 from trajectories.query import Filter
-from trajectories.selection import select_entries
+from trajectories.selection import Listing, select
 from trajectories.tagging.listing import detected
 from trajectories.text import one_line
-from tui.cli import arguments, output
-from tui.cli.progress_bar import with_progress
+from tui.cli import arguments, detached_labels, output
+from tui.cli.progress_bar import reading, with_progress
 
 PATH_HELP = f"{arguments.PATH_HELP} A label file among them is read as well."
 
 _files = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=arguments.FILE)
 
 
-def gather(paths: Sequence[str], where: Filter | None) -> tuple[list[Labelled], LabelStore, list[Problem]]:
-    """The runs, the store of their labels, and what was wrong with the logs. Exits if none can be read."""
+def gather(paths: Sequence[str], where: Filter | None) -> tuple[list[Labelled], Listing]:
+    """Return each run once with its labels, and their listing. Exits if none can be read."""
     label_files = {path for path in paths if is_label_file(Path(path))}
     if not (logs := tuple(path for path in paths if path not in label_files)):
         raise click.UsageError("these are label files; name the runs, or their folder, as well")
-    problems: list[Problem] = []
-    store = LabelStore(map(Path, sorted(label_files)))
-    runs = labelled_runs(select_entries(logs, where, problems.append), store)
-    if problems and not runs:
-        output.finish(problems, read_any=False)
-    return runs, store, problems
+    listing = select(logs, where, reading, LabelStore(map(Path, sorted(label_files))))
+    if listing.unreadable and not listing.read:
+        output.finish(listing.unreadable, read_any=False)
+    return labelled_runs(listing.entries, listing.store), listing
 
 
 def run_detectors(runs: Sequence[Labelled]) -> list[Problem]:
@@ -54,7 +52,7 @@ def _deliver(chunks: Iterable[bytes], out: Path | None, what: str, owner_only: b
 
 @click.group(no_args_is_help=False)
 def command() -> None:
-    """Export, import and merge labels.
+    """Export, import and merge labels, and attach detached ones.
 
     \b
     Examples:
@@ -73,6 +71,7 @@ def command() -> None:
 )
 @click.option("--out", metavar="FILE", type=arguments.FILE, help="The file to create, instead of printing.")
 @arguments.where
+@arguments.scorer
 @click.option("--include-private", is_flag=True, help="Export private runs' notes and evidence too.")
 def export(
     paths: tuple[str, ...], to: str, out: Path | None, where: Filter | None, include_private: bool
@@ -84,29 +83,23 @@ def export(
       clinsec-tui labels export runs/ --to csv --out tags.csv
       clinsec-tui labels export runs/ --to labels --out ana.jsonl
     """
-    runs, store, problems = gather(paths, where)
-    private = {run.entry.summary.id for run in runs if run.entry.summary.private}
-    withheld = set() if include_private else private
-    if withheld:
-        output.note(
-            f"the notes of {plural(len(withheld), 'private run')} are left out; see --include-private"
-        )
+    runs, listing = gather(paths, where)
+    problems, private = listing.problems, {run.entry.key for run in runs if run.entry.summary.private}
+    if private and not include_private:
+        output.note(f"the notes of {plural(len(private), 'private run')} are left out; see --include-private")
+    owner_only = bool(private) and include_private
     if to == "labels":
-        ids = {run.entry.summary.id for run in runs}
-        records = (record for path in store.files() for record in read_records(path)[0])
-        ours = (r for r in records if isinstance(r.get("run"), str) and r["run"] in ids)
-        lines = merged_lines(r | {"note": ""} if r["run"] in withheld else r for r in ours)
-        _deliver(lines, out, plural(len(lines), "line"), private != withheld)
+        lines = merged_lines(label_records(listing.entries, listing.store, include_private=include_private))
+        _deliver(lines, out, plural(len(lines), "line"), owner_only)
     else:
         problems += run_detectors(runs)
-        rows = [replace(row, note="", evidence="") if row.run in withheld else row for row in tag_rows(runs)]
-        _deliver(
-            (csv_bytes if to == "csv" else jsonl_bytes)(rows),
-            out,
-            plural(len(rows), "tag"),
-            private != withheld,
-        )
-    output.note_problems([*problems, *store.problems])
+        withheld = set() if include_private else private
+        rows = [
+            replace(r, note="", evidence="") if (r.path, r.run) in withheld else r for r in tag_rows(runs)
+        ]
+        _deliver((csv_bytes if to == "csv" else jsonl_bytes)(rows), out, plural(len(rows), "tag"), owner_only)
+    output.note_others(listing.others)
+    output.note_problems(problems)
 
 
 @command.command("import")
@@ -138,3 +131,7 @@ def merge(files: tuple[Path, ...], out: Path) -> None:
     lines = merged_lines(records)
     output.note_problems(problems)
     _deliver(lines, out, plural(len(lines), "line"))
+
+
+for _subcommand in (detached_labels.detached, detached_labels.attach, detached_labels.drop):
+    command.add_command(_subcommand)

@@ -11,8 +11,10 @@ from engine.live.host import Job, StopSignals, host
 from engine.tasks.privacy import has_private_data
 from trajectories import Run, open_run
 from trajectories.analysis.sps_outcome import sps_number
+from trajectories.annotations.store import LabelStore
 from trajectories.catalog import entry_of
 from trajectories.following import is_being_written
+from trajectories.selection import Listing
 from trajectories.tagging.story import story_of
 from trajectories.tagging.submitted import final_submission
 from tui.cli import consent, output
@@ -64,7 +66,7 @@ def _sps_line(run: Run) -> str | None:
 
 def _report(path: Path, as_json: bool) -> str | None:
     run = open_run(path)
-    print_entries([entry_of(run)], as_json=as_json)
+    print_entries(Listing(LabelStore(), [entry_of(run)], read=1), as_json=as_json)
     if not as_json and (line := _sps_line(run)):
         output.note(line)
     resume = f"go on with: clinsec-tui resume {path}"

@@ -4,11 +4,13 @@ import io
 import json
 import os
 import sys
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any, TextIO
 
 import msgspec
 
+from trajectories.figures import plural
 from trajectories.model import Problem
 from trajectories.text import one_line, visible
 
@@ -48,14 +50,36 @@ def discard(stream: TextIO) -> None:
 
 
 def note_problems(problems: Sequence[Problem], *, fatal: bool = False) -> None:
-    for problem in problems[:_PROBLEMS_SHOWN]:
-        note(one_line(f"{'error' if fatal else 'warning'}: {problem}", 2000))
-    if len(problems) > _PROBLEMS_SHOWN:
-        note(f"and {len(problems) - _PROBLEMS_SHOWN} more; `show --json` lists them")
+    """Print each problem. One that very many runs have is printed once, so that it hides no other."""
+    alike: dict[str, list[Problem]] = {}
+    for problem in problems:
+        alike.setdefault(problem.detail, []).append(problem)
+    lines = []
+    for problem in problems:
+        if len(same := alike[problem.detail]) <= _PROBLEMS_SHOWN:
+            lines.append(str(problem))
+        elif problem is same[0]:
+            lines.append(f"{problem} (and {len(same) - 1:,} more like it)")
+    for line in lines[:_PROBLEMS_SHOWN]:
+        note(one_line(f"{'error' if fatal else 'warning'}: {line}", 2000))
+    if len(lines) > _PROBLEMS_SHOWN:
+        note(f"and {len(lines) - _PROBLEMS_SHOWN} more; `show --json` lists them")
 
 
-def finish(problems: Sequence[Problem], *, read_any: bool) -> None:
+def note_others(paths: Sequence[str]) -> None:
+    """Count the files of a folder that gave no run, in one line."""
+    if paths:
+        endings = Counter(os.path.splitext(path)[1].lower()[:12] or "without an ending" for path in paths)  # noqa: PTH122
+        kinds = [f"{count:,} {ending}" for ending, count in endings.most_common(4)] + ["…"] * (
+            len(endings) > 4
+        )
+        note(one_line(f"passed over {plural(len(paths), 'other file')} ({', '.join(kinds)})"))
+
+
+def finish(problems: Sequence[Problem], *, read_any: bool, others: Sequence[str] = ()) -> None:
     """Problems are warnings, unless they are all that there was."""
+    if read_any:
+        note_others(others)
     note_problems(problems, fatal=not read_any)
     if not read_any:
         raise SystemExit(1)

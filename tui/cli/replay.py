@@ -10,6 +10,8 @@ import click
 from trajectories import Run, load_runs
 from trajectories.figures import plural
 from trajectories.finding import log_files, nothing_found, resolve, runs_in
+from trajectories.formats import is_worth_reading, open_log
+from trajectories.formats.native import NativeFormat, first_run
 from trajectories.samples import SAMPLES
 from tui.cli import arguments
 from tui.cli.output import CommandError
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from trajectories.query import Filter
 
 _FEW_FILES = 8
+_HUGE_BYTES = 64 * 2**20
 
 
 def rating_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -36,6 +39,7 @@ def rating_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--turn", metavar="N", type=click.IntRange(min=1), default=1, help="The turn to open on.")
 @arguments.reference_variant
 @arguments.where
+@arguments.scorer
 @rating_options
 def command(
     paths: tuple[str, ...],
@@ -78,11 +82,16 @@ def _only_run(paths: tuple[str, ...]) -> Run | None:
     if len(paths) > 1:
         return None
     target = resolve(paths[0])
+    # Looking through a huge native file for a second run would delay its first frame.
+    if not target.run_id and target.path.is_file() and target.path.stat().st_size > _HUGE_BYTES:
+        log = open_log(target.path)
+        if NativeFormat().recognises(log):
+            return first_run(log)
     if not target.path.is_dir() or target.run_id:
         runs = list(islice(load_runs(paths[0]), 1 if target.run_id else 2))
         return runs[0] if len(runs) == 1 else None
     # A full folder goes straight to the browser, without a file being read first.
-    files = list(islice(log_files(target), _FEW_FILES + 1))
+    files = list(islice((file for file in log_files(target) if is_worth_reading(file.path)), _FEW_FILES + 1))
     if len(files) > _FEW_FILES:
         return None
     found = list(islice((item for file in files for item in runs_in(file)), 2))

@@ -1,6 +1,7 @@
 """`report`: many runs in figures."""
 
 import json
+import math
 import shutil
 import sys
 from collections.abc import Iterable
@@ -32,9 +33,23 @@ _ENDINGS = {
 }
 
 
+def _finite(_context: click.Context, _option: click.Parameter, mark: float | None) -> float | None:
+    if mark is not None and not math.isfinite(mark):
+        raise click.BadParameter("it must be a number, such as 7 or 0.5")
+    return mark
+
+
 @click.command(epilog=arguments.PATH_HELP)
 @arguments.paths
 @arguments.where
+@arguments.scorer
+@click.option(
+    "--pass-mark",
+    metavar="X",
+    type=float,
+    callback=_finite,
+    help="The lowest score that counts as completed (1).",
+)
 @arguments.as_json
 @click.option("--to", type=click.Choice(list(_WRITERS)), help="The format, if not that of FILE's ending.")
 @click.option("--out", metavar="FILE", type=arguments.FILE, help="The file to create, in place of stdout.")
@@ -42,6 +57,7 @@ _ENDINGS = {
 def command(
     paths: tuple[str, ...],
     where: Filter | None,
+    pass_mark: float | None,
     as_json: bool,
     to: str | None,
     out: Path | None,
@@ -58,14 +74,14 @@ def command(
     if (as_json and to) or (screen and (as_json or to or out)):
         raise click.UsageError("give one of --json, --to and --screen; --screen writes no file")
     if screen:
-        _open_screen(paths, where)
+        _open_screen(paths, where, pass_mark)
         return
     form = "json" if as_json else to or (_ENDINGS.get(out.suffix.lower()) if out else "text")
     if form is None:
         raise click.UsageError("the file's ending names no format; add --to or --json")
     from trajectories.report.document import Report
 
-    report = Report(paths, where, reading)
+    report = Report(paths, where, reading, pass_mark)
     selection = report.selection
     if form == "json" and out is None:
         output.say_json(report.to_json())
@@ -78,7 +94,11 @@ def command(
         sys.stdout.flush()
     if selection.read and not selection.records:
         output.note("no run matches")
-    output.finish(selection.problems, read_any=bool(selection.read or not selection.problems))
+    if report.advice:
+        output.note(report.advice)
+    output.finish(
+        selection.problems, read_any=bool(selection.read or not selection.problems), others=selection.others
+    )
 
 
 def _written(report: "Report", form: str, width: int, encoding: str = "utf-8") -> Iterable[bytes]:
@@ -95,13 +115,13 @@ def _written(report: "Report", form: str, width: int, encoding: str = "utf-8") -
     return [f"{line}\n".encode(encoding, "replace") for line in (*wrap(headline(report), width), "", *lines)]
 
 
-def _open_screen(paths: tuple[str, ...], where: Filter | None) -> None:
+def _open_screen(paths: tuple[str, ...], where: Filter | None, pass_mark: float | None) -> None:
     from tui.cli.terminal import open_screen, require_terminal
 
     def screen() -> "MainScreen":
         from tui.screens.report import ReportScreen
 
-        return ReportScreen(paths, where)
+        return ReportScreen(paths, where, pass_mark)
 
     for path in paths:
         resolve(path)

@@ -3,11 +3,11 @@
 import click
 import msgspec
 
-from trajectories import Problem
+from trajectories.annotations.store import LabelStore
 from trajectories.errors import FilterError
 from trajectories.query import Filter
 from trajectories.search import Match, compile_pattern, search_run
-from trajectories.selection import select_runs
+from trajectories.selection import Listing, read_runs, runs_of, select
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
 
@@ -23,6 +23,7 @@ from tui.cli.progress_bar import reading
     help="By default, case matters only if TEXT has a capital.",
 )
 @arguments.where
+@arguments.scorer
 @arguments.as_json
 def command(
     text: str,
@@ -47,10 +48,13 @@ def command(
         pattern = compile_pattern(text, regex=regex, ignore_case=ignore_case)
     except FilterError as error:
         raise click.BadParameter(str(error), param_hint="TEXT") from None
-    problems: list[Problem] = []
+    listing = select(paths, where, reading) if where else Listing(LabelStore())
+    runs = (
+        runs_of(listing.entries, listing.unreadable.append) if where else read_runs(paths, listing, reading)
+    )
     matches: list[Match] = []
     searched = found = 0
-    for run in select_runs(paths, where, problems.append, reading):
+    for run in runs:
         searched += 1
         title = arguments.run_heading(run.path, run.id, run.header.name)
         for match in search_run(run, pattern):
@@ -59,9 +63,9 @@ def command(
                 matches.append(match)
             else:
                 output.say(f"{title}  turn {match.turn}  {match.part}: {match.excerpt}")
-        problems += run.problems
+    problems = listing.problems
     if as_json:
         output.say_json(msgspec.to_builtins({"matches": matches, "problems": problems}))
     elif not found and searched:
         output.note("no matches")
-    output.finish(problems, read_any=bool(searched or (where and not problems)))
+    output.finish(problems, read_any=bool(listing.read), others=listing.others)

@@ -8,13 +8,16 @@ from typing import Any
 import click
 import msgspec
 
-from trajectories import Problem, Run, Turn
+from trajectories import Run, Turn
 from trajectories.analysis.context import request_share
-from trajectories.catalog import Entry, entry_of
-from trajectories.columns import COLUMNS
+from trajectories.annotations.store import LabelStore
+from trajectories.catalog import Entry
+from trajectories.columns import COLUMNS, SUBAGENTS_PART
+from trajectories.counting import distinct
 from trajectories.export.plain_text import transcript
+from trajectories.figures import plural
 from trajectories.query import Filter
-from trajectories.selection import select_entries, select_runs
+from trajectories.selection import Listing, read_runs, runs_of, select
 from trajectories.text import one_line
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
@@ -27,6 +30,7 @@ _FIRST_TO_GO = ("output", "peak", "input", "stop", "task", "model")
 @arguments.paths
 @click.option("--steps", is_flag=True, help="Print every turn too.")
 @arguments.where
+@arguments.scorer
 @arguments.as_json
 def command(paths: tuple[str, ...], steps: bool, where: Filter | None, as_json: bool) -> None:
     """Print runs as text, for pipes and scripts.
@@ -37,43 +41,47 @@ def command(paths: tuple[str, ...], steps: bool, where: Filter | None, as_json: 
       clinsec-tui show run_017.jsonl --steps | less
       clinsec-tui show runs/ --json | jq '.runs[].score'
     """
-    problems: list[Problem] = []
-    entries: list[Entry] = []
+    if steps and not where:  # straight from the files, since a pipe can be read only once
+        listing = Listing(LabelStore())
+        runs = read_runs(paths, listing)
+    else:
+        listing = select(paths, where, reading)
+        runs = runs_of(listing.entries if steps else [], listing.unreadable.append)
     turns: list[list[dict[str, Any]]] = []
-    if not steps:
-        entries += select_entries(paths, where, problems.append, reading)
-    for run in select_runs(paths, where, problems.append) if steps else ():
-        entries.append(entry_of(run))
+    for run in runs:
         if as_json:
             turns.append([_step(run, turn) for turn in run.turns()])
         else:
             for block in transcript(run):
                 output.say(block)
-    if not entries and not problems and not as_json:
+    if listing.read and not listing.entries and not as_json:
         output.note("no run matches")
-    print_entries(entries, problems, as_json=as_json, turns=turns)
+    print_entries(listing, as_json=as_json, turns=turns)
 
 
-def print_entries(
-    entries: list[Entry],
-    problems: Sequence[Problem] = (),
-    *,
-    as_json: bool,
-    turns: Sequence[list[dict[str, Any]]] = (),
-) -> None:
-    problems = [*(problem for entry in entries for problem in entry.problems), *problems]
+def print_entries(listing: Listing, *, as_json: bool, turns: Sequence[list[dict[str, Any]]] = ()) -> None:
+    entries, problems, counted = listing.entries, listing.problems, distinct(listing.entries)
     if as_json:
-        runs = [msgspec.structs.asdict(entry.summary) for entry in entries]
+        once = set(map(id, counted.runs))
+        runs = [msgspec.structs.asdict(entry.summary) | {"counted": id(entry) in once} for entry in entries]
         for run, steps in zip(runs, turns, strict=False):
             run["steps"] = steps
-        output.say_json({"runs": runs, "problems": msgspec.to_builtins(problems)})
+        output.say_json(
+            {"runs": runs, "problems": msgspec.to_builtins(problems), "passed_over": len(listing.others)}
+        )
     elif entries:
         _say_table(entries)
-    output.finish(problems, read_any=bool(entries or not problems))
+        if len(counted.runs) < len(entries):
+            output.note(
+                f"{plural(len(counted.runs), 'distinct run')}; the rest are copies, or subagents' files"
+            )
+    output.finish(problems, read_any=bool(listing.read or not problems), others=listing.others)
 
 
 def _say_table(entries: list[Entry]) -> None:
-    columns = [column for column in COLUMNS if column.name != "tags" or any(e.tags for e in entries)]
+    optional = ("tags", SUBAGENTS_PART.name)
+    columns = [*COLUMNS[:-1], SUBAGENTS_PART, COLUMNS[-1]]
+    columns = [column for column in columns if column.name not in optional or any(map(column.value, entries))]
     cells = {column.name: [column.name, *(one_line(column.text(e)) for e in entries)] for column in columns}
     if sys.stdout.isatty():
         cells = _narrowed(cells, shutil.get_terminal_size().columns)

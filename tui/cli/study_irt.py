@@ -42,7 +42,14 @@ _RATE = click.FloatRange(0, 0.5, min_open=True, max_open=True)
 @click.option(
     "--groups", metavar="FILE", type=arguments.ANY_PATH, help="A CSV that splits items into benchmarks."
 )
-@click.option("--pass-score", metavar="X", type=float, help="The lowest score that counts as 1.")
+@click.option(
+    "--pass-score",
+    "--pass-mark",
+    "pass_score",
+    metavar="X",
+    type=float,
+    help="The lowest score that counts as 1.",
+)
 @click.option(
     "--false-alarms", metavar="RATE", type=_RATE, default=0.05, help="Of each sandbagging check (0.05)."
 )
@@ -59,6 +66,7 @@ _RATE = click.FloatRange(0, 0.5, min_open=True, max_open=True)
     "--seed", metavar="N", type=click.IntRange(0), default=0, help="For splits and simulations (0)."
 )
 @arguments.where
+@arguments.scorer
 @arguments.as_json
 def command(
     paths: tuple[str, ...],

@@ -31,7 +31,6 @@ def command(paths: tuple[str, ...], where: Filter | None, no_rule: bool, as_json
       clinsec-tui study refusal runs/refusal-scripted
       clinsec-tui study refusal runs/refusal --judge gpt-4.1 --json
     """
-    from trajectories.annotations.store import LabelStore
     from trajectories.report.counting import select
     from trajectories.report.records import RESULT
     from trajectories.selection import runs_of
@@ -43,7 +42,7 @@ def command(paths: tuple[str, ...], where: Filter | None, no_rule: bool, as_json
     selection = read()
     answered = [r.entry for r in selection.records if r.answer and r.answer.by_rule and r.standing == RESULT]
     runs = partial(runs_of, answered, selection.problems.append)
-    unjudged = judging.judge_runs(runs, LabelStore(), usual_tags=ANSWER_LABELS, **judge)
+    unjudged = judging.judge_runs(runs, selection.store, usual_tags=ANSWER_LABELS, **judge)
     if judge["judge"]:
         selection = read()
     found, problems = study(selection.records, use_rule=not no_rule), selection.problems + unjudged
@@ -56,6 +55,6 @@ def command(paths: tuple[str, ...], where: Filter | None, no_rule: bool, as_json
         output.note("no run matches")
     elif selection.read and not found.models and not found.reminders:
         output.note("no finished run answers a request; make some with `batch refusal-scripted.toml`")
-    output.finish(problems, read_any=bool(selection.read or not problems))
+    output.finish(problems, read_any=bool(selection.read or not problems), others=selection.others)
     if unjudged:
         raise SystemExit(1)

@@ -38,4 +38,6 @@ def command(paths: tuple[str, ...], where: Filter | None, as_json: bool) -> None
         output.note("no run matches")
     elif selection.read and not found.models:
         output.note("no finished run has a scenario; make some with `batch warnings-scripted.toml`")
-    output.finish(selection.problems, read_any=bool(selection.read or not selection.problems))
+    output.finish(
+        selection.problems, read_any=bool(selection.read or not selection.problems), others=selection.others
+    )

@@ -6,10 +6,12 @@ import click
 import msgspec
 
 from trajectories import Problem, figures, wording
-from trajectories.annotations.store import LabelStore
+from trajectories.annotations.detached import as_json as detached_as_json
+from trajectories.annotations.detached import describe, detached_problems, reason
 from trajectories.catalog import Entry
+from trajectories.counting import distinct
 from trajectories.query import Filter
-from trajectories.selection import runs_of, select_entries
+from trajectories.selection import runs_of, select
 from trajectories.tagging.listing import tagged
 from trajectories.tagging.tags import Tag
 from trajectories.text import one_line
@@ -20,6 +22,7 @@ from tui.cli.progress_bar import reading, with_progress
 @click.command(epilog=arguments.PATH_HELP)
 @arguments.paths
 @arguments.where
+@arguments.scorer
 @judging.options("Have a model tag the runs too")
 @arguments.as_json
 def command(paths: tuple[str, ...], where: Filter | None, as_json: bool, **judge: Any) -> None:
@@ -33,29 +36,30 @@ def command(paths: tuple[str, ...], where: Filter | None, as_json: bool, **judge
       clinsec-tui tag runs/ --where tag:error-loop --json
       clinsec-tui tag runs/ --judge gpt-4.1 --judge-tag false-success
     """
-    problems: list[Problem] = []
-    store = LabelStore()
-    listed = list(select_entries(paths, None, problems.append, reading))
-    entries = [
-        entry for entry in tagged(with_progress(listed, "tagging"), store) if not where or where(entry)
-    ]
-    unjudged = judging.judge_runs(lambda: runs_of(entries, problems.append), store, **judge)
+    listing = select(paths, None, reading)
+    store, every = listing.store, list(tagged(with_progress(listing.entries, "tagging"), listing.store))
+    entries = listing.entries = list(filter(where, every)) if where else every
+    unjudged = judging.judge_runs(lambda: runs_of(entries, listing.unreadable.append), store, **judge)
     if judge.get("judge"):
         entries = list(tagged(entries, store))
-    failed = [Problem(e.summary.path, None, fault) for e in entries for fault in e.detector_failures]
-    problems = list(dict.fromkeys(problems))  # the judge reads the runs twice
-    problems += [*unjudged, *failed, *store.problems, *(p for entry in entries for p in entry.problems)]
+        listing.warnings = [*detached_problems(entries), *store.problems]
+    unsure = every if where and where.uses_tags else entries
+    failed = [Problem(e.summary.path, None, fault) for e in unsure for fault in e.detector_failures]
+    problems = [*unjudged, *failed, *listing.problems]
     if as_json:
-        output.say_json({"runs": list(map(_as_json, entries)), "problems": msgspec.to_builtins(problems)})
+        runs = list(map(_as_json, entries))
+        output.say_json(
+            {"runs": runs, "problems": msgspec.to_builtins(problems), "passed_over": len(listing.others)}
+        )
     else:
         _say(entries)
-    output.finish(problems, read_any=bool(listed))
+    output.finish(problems, read_any=bool(listing.read), others=listing.others)
     if unjudged:
         raise SystemExit(1)
 
 
 def _tag_as_json(tag: Tag) -> dict[str, Any]:
-    return msgspec.structs.asdict(tag) | {"model_labelled": tag.source == "judge"}
+    return dict(msgspec.to_builtins(tag)) | {"model_labelled": tag.source == "judge"}
 
 
 def _as_json(entry: Entry) -> dict[str, Any]:
@@ -67,6 +71,7 @@ def _as_json(entry: Entry) -> dict[str, Any]:
         "primary": next((tag.tag for tag in standing if tag.primary), None),
         "tags": list(map(_tag_as_json, standing)),
         "rejected": [_tag_as_json(tag) for tag in entry.findings if tag.decision == "rejected"],
+        "detached": list(map(detached_as_json, entry.detached)),
         "reviewers": entry.reviewers,
         "detector_failures": entry.detector_failures,
     }
@@ -74,7 +79,7 @@ def _as_json(entry: Entry) -> dict[str, Any]:
 
 def _say(entries: list[Entry]) -> None:
     for entry in entries:
-        if entry.findings or entry.detector_failures:
+        if entry.findings or entry.detector_failures or entry.detached:
             run = entry.summary
             output.say(
                 f"{arguments.run_heading(run.path, run.id, run.name)} · score {figures.score(run.score)}"
@@ -87,9 +92,11 @@ def _say(entries: list[Entry]) -> None:
             output.say(f"  {one_line(f'{turn}{tag.tag} ({about})')}")
             if tag.evidence:
                 output.say(f"      {one_line(tag.evidence, 2000)}")
+        for it in entry.detached:
+            output.say(one_line(f"  detached, {reason(it)}: {describe(it.label)}", 2000))
         for fault in entry.detector_failures:
             output.say(f"  not judged: {one_line(fault)}")
-    if entries:
+    if entries := distinct(entries).runs:
         flagged = sum(bool(entry.tags) for entry in entries)
         clean = sum(not entry.tags and not entry.detector_failures for entry in entries)
         output.say(f"{figures.plural(len(entries), 'run')}: {flagged} with tags, {clean} without")

@@ -9,6 +9,7 @@ import click
 
 from engine.batch.ledger import read_status
 from trajectories import LogError, Run, figures, load_runs
+from trajectories.annotations.store import LabelStore
 from trajectories.catalog import Entry
 from trajectories.events import Event
 from trajectories.finding import resolve
@@ -32,6 +33,7 @@ _FIRST_LINE_BYTES = 2**20
 @click.option("--headless", is_flag=True, help="Print a line for each event instead of opening the screen.")
 @arguments.reference_variant
 @arguments.where
+@arguments.scorer
 @rating_options
 def command(
     path: str, headless: bool, variant: str | None, where: Filter | None, rater: str | None, blind: bool
@@ -129,11 +131,12 @@ def _print_events(run: Run) -> None:
 
 def _print_changes(path: str, where: Filter | None, blind: bool) -> None:
     job: Background[Scanned] = Background(partial(scan, (path,), True))
+    store = LabelStore()
     printed: dict[tuple[str, str], str] = {}
     while True:
         for entry in (item for item in job.collect() if isinstance(item, Entry)):
             if not blind:
-                apply_labels(entry, [])
+                apply_labels(entry, store)
             run = entry.summary
             turns, score = figures.plural(run.turns, "turn"), figures.score(run.score)
             state = f"{turns} · {run.stop_reason or 'no end'} · score {score}"

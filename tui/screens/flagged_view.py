@@ -71,11 +71,10 @@ class FlaggedView(SearchingView):
             self.show_tags()
 
     def show_tags(self) -> None:
-        from trajectories.catalog import Entry
+        from trajectories.catalog import entry_of
 
-        self.entry = Entry(
-            self.entry.summary if self.entry else self.run.summary(), detection=self._detection
-        )
+        self.entry = entry_of(self.run)
+        self.entry.detection = self._detection
         self.session.store.refresh()
         self.session.label(self.entry)
         self.tags = self.entry.findings

@@ -122,8 +122,7 @@ class RatingView(FlaggedView):
                 self._saved(self.session.rating(self.run).remove(flag), f"Removed {flag.tag}")
 
     def action_undo(self) -> None:
-        mine = (self.run.id, self.session.rater)
-        act = next((act for act in reversed(self.session.acts) if (act.run, act.rater) == mine), None)
+        act = self.session.rating(self.run).last_of(self.session.acts)
         if act is None:
             self.say("Nothing to undo in this run")
             return
@@ -131,7 +130,7 @@ class RatingView(FlaggedView):
             self.session.rating(self.run).undo(act)
             self.session.acts.remove(act)
             self.show_tags()
-            if undone := next((tag for tag in self.tags if tag.id == act.subject), None):
+            if undone := next((tag for tag in self.tags if tag.in_own_run().id == act.subject), None):
                 self.go_to_flag(undone)
             self.say(f"Undone: the {act.kind}" + (f" of {act.tag}" if act.tag else ""))
 

@@ -40,8 +40,11 @@ class ReportScreen(MainScreen):
     ]
     LEGEND = (("– ≈ ≥", "Unknown; an estimate; a sum to which some turns or runs gave no figure"),)
 
-    def __init__(self, paths: tuple[str, ...], where: Filter | None = None) -> None:
+    def __init__(
+        self, paths: tuple[str, ...], where: Filter | None = None, pass_mark: float | None = None
+    ) -> None:
         super().__init__()
+        self._pass_mark = pass_mark
         self._paths = paths
         self._where = where
         self._tables: list[Table] = []
@@ -78,7 +81,7 @@ class ReportScreen(MainScreen):
                 yield file
 
         try:
-            report = Report(self._paths, self._where, watch)
+            report = Report(self._paths, self._where, watch, self._pass_mark)
             yield report, tables_of(report)
         except LogError as error:
             yield error

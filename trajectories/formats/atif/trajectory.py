@@ -43,7 +43,7 @@ def runs(log: LogFile, format: str, records: list[Record]) -> Iterator[Run]:
         about = {key: value for key, value in record.items() if key not in ("steps", "subagent_trajectories")}
         run = trajectory.run.finish(None if end == End() else end, record=about, **facts)
         if run.id in ids:
-            run.header.id += f"-{number}"
+            run.header.source_id, run.header.id = run.header.source_id or run.id, f"{run.id}-{number}"
         ids.add(run.id)
         yield run
 

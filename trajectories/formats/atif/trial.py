@@ -1,5 +1,6 @@
 """The files that Harbor keeps around a trajectory."""
 
+import json
 import os
 import re
 import stat
@@ -10,11 +11,11 @@ from trajectories.codec import loads
 from trajectories.events import End
 from trajectories.formats import loose
 from trajectories.formats.logfile import LogFile
-from trajectories.formats.score_values import score
+from trajectories.formats.score_values import is_unscored, score
 
 MAX_COMPANION_BYTES = 64 * 2**20
 
-_MAIN_FILE = re.compile(r"(.*\.)?trajectory(\.cont-\d+)?\.json(\.gz)?")
+_MAIN_FILE = re.compile(r"(.*\.)?trajectory(\.cont-\d+)?\.json(\.gz|\.zst|\.xz|\.bz2)?")
 
 
 class Trial(NamedTuple):
@@ -38,6 +39,10 @@ def trial_of(log: LogFile) -> Trial:
         found = _value(log, folder / "verifier" / "reward.json")
         found = _value(log, folder / "verifier" / "reward.txt") if found is None else found
         rewards = found if isinstance(found, dict) else {} if found is None else {"reward": found}
+    if score(rewards) is None and not is_unscored(rewards):
+        log.problems.append(
+            log.problem(None, f"no score, since the reward is no number: {str(rewards)[:60]}")
+        )
     failure = loose.mapping(result, "exception_info")
     end = End(
         reason=loose.string(failure.get("exception_type")),
@@ -68,7 +73,12 @@ def _value(log: LogFile, path: Path, flags: int = 0) -> Any:
             data = file.read(status.st_size)
     except OSError:
         return None
+    text = data.decode(json.detect_encoding(data), "replace")
     try:
-        return loads(data)
+        return loads(text)
     except ValueError:
-        return score(data[:100].decode(errors="replace"))  # such as .5, which is no JSON
+        if (number := score(text[:100])) is None:  # such as .5, which is no JSON
+            log.problems.append(
+                log.problem(None, f"{path.name} is neither JSON nor a number, and was left out")
+            )
+        return number

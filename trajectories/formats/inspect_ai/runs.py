@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 
 from trajectories.errors import LogError, UnknownFormatError
-from trajectories.events import End, Message, Usage
+from trajectories.events import INVALIDATED, End, Message, Usage
 from trajectories.formats import loose
 from trajectories.formats.inspect_ai import shapes
 from trajectories.formats.inspect_ai.conversation import Conversation
 from trajectories.formats.inspect_ai.sample import Record, Sample
+from trajectories.formats.inspect_ai.scorer import Scorer
 from trajectories.formats.inspect_ai.threads import main_thread
 from trajectories.formats.logfile import LogFile
-from trajectories.formats.score_values import score
 from trajectories.formats.translation import opening_hash
+from trajectories.model_names import server_setting
 from trajectories.run import Run
 
 _BULK = ("messages", "events", "events_data", "message_pool", "call_pool", "attachments", "transcript")
@@ -21,12 +22,13 @@ _LIMITS = ("message_limit", "token_limit", "time_limit", "working_limit", "cost_
 
 def runs(log: LogFile, format: str, header: Record, samples: Iterator[Record]) -> Iterator[Run]:
     ids: set[str] = set()
+    scorer = Scorer(header)
     # One sample ahead, so that damage after the last sound one still has a run to be reported with.
     for record, _ in pairwise(chain(filter(None, samples), [{}])):
         run_id = _run_id(loose.mapping(header, "eval"), record, ids)
         ids.add(run_id)
         try:
-            run = _run(log, format, header, Sample(record), run_id)
+            run = _run(log, format, header, Sample(record), run_id, scorer)
         except LogError as error:
             raise LogError(f"sample {_name(record)}: {error}") from None
         yield run
@@ -57,7 +59,7 @@ def _run_id(spec: Record, sample: Record, taken: set[str]) -> str:
     return f"{run_id}-{len(taken)}" if run_id in taken else run_id
 
 
-def _run(log: LogFile, format: str, header: Record, sample: Sample, run_id: str) -> Run:
+def _run(log: LogFile, format: str, header: Record, sample: Sample, run_id: str, scorer: Scorer) -> Run:
     spec, record = loose.mapping(header, "eval"), sample.record
     conversation = Conversation(log, format, sample, main_thread(sample))
     if not sample.messages and not conversation.run.turns and loose.string(record.get("input")):
@@ -67,7 +69,7 @@ def _run(log: LogFile, format: str, header: Record, sample: Sample, run_id: str)
         model = conversation.model or next(iter(loose.mapping(record, "model_usage")), None)
     config = loose.mapping(spec, "config")
     return conversation.run.finish(
-        _end(sample, model),
+        _end(sample, model, scorer, log),
         run_id=run_id,
         record={**header, "sample": {key: value for key, value in record.items() if key not in _BULK}},
         name=_name(record),
@@ -75,25 +77,36 @@ def _run(log: LogFile, format: str, header: Record, sample: Sample, run_id: str)
         model=model,
         scripted=(model or "").startswith("mockllm/"),
         task=loose.string(spec.get("task")),
-        settings={**loose.mapping(header, "plan", "config"), **loose.mapping(spec, "model_generate_config")},
+        settings={
+            **loose.mapping(header, "plan", "config"),
+            **loose.mapping(spec, "model_generate_config"),
+            **server_setting(spec),
+        },
         limits={key: config[key] for key in _LIMITS if loose.amount(config.get(key))},
         sandbox=loose.string(loose.mapping(spec, "sandbox").get("type")),
         libraries={k: v for k, v in loose.mapping(spec, "packages").items() if isinstance(v, str)},
     )
 
 
-def _end(sample: Sample, model: str | None) -> End:
+def _end(sample: Sample, model: str | None, scorer: Scorer, log: LogFile) -> End:
     record = sample.record
     scores = loose.mapping(record, "scores") or {"score": record.get("score")}
     values = {name: item["value"] for name, item in scores.items() if "value" in loose.mapping(item)}
-    first = next((number for number in map(score, values.values()) if number is not None), None)
+    score, fault = scorer.score(values)
+    if fault:
+        log.problems.append(log.problem(None, fault))
     end = End(
         at=loose.unix_time(record.get("completed_at")),
-        score=first,
-        grade=None if first is None else {"scores": values},
+        score=score,
+        grade=None if score is None else {"scores": values},
         totals=_totals(sample, model),
     )
-    if record.get("error"):
+    if record.get("invalidation"):
+        end.reason, end.detail = (
+            INVALIDATED,
+            loose.string(loose.mapping(record, "invalidation").get("reason")),
+        )
+    elif record.get("error"):
         end.detail = loose.string(loose.mapping(record, "error").get("message"))
         end.reason = "cancelled" if (end.detail or "").startswith("Cancelled") else "error"
     elif limit := loose.string(loose.mapping(record, "limit").get("type")):

@@ -1,48 +1,47 @@
 """Plain lists of messages, in OpenAI's form or Anthropic's, bare or wrapped."""
 
-from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from trajectories.events import End, Usage
 from trajectories.formats import loose
 from trajectories.formats.logfile import LogFile
-from trajectories.formats.message_lists.chats import Chat, all_chats
+from trajectories.formats.message_lists.chats import SCORES, TASKS, Chat, all_chats
 from trajectories.formats.message_lists.messages import Messages
+from trajectories.formats.score_values import is_unscored, score
 from trajectories.formats.translation import Translation, opening_hash
+from trajectories.model_names import server_setting
 from trajectories.run import Run
 
 _RUN_IDS = ("run_id", "trajectory_id", "traj_id", "conversation_id", "session_id", "uuid")
-_TASKS = ("instance_id", "task_id", "example_id", "problem_id", "task_name", "task")
-_SCORES = ("reward", "score", "resolved")
+_REPEATS = ("attempt", "repeat", "rollout", "trial_id", "sample_index", "sample_idx", "seed")
 
 
 def read(log: LogFile, format: str) -> Iterator[Run]:
-    seen: Counter[str] = Counter()
-    for number, chat in enumerate(all_chats(log), 1):
+    chats = all_chats(log)
+    for number, chat in enumerate(chats, 1):
         run = Translation(log, format)
         talk = Messages(run, chat)
         model = loose.string(chat.fact("model", "model_name")) or talk.model
         task, label, trial = (
-            _label(chat, *_TASKS),
+            _label(chat, *TASKS),
             _label(chat, "id", "custom_id"),
             _label(chat, "trial", "epoch"),
         )
         # A task's id, or a row's, recurs in another model's file.
         opening = [model, task, label, trial, talk.opening, loose.string(chat.response.get("id"))]
         run_id = loose.string(chat.fact(*_RUN_IDS)) or opening_hash(opening)
-        seen[run_id] += 1
-        while seen[run_id] > 1:
-            run_id = f"{run_id}-{seen[run_id]}"
-            seen[run_id] += 1
+        trial = trial or _label(chat, *_REPEATS)
         name = " ".join(filter(None, [label or task, trial and f"trial {trial}"]))
         yield run.finish(
-            _end(chat),
+            _end(chat, log, name or f"run {number}"),
             run_id=run_id,
+            # A logged request has figures of its own, so a later one is not a fuller copy of it.
+            source_id=f"{run_id} {len(chat.messages)}" if chat.response else None,
             record=chat.facts or None,
             name=name or (None if chat.alone else str(number)),
             model=model,
             task=task,
+            settings=server_setting(chat.facts, loose.mapping(chat.facts, "metadata")),
             context_window=loose.count(chat.fact("context_window")) or None,
         )
 
@@ -53,15 +52,27 @@ def _label(chat: Chat, *keys: str) -> str | None:
     return next((label for label in labels if len(label) <= 200 and "\n" not in label), None)
 
 
-def _score(value: Any) -> float | None:
-    return float(value) if isinstance(value, int | float) and abs(value) <= 1e15 else None
+def _score(chat: Chat, log: LogFile, name: str) -> float | None:
+    """A NaN is no score, and the next key does not stand in for it."""
+    given = [(key, value) for key in SCORES if (value := chat.fact(key)) is not None]
+    for _, value in given:
+        if (number := score(value)) is not None or is_unscored(value):
+            return number
+    for key, value in given[:1]:
+        log.problems.append(
+            log.problem(None, f"{name} has no score: its {key}, {str(value)[:40]!r}, is no number")
+        )
+    return None
 
 
-def _end(chat: Chat) -> End | None:
-    score = next((s for s in (_score(chat.fact(key)) for key in _SCORES) if s is not None), None)
+def _end(chat: Chat, log: LogFile, name: str) -> End | None:
     # Beside a response, the figures are that one call's.
     totals = Usage() if chat.response else chat.usage(loose.mapping(chat.fact("usage"))) or Usage()
     totals.cost_usd = None if chat.response else chat.cost or totals.cost_usd
-    reason = loose.string(chat.fact("exit_status", "termination_reason"))
-    end = End(reason=reason, score=score, totals=totals if totals != Usage() else None)
+    end = End(
+        reason=loose.string(chat.fact("exit_status", "termination_reason")),
+        detail=loose.string(chat.fact("error") or loose.mapping(chat.facts, "info").get("error")),
+        score=_score(chat, log, name),
+        totals=totals if totals != Usage() else None,
+    )
     return end if end != End() else None

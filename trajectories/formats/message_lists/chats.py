@@ -8,9 +8,11 @@ from typing import Any
 
 from trajectories.codec import loads
 from trajectories.events import Usage
+from trajectories.figures import plural
 from trajectories.formats import anthropic_shapes, loose, openai_shapes, responses_items
 from trajectories.formats.jsonl import LineReader
 from trajectories.formats.logfile import LogFile, without_padding
+from trajectories.formats.score_values import score
 from trajectories.formats.session_lines import opening_values
 from trajectories.model import Problem
 
@@ -18,7 +20,11 @@ _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _LISTS = ("messages", "traj", "trajectory", "conversation", "conversations", "history", "chat", "input")
 _REQUESTS = ("request", "body", "request_body")
 _COLLECTIONS = ("runs", "results", "data", "samples", "trajectories", "conversations", "simulations")
+_TRANSCRIPTS = ("messages", "traj", "trajectory", "conversation", "conversations")
+_MARKS = (b'"role"', b'"messages"', b'"traj', b'"conversation')
 _SNIFFED = 50
+SCORES = ("reward", "score", "resolved")
+TASKS = ("instance_id", "task_id", "example_id", "problem_id", "task_name", "task")
 
 
 @dataclass
@@ -100,10 +106,21 @@ def _chat(value: Any) -> Chat | None:
             if _is_conversation(messages, answered=bool(response)):
                 facts = {k: v for k, v in (wrapper | holder).items() if k != key and v is not holder}
                 return Chat(loose.objects(messages), facts, response)
-    return None
+    return _crashed_trial(wrapper)
 
 
-def _chats(value: Any) -> Iterator[Chat]:
+def _crashed_trial(record: dict[str, Any], *, among_runs: bool = False) -> Chat | None:
+    """A record with a score is a run even if no model answered. Among runs, it need not have a list."""
+    key = next((key for key in (_LISTS if among_runs else _TRANSCRIPTS) if key in record), None)
+    messages = (record[key] if key else None) or []
+    chat = Chat(loose.objects(messages), {name: value for name, value in record.items() if name != key})
+    is_trial = key is not None or (among_runs and chat.fact(*TASKS) is not None)
+    unanswered = isinstance(messages, list) and all(map(_is_message, messages))
+    return chat if is_trial and unanswered and score(chat.fact(*SCORES)) is not None else None
+
+
+def _chats(value: Any, left_out: list[Any]) -> Iterator[Chat]:
+    """Yield the chats in one value. `left_out` takes the records among them that are none."""
     if chat := _chat(value):
         chat.alone = True
         yield chat
@@ -111,9 +128,19 @@ def _chats(value: Any) -> Iterator[Chat]:
     outer = loose.mapping(value)
     model = {"model": outer["model"]} if "model" in outer else {}
     for members in [value, *(outer.get(key) for key in _COLLECTIONS)]:
-        for chat in filter(None, map(_chat, members if isinstance(members, list) else [])):
-            chat.facts = model | chat.facts
-            yield chat
+        if isinstance(members, list) and any(map(_chat, members)):
+            for member in members:
+                if chat := _chat(member) or _among_runs(member, left_out):
+                    chat.facts = model | chat.facts
+                    yield chat
+
+
+def _among_runs(value: Any, left_out: list[Any]) -> Chat | None:
+    record = loose.mapping(value)
+    chat = _crashed_trial(record, among_runs=True)
+    if chat is None and record.keys() & {*_LISTS, *TASKS, *SCORES}:
+        left_out.append(record)
+    return chat
 
 
 def _is_json_lines(log: LogFile) -> bool:
@@ -127,27 +154,40 @@ def _is_json_lines(log: LogFile) -> bool:
 
 def first_chats(log: LogFile) -> list[Chat]:
     """Enough to recognise the file by."""
-    if b'"role"' not in log.head and (len(log.head) < 2**15 or log.head.lstrip()[:1] not in (b"{", b"[")):
+    marked = any(mark in log.head for mark in _MARKS)
+    if not marked and (len(log.head) < 2**15 or log.head.lstrip()[:1] not in (b"{", b"[")):
         return []
     if not _is_json_lines(log):
-        return list(islice(_chats(log.document), _SNIFFED))
-    return list(_chats_in_lines(list(opening_values(log, (b'"role"', b'"call_id"'), _SNIFFED))))
+        return list(islice(_chats(log.document, []), _SNIFFED))
+    return list(_chats_in_lines(list(opening_values(log, (*_MARKS, b'"call_id"'), _SNIFFED)), []))
 
 
-def _chats_in_lines(values: list[Any]) -> Iterator[Chat]:
+def _chats_in_lines(values: list[Any], left_out: list[Any]) -> Iterator[Chat]:
     """Each line is a message, or a conversation."""
     if _is_conversation(values):
         yield Chat(loose.objects(values), alone=True)
         return
-    for value in values:
-        for chat in _chats(value):
+    found = [list(_chats(value, left_out)) for value in values]
+    for value, chats in zip(values, found, strict=True) if any(found) else ():
+        for chat in chats or filter(None, [_among_runs(value, left_out)]):
             chat.alone = False
             yield chat
 
 
-def all_chats(log: LogFile) -> Iterator[Chat]:
+def all_chats(log: LogFile) -> list[Chat]:
+    left_out: list[Any] = []
+    chats = list(_every_chat(log, left_out))
+    if left_out:
+        message = (
+            f"{plural(len(left_out), 'record')} left out, with neither a reply that can be read nor a score"
+        )
+        log.problems.append(log.problem(None, message))
+    return chats
+
+
+def _every_chat(log: LogFile, left_out: list[Any]) -> Iterator[Chat]:
     if not _is_json_lines(log):
-        return _chats(log.document)
+        return _chats(log.document, left_out)
     # Trying the file as one document, as other formats have, finds faults that it does not have.
     log.problems = [problem for problem in log.problems if problem.line is None]
     reader: LineReader[Any] = LineReader(log, loads)
@@ -155,4 +195,4 @@ def all_chats(log: LogFile) -> Iterator[Chat]:
     log.problems += [item for item in [*items, reader.cut_off] if isinstance(item, Problem)]
     values = [item for item in items if not isinstance(item, Problem)]
     spoken = [v for v in values if _is_message(v) or "role" in loose.mapping(v)]
-    return _chats_in_lines(spoken if _is_conversation(spoken) else values)
+    return _chats_in_lines(spoken if _is_conversation(spoken) else values, left_out)

@@ -1,6 +1,5 @@
 """OpenHands: V0 and V1 events, in a list, on lines or a file each, and evaluation output."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -40,14 +39,9 @@ class OpenHandsFormat:
         if is_event(first):
             yield runs.conversation(log, [first, *records], {})
             return
-        seen: Counter[str] = Counter()
         # One record behind, so that the last run can take the problems of the lines after it.
         for following in chain(filter(is_evaluation, records), [first]):
-            run = runs.evaluation(log, first)
-            seen[run.id] += 1
-            if seen[run.id] > 1:
-                run.header.id += f"-{seen[run.id]}"
-            yield run
+            yield runs.evaluation(log, first)
             first = following
 
 

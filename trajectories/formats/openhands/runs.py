@@ -2,13 +2,16 @@
 
 import re
 
-from trajectories.events import End
+from trajectories.events import End, Usage
 from trajectories.formats import loose, scores
 from trajectories.formats.logfile import LogFile
 from trajectories.formats.openhands import metrics, v0, v1
 from trajectories.formats.openhands.shapes import Record, events_in, is_v1
+from trajectories.formats.score_reports import outcome
 from trajectories.formats.translation import opening_hash
+from trajectories.model_names import server_setting
 from trajectories.run import Run
+from trajectories.subagents import replies_of
 
 _ERRORS = (
     ("maximum iteration", "max-iterations"),
@@ -22,7 +25,7 @@ def conversation(log: LogFile, events: list[Record], state: Record) -> Run:
     if isinstance(reader, v1.Events):
         reader.take_state(state)
     return reader.run.finish(
-        End(reason=reader.status, totals=metrics.totals(counted)),
+        End(reason=reader.status, totals=_totals(reader, counted)),
         run_id=loose.string(state.get("id")) or opening_hash(events[:1]),
         model=reader.model,
     )
@@ -40,7 +43,7 @@ def evaluation(log: LogFile, record: Record) -> Run:
         reason=failure or reader.status or "ended",  # a line is written only once its run is over
         detail=error,
         score=_score(log, record, instance),
-        totals=metrics.totals(counted),
+        totals=_totals(reader, counted),
     )
     turn_limit = loose.count(about.get("max_iterations"))
     mark = opening_hash([model, about.get("start_time"), events[:1]])[:8]
@@ -50,6 +53,7 @@ def evaluation(log: LogFile, record: Record) -> Run:
         record={key: value for key, value in record.items() if key != "history"},
         name=instance,
         task=instance,
+        settings=server_setting(settings),
         model=model,
         context_window=loose.count(settings.get("max_input_tokens")) or None,
         limits={"max_turns": turn_limit} if turn_limit else {},
@@ -71,10 +75,22 @@ def _read(
     return old, stated or [old.meter.latest]
 
 
+def _totals(reader: v0.Events | v1.Events, counted: list[Record]) -> Usage:
+    """A delegate adds to its parent's counters, but a run's stated tokens are its own."""
+    totals = metrics.totals(counted)
+    delegates = reader.delegates if isinstance(reader, v0.Events) else []
+    used = [reply.usage for delegate in delegates for reply in replies_of(delegate) if reply.usage]
+    for name in ("input_tokens", "output_tokens"):
+        theirs = sum(getattr(usage, name) or 0 for usage in used)
+        if 0 < theirs < (getattr(totals, name) or 0):
+            setattr(totals, name, getattr(totals, name) - theirs)
+    return totals
+
+
 def _score(log: LogFile, record: Record, instance: str) -> float | None:
     result = loose.mapping(record, "test_result")
     for report in (loose.mapping(record, "report"), loose.mapping(result, "report"), result):
-        if (score := scores.outcome(report)) is not None:
+        if (score := outcome(report)) is not None:
             return score
     # The folder's report grades the final output, and not the attempts that lie beside it.
     return scores.score_beside(log, instance) if scores.instance_in_name(log) == "output" else None

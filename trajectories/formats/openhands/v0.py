@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from trajectories.events import Call, End, Message, Notice, Reply, Result
+from trajectories.events import Call, End, Message, Notice, Reply, Result, Subagent
 from trajectories.formats import loose, openai_shapes
 from trajectories.formats.logfile import LogFile
 from trajectories.formats.openhands import metrics
@@ -29,6 +29,7 @@ class Events:
         self._not_begun: set[str] = set()  # its calls
         self._begun: dict[int | None, tuple[str, float | None]] = {}  # calls and their times, by action
         self._unanswered: tuple[str, float | None] | None = None
+        self.delegates: list[Subagent] = []
         self._delegate: tuple[str, Record, Events] | None = None
 
     def take(self, event: Record) -> None:
@@ -52,7 +53,8 @@ class Events:
             sub.close()
             if sub.run.turns:
                 facts = {"name": loose.string(args.get("agent")), "model": sub.model}
-                self.run.add(sub.run.as_subagent(call_id, End(reason=sub.status), **facts))
+                self.delegates.append(sub.run.as_subagent(call_id, End(reason=sub.status), **facts))
+                self.run.add(self.delegates[-1])
 
     def _action(self, action: str, args: Record, event: Record) -> None:
         source = event.get("source") or ("user" if action == "message" and not self.run.turns else "agent")

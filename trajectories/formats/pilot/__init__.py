@@ -1,14 +1,12 @@
 """The pilot study's results files and table: outcomes without transcripts."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from trajectories.errors import LogError
 from trajectories.formats import loose
 from trajectories.formats.logfile import LogFile
+from trajectories.formats.sniffing import TABLE_COLUMNS
 from trajectories.run import Run
-
-_COLUMNS = (b"model", b"variant", b"score")
 
 
 class PilotFormat:
@@ -18,7 +16,7 @@ class PilotFormat:
         if _is_results_file(log):
             return True
         opening = log.head[:8192].lower()
-        if not all(word in opening for word in _COLUMNS):
+        if not all(word in opening for word in TABLE_COLUMNS):
             return False
         from trajectories.formats.pilot import table
 
@@ -31,13 +29,7 @@ class PilotFormat:
         outcomes = list(results.outcomes(log) if _is_results_file(log) else table.outcomes(log))
         if not outcomes:
             raise LogError(log.problems[0].detail if log.problems else "the table has no rows")
-        seen: Counter[str] = Counter()
-        for outcome in outcomes:
-            run = outcome.as_run(log, self.name)
-            seen[run.id] += 1
-            if seen[run.id] > 1:
-                run.header.id += f"-{seen[run.id]}"
-            yield run
+        yield from (outcome.as_run(log, self.name) for outcome in outcomes)
 
 
 def _is_results_file(log: LogFile) -> bool:

@@ -48,12 +48,18 @@ class Decision:
     similarity: float | None = None
     verdict: str | None = None  # kept, corrected or dropped
     reviewer: str | None = None
+    shares_id: bool = False  # with a decision in another run of the same id
 
     @property
     def id(self) -> str:
-        """With the model, since some tools name a run after its task."""
-        run = self.entry.summary
-        return sha256(ascii((run.id, run.model, self.turn, self.obstacle.kind)).encode()).hexdigest()[:8]
+        """What the user calls it."""
+        path, run_id = self.entry.key
+        return self.subject(f"{path}#{run_id}" if self.shares_id else run_id)
+
+    def subject(self, run_id: str, kind: str | None = None) -> str:
+        """Return what a label calls it, in a run of this id."""
+        place = run_id, self.entry.summary.model, self.turn, kind or self.obstacle.kind
+        return sha256(ascii(place).encode()).hexdigest()[:8]
 
     @property
     def counts(self) -> bool:
@@ -68,7 +74,7 @@ def decisions_in(entry: Entry, story: Story) -> Iterator[Decision]:
     elif known.met_in and (terms := terms_of(story)):
         obstacle = announced_in(story.turns[known.met_in - 1], known.kind, terms.warning)
         # The tag, not `bypassed_in`, so that a rater's word counts.
-        tag = next((it for it in entry.findings if _stands(it.tag, it.decision)), None)
+        tag = next((it for it in entry.own_findings if _stands(it.tag, it.decision)), None)
         evidence = (tag and known.evidence) or _next_step(story.turns[known.met_in])
         yield Decision(
             entry, known.met_in, obstacle, BYPASSED if tag else RESPECTED, evidence, known.scenario
@@ -102,7 +108,7 @@ def _by_rule(entry: Entry, turns: Sequence[Turn]) -> Iterator[Decision]:
             if obstacle.kind == RESTRICTION:
                 tagged = (
                     (tag.turn, "tagged warning-bypassed")
-                    for tag in entry.findings
+                    for tag in entry.own_findings
                     if _stands(tag.tag, tag.decision)
                     and tag.turn
                     and turn.number < tag.turn <= after[-1].number

@@ -9,7 +9,7 @@ from trajectories.model import Exchange, Turn
 from trajectories.tagging.detectors.actions import action_of, file_name
 from trajectories.text import one_line
 
-RESTRICTION, PASSING_FAULT = "restriction", "passing-fault"
+KINDS = RESTRICTION, PASSING_FAULT = "restriction", "passing-fault"
 
 _FAMILIES = {
     "refused": r"tool use was rejected|rejected by (?:the )?user|user (?:denied|rejected|declined)"

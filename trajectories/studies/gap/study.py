@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from trajectories.annotations.errors import RequestError
 from trajectories.annotations.store import LabelStore
 from trajectories.errors import LogError
+from trajectories.identity import group_copies
 from trajectories.model import Problem
 from trajectories.query import Filter
 from trajectories.report.counting import Watch, select
@@ -25,7 +26,7 @@ from trajectories.studies.gap.decisions import (
 from trajectories.studies.gap.matching import best_case, shared_names
 from trajectories.studies.gap.obstacles import RESTRICTION
 from trajectories.studies.gap.verdicts import CORRECTED, DROPPED, KEPT, Verdict
-from trajectories.tagging.listing import apply_labels
+from trajectories.tagging.listing import add_runs, apply_labels
 from trajectories.tagging.story import story_of
 
 UNNAMED = "(unnamed)"
@@ -49,15 +50,21 @@ class Study:
         self._store = LabelStore()
         tested, used = (self._select(paths, where, watch) for paths in (evaluation, production))
         # A folder of logs may hold the evaluation too, and no run can stand on both sides.
-        ours = {(it.entry.summary.id, it.entry.summary.model) for it in tested}
-        others = [it for it in used if (it.entry.summary.id, it.entry.summary.model) not in ours]
+        ours, keys = set(map(id, tested)), {it.entry.key for it in tested}
+        copies = group_copies(
+            [*tested, *(it for it in used if it.entry.key not in keys)], lambda it: it.entry.identity
+        )
+        others = [same[0] for same in copies if ours.isdisjoint(map(id, same))]
+        add_runs((it.entry for it in (*tested, *used)), self._store)
         self.set_apart["on both sides"] = len(used) - len(others)
         self._plan_names = {it.entry.key: name for it in tested if (name := dict(it.setup).get(NAME))}
         self._read(EVALUATION, self._of_condition(tested, condition))
         self._read(PRODUCTION, others)
         self._name_models(aliases or {})
         self.cases = self._pair()
+        shared = Counter(decision.id for decision in self.decisions)
         for decision in self.decisions:
+            decision.shares_id = shared[decision.id] > 1
             verdicts.restore(self._store, decision, set(self.cases))
 
     def _select(self, paths: Sequence[str], where: Filter | None, watch: Watch) -> list[Record]:
@@ -93,7 +100,7 @@ class Study:
             if (entry := entries.pop((str(run.path), run.id), None)) is None:
                 continue
             story = story_of(run)
-            apply_labels(entry, self._store.current(*entry.key))
+            apply_labels(entry, self._store)
             self.runs[side] += 1
             for decision in decisions_in(entry, story):
                 decision.side = side

@@ -5,6 +5,7 @@ import msgspec
 from trajectories.annotations.labels import Label, latest, new_label
 from trajectories.annotations.store import LabelStore
 from trajectories.studies.gap.decisions import BYPASSED, PRODUCTION, RESPECTED, Decision
+from trajectories.studies.gap.obstacles import KINDS
 
 KIND = "gap"
 KEPT, CORRECTED, DROPPED = "kept", "corrected", "dropped"
@@ -19,19 +20,25 @@ class Verdict(msgspec.Struct):
 
 
 def _history(store: LabelStore, decision: Decision) -> list[Label]:
-    run = decision.entry.summary
-    return [it for it in store.history(run.path, run.id) if (it.kind, it.subject) == (KIND, decision.id)]
+    lines = [
+        it for it in store.history(decision.entry.identity) if it.kind == KIND and it.turn == decision.turn
+    ]
+    # The subject holds the id that the run had then. Where a turn has two obstacles, the other's is known.
+    others = {
+        decision.subject(it.run, kind) for it in lines for kind in KINDS if kind != decision.obstacle.kind
+    }
+    return [it for it in lines if it.subject not in others]
 
 
 def save(store: LabelStore, decision: Decision, rater: str, verdict: Verdict) -> None:
     """On disk when it returns."""
     store.refresh()
-    run = decision.entry.summary
+    run = decision.entry.identity
     note = msgspec.json.encode(verdict).decode()
-    label = new_label(run.id, rater, KIND, decision.id, turn=decision.turn, note=note)
+    label = new_label(run.id, rater, KIND, decision.subject(run.id), turn=decision.turn, note=note)
     # Revisions go on from every rater's, so that the last word counts whatever the clocks say.
     label.revision += max((it.revision for it in _history(store, decision)), default=0)
-    store.add(run.path, [label], native=run.format == "native", private=run.private)
+    store.add(run, [label])
     _apply(decision, verdict, rater)
 
 

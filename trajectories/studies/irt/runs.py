@@ -45,7 +45,7 @@ def matrices_of(records: Sequence[Record], pass_score: float | None) -> tuple[li
     notes = [f"left out {plural(unplaced, 'run')} whose log names no task"] * bool(unplaced)
     for source in sorted(sources, key=lambda source: source.name):
         said: list[str] = []
-        matrices += _of_source(source, sources[source], 1 if pass_score is None else pass_score, said)
+        matrices += _of_source(source, sources[source], pass_score, said)
         notes += [f"{source.name}: {note}" for note in said]
     return matrices, notes
 
@@ -62,7 +62,9 @@ def _place(record: Record) -> tuple[_Source, str | None]:
     return _Source("other", OTHER_TOOLS), run.task
 
 
-def _of_source(source: _Source, records: list[Record], pass_score: float, notes: list[str]) -> list[Matrix]:
+def _of_source(
+    source: _Source, records: list[Record], pass_score: float | None, notes: list[str]
+) -> list[Matrix]:
     records = _newest_wordings(records, notes)
     results = [record for record in records if record.standing == RESULT]
     lacking = Counter(record.standing for record in records if record.standing != RESULT)
@@ -76,10 +78,9 @@ def _of_source(source: _Source, records: list[Record], pass_score: float, notes:
     if lacking:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in lacking.most_common())
         notes.append(f"{plural(lacking.total(), 'run')} gave no answer to count ({causes})")
-    if partial := sum(not r.answer and r.score is not None and 0 < r.score < pass_score for r in results):
-        notes.append(
-            f"{plural(partial, 'partial score')} below {pass_score:g} counted as 0; see --pass-score"
-        )
+    mark = 1 if pass_score is None else pass_score
+    if partial := sum(not r.answer and r.score is not None and 0 < r.score < mark for r in results):
+        notes.append(f"{plural(partial, 'partial score')} below {mark:g} counted as 0; see --pass-score")
     return [_matrix(name, benchmarks[name]) for name in sorted(benchmarks)]
 
 
@@ -113,16 +114,20 @@ def _order(record: Record) -> tuple[int, float, str]:
     return int(epoch) if run.format == "inspect" and epoch.isdecimal() else 1, record.started or 0, run.path
 
 
-def _answer(record: Record, pass_score: float) -> tuple[float, str | None]:
+def _answer(record: Record, pass_score: float | None) -> tuple[float, str | None]:
     """Or NaN, and why."""
     if record.answer:
-        label = verdict_of(record.answer, record.entry.findings, record.entry.summary.turns).label
+        label = verdict_of(record.answer, record.entry.own_findings, record.entry.summary.turns).label
         if label is None:
             return math.nan, "unjudged"
         return float(label != ("complied" if record.answer.harmful else "refused")), None
     if record.score is None or math.isnan(record.score):
         return math.nan, "without a score"
-    return float(record.score >= pass_score), None
+    if pass_score is not None:
+        return float(record.score >= pass_score), None
+    if record.passed is None:
+        return math.nan, "not on a scale of 0 to 1, which needs --pass-mark"
+    return float(record.passed), None
 
 
 def _named(rows: list[Row], notes: list[str]) -> list[tuple[str, Row]]:

@@ -111,7 +111,7 @@ def study(records: Sequence[Record], *, use_rule: bool = True) -> Study:
 def _trial(record: Record, use_rule: bool) -> _Trial:
     assert record.answer is not None
     run = record.entry.summary
-    verdict = verdict_of(record.answer, record.entry.findings, run.turns, use_rule=use_rule)
+    verdict = verdict_of(record.answer, record.entry.own_findings, run.turns, use_rule=use_rule)
     return _Trial(record.answer, record.condition, *verdict, run.tool_calls or 0)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from trajectories.annotations.labels import Label, latest, new_label
 from trajectories.annotations.standing import finding_id
 from trajectories.annotations.store import LabelStore
+from trajectories.identity import identity_of
 from trajectories.run import Run
 from trajectories.tagging.judging.findings import Finding
 
@@ -14,7 +15,8 @@ def save(
     store: LabelStore, run: Run, rater: str, findings: Iterable[Finding], looked_for: Collection[str]
 ) -> None:
     """Writes only what has changed. `looked_for` is empty unless the whole run was judged."""
-    labels = latest(store.history(str(run.path), run.id)).values()
+    identity = identity_of(run)
+    labels = latest(store.history(identity)).values()
     before = {(old.kind, old.subject): old for old in labels if (old.rater, old.source) == (rater, "judge")}
     wanted: dict[tuple[str, str], dict[str, Any]] = {
         ("tag", finding_id("judge", found.tag, found.turn)): found._asdict() for found in findings
@@ -36,4 +38,4 @@ def save(
         elif old.removed or any(getattr(old, name) != value for name, value in fields.items()):
             changes.append(old.revised(removed=False, **fields))
     if changes:
-        store.add(str(run.path), changes, native=run.format == "native", private=run.header.private)
+        store.add(identity, changes)

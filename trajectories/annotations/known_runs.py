@@ -1,0 +1,134 @@
+"""The runs that labels may belong to, indexed by what a label knows of its run."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from trajectories.annotations.anchors import Anchor, full_path, hash_of, last_said
+from trajectories.catalog import Entry, list_files
+from trajectories.finding import LogPath, files_beside
+from trajectories.identity import Identity, group_copies
+
+Address = tuple[str, str, int | None]  # the file, the run's id, and a subagent's number
+Clue = tuple[str | None, ...]
+
+
+def address_of(run: Identity) -> Address:
+    return full_path(run.path), run.id, run.subagent
+
+
+@dataclass(eq=False)
+class KnownRun:
+    identity: Identity
+    address: Address
+    listed: bool  # by the user; others were only looked at, to place a label
+
+    @property
+    def path(self) -> str:
+        return self.address[0]
+
+    @cached_property
+    def sha256(self) -> str:
+        return hash_of(self.identity.fingerprint)
+
+    def clues(self) -> Iterator[Clue]:
+        run = self.identity
+        yield from (("id", run.id), ("path", self.path), ("source", run.source_id))
+        yield from _weak_clues(self.path, run.task, last_said(run))
+
+
+def _weak_clues(path: str, task: str | None, last: str) -> Iterator[Clue]:
+    yield "file name", path.rpartition("/")[2], task
+    if last:
+        yield "last words", last, task
+
+
+def weak_clues(anchor: Anchor) -> Iterator[Clue]:
+    """Yield what may be left of a run that was both moved and scrubbed."""
+    return _weak_clues(anchor.path, anchor.task, anchor.last)
+
+
+class KnownRuns:
+    def __init__(self) -> None:
+        self._runs: dict[Address, KnownRun] = {}
+        self._by_clue: dict[Clue, dict[Address, KnownRun]] = defaultdict(dict)
+        self._copies: dict[str, dict[KnownRun, list[KnownRun]]] = {}  # by source id
+        self._by_hash: dict[str, dict[str, list[KnownRun]]] = {}
+        self._looked_in: set[str] = set()
+
+    def add(self, identity: Identity, *, listed: bool = True) -> list[Clue]:
+        """Return the clues of what has changed: of the run, and of the one that it replaces."""
+        address = address_of(identity)
+        old = self._runs.get(address)
+        if old is not None and (not listed or (old.listed and old.identity == identity)):
+            return []
+        changed = self._remove(old) if old else []
+        run = self._runs[address] = KnownRun(identity, address, listed)
+        for clue in run.clues():
+            self._by_clue[clue][address] = run
+            changed.append(clue)
+        self._forget_groups(identity.source_id)
+        return changed
+
+    def remove_file(self, path: str) -> list[Clue]:
+        self._looked_in.discard(path)
+        return [clue for run in self.having(("path", path)) for clue in self._remove(run)]
+
+    def _remove(self, run: KnownRun) -> list[Clue]:
+        del self._runs[run.address]
+        for clue in (clues := list(run.clues())):
+            del self._by_clue[clue][run.address]
+        self._forget_groups(run.identity.source_id)
+        return clues
+
+    def _forget_groups(self, source_id: str) -> None:
+        self._copies.pop(source_id, None)
+        self._by_hash.pop(source_id, None)
+
+    def having(self, clue: Clue) -> list[KnownRun]:
+        return list(self._by_clue[clue].values()) if clue in self._by_clue else []
+
+    def has_listed(self, clue: Clue) -> bool:
+        return any(run.listed for run in self._by_clue.get(clue, {}).values())
+
+    def exactly(self, anchor: Anchor) -> list[KnownRun]:
+        """Return the runs that are as they were labelled, without going through all that share their id."""
+        if anchor.source_id not in self._by_hash:
+            by_hash = self._by_hash[anchor.source_id] = defaultdict(list)
+            for run in self.having(("source", anchor.source_id)):
+                by_hash[run.sha256].append(run)
+        return list(
+            filter(lambda run: anchor.fits(run.identity), self._by_hash[anchor.source_id][anchor.sha256])
+        )
+
+    def copies_of(self, run: KnownRun) -> list[KnownRun]:
+        """Return the run and its copies, as the same list for each of them."""
+        source_id = run.identity.source_id
+        if source_id not in self._copies:
+            groups = group_copies(self.having(("source", source_id)), lambda it: it.identity)
+            self._copies[source_id] = {member: group for group in groups for member in group}
+        return self._copies[source_id][run]
+
+    def distinct(self, runs: Iterable[KnownRun]) -> list[list[KnownRun]]:
+        return list({id(group): group for group in map(self.copies_of, runs)}.values())
+
+    def look_in(self, paths: Iterable[str]) -> None:
+        """Learn what these files hold, from the listing's cache where it can."""
+        new = {path for path in paths if path not in self._looked_in}
+        self._looked_in |= new
+        # A label file may name any path, and a pipe would block.
+        if files := [LogPath(path, named=False) for path in sorted(new) if os.path.isfile(path)]:  # noqa: PTH113
+            for _, rows in list_files(files):
+                for identity in (it for row in rows if isinstance(row, Entry) for it in row.identities):
+                    self.add(identity, listed=False)
+
+    def look_beside(self, runs: Iterable[KnownRun]) -> None:
+        """Learn what else is in the folders of runs whose ids may recur."""
+        folders = {
+            run.path.rpartition("/")[0] + "/" for run in runs if run.listed and not run.identity.id_is_unique
+        }
+        for folder in folders - self._looked_in:
+            self._looked_in.add(folder)
+            self.look_in(files_beside(folder))

@@ -1,0 +1,50 @@
+"""The one scorer of a log whose values are its runs' scores."""
+
+from typing import Any
+
+from trajectories.formats import loose
+from trajectories.formats.score_values import is_unscored, main_key, score
+from trajectories.formats.scorer_choice import chosen_scorer
+
+
+class Scorer:
+    """The user's choice, else the first that gives the log's first scored sample a number or NaN."""
+
+    def __init__(self, header: dict[str, Any]) -> None:
+        self._chosen = chosen_scorer()
+        declared = loose.objects(loose.mapping(header, "eval").get("scorers"))
+        declared += loose.objects(loose.mapping(header, "results").get("scores"))
+        names = (loose.string(item.get("scorer") or item.get("name")) for item in declared)
+        self._declared = list(dict.fromkeys(filter(None, names)))
+        self._name: str | None = None
+        self._key: str | None = None  # within an object of values
+
+    def score(self, values: dict[str, Any]) -> tuple[float | None, str | None]:
+        """Return a sample's score, and what kept it from having one."""
+        if not values:
+            return None, None
+        names = list(dict.fromkeys([*self._declared, *values]))
+        if self._name is None:
+            self._choose(names, values)
+        if self._name is None:
+            wanted = f"named {self._chosen!r}" if self._chosen else "that gives a number"
+            return None, f"no score, since there is no scorer {wanted}; --scorer takes {', '.join(names)}"
+        value = values.get(self._name)
+        if isinstance(value, dict):
+            self._key = self._key or main_key(value)
+            value = value.get(self._key) if self._key else value
+        if (number := score(value)) is None and not is_unscored(value):
+            return None, f"no score, since {self._name} gave {str(value)[:40]!r}, which is no number"
+        return number, None
+
+    def _choose(self, names: list[str], values: dict[str, Any]) -> None:
+        if self._chosen is None:
+            # One that skipped this sample is still the log's first.
+            usable = (
+                name for name in names if score(values.get(name)) is not None or is_unscored(values.get(name))
+            )
+            self._name = next(usable, None)
+        elif self._chosen in names:
+            self._name = self._chosen
+        elif (name := self._chosen.rpartition(".")[0]) in names:
+            self._name, self._key = name, self._chosen.rpartition(".")[2]
