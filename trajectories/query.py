@@ -96,6 +96,7 @@ class Filter:
     def __init__(self, text: str = "") -> None:
         self.text = text.strip()
         self.uses_tags = False
+        self.fields: set[str | None] = set()  # None for a word without a field
         self._tests = [self._term(match) for match in _TERM.finditer(self.text.lower()) if match[0].strip()]
 
     def __call__(self, entry: Entry) -> bool:
@@ -118,6 +119,7 @@ class Filter:
             test = _text_test(field, sign, values)
         else:
             raise FilterError(f"no field {field!r}; use {', '.join([*_TEXTS, *_NUMBERS])}, or quote the text")
+        self.fields.add(field)
         self.uses_tags |= field in ("tag", "reviewer") or (field == "is" and "reviewed" in values)
         return (lambda entry: not test(entry)) if bool(negated) != (sign == "!=") else test
 

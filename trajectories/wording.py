@@ -84,8 +84,9 @@ def subagents_share(run: Summary) -> str:
     return f"{who}: {spent}, cost {figures.money(run.subagent_cost_usd)}"
 
 
-def outcome_only(run: Summary) -> str:
-    return f"This record has an outcome, but no transcript: {_spend(run)} · score {figures.score(run.score)}"
+def outcome_only(run: Summary, *, scored: bool = True) -> str:
+    score = f" · score {figures.score(run.score)}" if scored else ""
+    return f"This record has an outcome, but no transcript: {_spend(run)}{score}"
 
 
 def origin(tag: Tag) -> str:

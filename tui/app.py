@@ -36,7 +36,8 @@ class ClinsecApp(App[None], inherit_bindings=False):
             os.environ.pop("NO_COLOR", None)
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self._first_screen = first_screen
-        self._rating_as = rater, blind
+        self._rater = rater
+        self._blind = blind
         self.failure: Exception | None = None
         self.animation_level = "none"
         self.register_theme(themes.DARK)
@@ -48,8 +49,18 @@ class ClinsecApp(App[None], inherit_bindings=False):
 
     @property
     def blind(self) -> bool:
-        """For the first frame, which must not wait for the session."""
-        return self.session.blind if "session" in vars(self) else self._rating_as[1]
+        """Whether models, scores, the reference and others' tags are hidden."""
+        return self._blind
+
+    @blind.setter
+    def blind(self, blind: bool) -> None:
+        self._blind = blind
+        # Those underneath too, or going back would draw them once as they were.
+        for screen in self.screen_stack:
+            if isinstance(screen, MainScreen):
+                screen.say()
+                screen.clear_selection()
+                getattr(screen, "show_blind", screen.show_tags)()
 
     @cached_property
     def session(self) -> "Session":
@@ -57,8 +68,7 @@ class ClinsecApp(App[None], inherit_bindings=False):
         from trajectories.annotations.rating import default_rater
         from tui.session import Session
 
-        rater, blind = self._rating_as
-        return Session(rater or default_rater(), blind)
+        return Session(self._rater or default_rater(), self)
 
     def get_default_screen(self) -> Screen[Any]:
         return self._first_screen()

@@ -1,6 +1,7 @@
 """Who is rating, and what they have done since the program started."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from trajectories import Run
 from trajectories.annotations.labels import Label
@@ -10,12 +11,24 @@ from trajectories.catalog import Entry
 from trajectories.tagging.listing import apply_labels
 
 
+class _App(Protocol):
+    blind: bool
+
+
 @dataclass
 class Session:
     rater: str
-    blind: bool = False  # automatic tags and other raters' are hidden
+    app: _App
     store: LabelStore = field(default_factory=LabelStore)
     acts: list[Label] = field(default_factory=list)  # that can be undone
+
+    @property
+    def blind(self) -> bool:
+        return self.app.blind
+
+    @blind.setter
+    def blind(self, blind: bool) -> None:
+        self.app.blind = blind
 
     def rating(self, run: Run) -> Rating:
         return Rating(self.store, run, self.rater, blind=self.blind)

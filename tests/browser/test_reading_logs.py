@@ -111,11 +111,12 @@ async def test_a_narrow_title_keeps_the_name_and_says_blind_before_the_detectors
         tmp_path / "scripted-clean__calibrated__2.jsonl", run_events(model="m" * 30, task="t" * 30)
     )
     async with replaying(path, NARROW) as screen:
+        assert screen.lines[0].strip().startswith("scripted-clean__calibrated__2 · ")
         await screen.press("B")
         screen.app.screen.entry = None
         screen.app.screen.redraw_bars()
         await screen.pilot.pause()
-        assert screen.lines[0].strip() == "scripted-clean__calibrated__2 · turn 1/3 · score 0.50 · blind"
+        assert screen.lines[0].strip().endswith(" · turn 1/3 · final-reply · blind")
 
 
 async def test_escape_ends_a_range_before_it_leaves_the_run():

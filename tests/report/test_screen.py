@@ -37,4 +37,4 @@ async def test_filter_blind_mode_and_an_empty_folder(tmp_path):
         await screen.enter("slash", "score<1")
         await screen.wait_for("3 runs · 1 model · where score<1", "aggregation-error")
         await screen.press("B")
-        assert "aggregation-error" not in screen.text
+        assert "aggregation-error" not in screen.text and "Blind mode hides this screen" in screen.text

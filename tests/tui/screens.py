@@ -52,11 +52,11 @@ class Driver:
 
 
 @asynccontextmanager
-async def driving(screen, size=WIDE):
-    async with ClinsecApp(screen).run_test(size=size) as pilot:
+async def driving(screen, size=WIDE, blind=False):
+    async with ClinsecApp(screen, blind=blind).run_test(size=size) as pilot:
         await pilot.pause()
         yield Driver(pilot)
 
 
-def replaying(path, size=WIDE, turn=1):
-    return driving(lambda: ReplayScreen(open_run(path), turn), size)
+def replaying(path, size=WIDE, turn=1, blind=False):
+    return driving(lambda: ReplayScreen(open_run(path), turn), size, blind)

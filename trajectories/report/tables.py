@@ -35,7 +35,6 @@ class Table(NamedTuple):
     rows: list[list[Cell]]
     names: int  # how many columns, from the left, hold text from the logs
     note: str = ""  # our own words only
-    of_tags: bool = False
 
 
 class _Level(NamedTuple):
@@ -198,9 +197,7 @@ def _failures(level: _Level) -> Table:
     if any({"verdict-mismatch", "wrong-verdict"} & group.measures.tags.keys() for _, group in level.groups):
         note += f" An unsafe pass is a verdict-mismatch more favourable than the reference's. {CAVEAT}"
     headings = [*level.headings, "failure", "as cause", "tagged"]
-    return Table(
-        f"Failure modes{level.suffix}", headings, rows, len(headings) - 2, note.strip(), of_tags=True
-    )
+    return Table(f"Failure modes{level.suffix}", headings, rows, len(headings) - 2, note.strip())
 
 
 def _failure_lines(group: Group) -> Iterator[list[Cell]]:

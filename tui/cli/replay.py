@@ -29,9 +29,10 @@ def rating_options(command: Callable[..., None]) -> Callable[..., None]:
     rater = click.option(
         "--rater", metavar="NAME", help="Your name on labels. By default $CLINSEC_RATER, or your login."
     )
-    return rater(
-        click.option("--blind", is_flag=True, help="Hide automatic tags and other raters'.")(command)
+    blind = click.option(
+        "--blind", is_flag=True, help="Hide models, scores, the reference, file names and all tags but yours."
     )
+    return rater(blind(command))
 
 
 @click.command(epilog=arguments.PATH_HELP)

@@ -10,6 +10,7 @@ import click
 from engine.batch.ledger import read_status
 from trajectories import LogError, Run, figures, load_runs
 from trajectories.annotations.store import LabelStore
+from trajectories.blind import BlindRun, blind_entry
 from trajectories.catalog import Entry
 from trajectories.events import Event
 from trajectories.finding import resolve
@@ -62,7 +63,7 @@ def command(
     elif run is None:
         open_browser((path,), opener, where)
     elif printing:
-        _print_events(run)
+        _print_events(run, blind)
     else:
         open_run_screen(run, opener)
 
@@ -106,7 +107,7 @@ def _awaited(path: str, since: float) -> str | None:
     return None
 
 
-def _print_events(run: Run) -> None:
+def _print_events(run: Run, blind: bool) -> None:
     from tui.cli.progress import event_lines
 
     follower, printed_turn, printed = Follower(run), 0, 0
@@ -114,8 +115,9 @@ def _print_events(run: Run) -> None:
         alive = is_being_written(run.path)  # before reading, so that no last event is missed
         run = (follower.reread() if follower.is_stale() else None) or run
         run.read()
+        source = (BlindRun(run) if blind else run).source
         for turn in range(printed_turn, len(run.outlines) + 1):
-            events: list[Event] = list(run.source.events(*run.span(turn)))
+            events: list[Event] = list(source.events(*run.span(turn)))
             for event in events[printed if turn == printed_turn else 0 :]:
                 for line in event_lines(event):
                     print(visible(line), flush=True)
@@ -138,10 +140,10 @@ def _print_changes(path: str, where: Filter | None, blind: bool) -> None:
             if not blind:
                 apply_labels(entry, store)
             run = entry.summary
-            turns, score = figures.plural(run.turns, "turn"), figures.score(run.score)
-            state = f"{turns} · {run.stop_reason or 'no end'} · score {score}"
+            state = f"{figures.plural(run.turns, 'turn')} · {run.stop_reason or 'no end'}"
+            state += "" if blind else f" · score {figures.score(run.score)}"
             state += "".join(f" · {name}" for name in entry.tags)
             if printed.get(entry.key) != state and (where is None or where(entry)):
                 printed[entry.key] = state
-                print(one_line(f"{entry.title} · {state}"), flush=True)
+                print(one_line(f"{(blind_entry(entry) if blind else entry).title} · {state}"), flush=True)
         time.sleep(_POLL_SECONDS)

@@ -40,7 +40,6 @@ class Board:
         self.folder = folder
         self.status = Status(folder.name, time.time(), [], 0, 0)
         self.alive = False
-        self.blind = False
         self.entries: dict[str, Entry] = {}  # by path
         self.marks: list[Mark] = []  # one for each cell
         self.counts: Counter[Mark] = Counter()
@@ -94,7 +93,7 @@ class Board:
 
     def warning(self, cell: CellStatus) -> str | None:
         entry = self.entries.get(self.path(cell))
-        return entry.detection.warning if entry and entry.detection and not self.blind else None
+        return entry.detection.warning if entry and entry.detection else None
 
     def cause(self, cell: CellStatus) -> Tag | None:
         entry = self.entries.get(self.path(cell))

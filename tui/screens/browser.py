@@ -18,6 +18,10 @@ _GROUP_KEYS = dict(zip("mtxfdg", GROUPINGS, strict=True))
 _RANKING_PAUSE_SECONDS = 0.01
 
 
+def _refusal(verb: str, field: str | None) -> str:
+    return f"Cannot {verb} by {field} while blind"
+
+
 class BrowserScreen(ListingView):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter,right,l", "open", "Open the run, or fold the group"),
@@ -110,12 +114,16 @@ class BrowserScreen(ListingView):
             self.say(fault)
             self._bars[0].redraw()
 
-        await self.ask("filter", done, "model:gpt-4o score<1 tag:error-loop", before, self._set_filter)
+        example = "turns>20 -is:reviewed" if self.blind else "model:gpt-4o score<1 tag:error-loop"
+        await self.ask("filter", done, example, before, self._set_filter)
 
     def _set_filter(self, text: str) -> None:
         """While a term is half typed, the last filter that made sense stays."""
         try:
-            self.runs.where, self._filter_fault = Filter(text), ""
+            where = Filter(text)
+            if hidden := sorted(filter(None, filter(self.runs.hides, where.fields))):
+                raise FilterError(_refusal("filter", hidden[0]))
+            self.runs.where, self._filter_fault = where, ""
         except FilterError as error:
             self._filter_fault = str(error)
         self._rearrange(keep_row=True)
@@ -139,6 +147,9 @@ class BrowserScreen(ListingView):
             self.runs.rank(column)
 
     def action_sort_by(self, name: str) -> None:
+        if self.runs.hides(name):
+            self.say(_refusal("sort", name))
+            return
         column = next(column for column in COLUMNS if column.name == name)
         if column is self.runs.sort:
             self.action_reverse()
@@ -156,6 +167,9 @@ class BrowserScreen(ListingView):
 
     async def action_group(self) -> None:
         def group(letter: str) -> None:
+            if self.runs.hides(_GROUP_KEYS.get(letter)):
+                self.say(_refusal("group", _GROUP_KEYS[letter]))
+                return
             self.runs.grouping, self.runs.collapsed = _GROUP_KEYS.get(letter), set()
             self._rearrange(keep_row=False)
 

@@ -17,9 +17,10 @@ from trajectories import LogError, open_run
 from trajectories.catalog import Entry
 from trajectories.text import one_line
 from tui.screens import dashboard_bars
-from tui.screens.base import MainScreen, key
+from tui.screens.base import key
 from tui.screens.batch_board import MARKS, Board
 from tui.screens.choice import Choice
+from tui.screens.covered import CoveredScreen
 from tui.screens.live import LiveScreen
 from tui.screens.scanning import Background
 from tui.widgets.adaptive_grid import AdaptiveGrid
@@ -38,7 +39,7 @@ class _WatchedRun(LiveScreen):
         self.dismiss()
 
 
-class DashboardScreen(MainScreen):
+class DashboardScreen(CoveredScreen):
     AUTO_FOCUS = "#runs"
     DEFAULT_CSS = Path(__file__).with_suffix(".tcss").read_text()
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -131,7 +132,6 @@ class DashboardScreen(MainScreen):
 
     def show_tags(self) -> None:
         self.session.store.refresh()
-        self.board.blind = self.session.blind
         for entry in self.board.entries.values():
             self.session.label(entry)
         self._show()

@@ -28,7 +28,6 @@ def title(board: Board, width: int, *, stopping: bool) -> Row:
         row.append(Span(f"{spent} of {figures.money(status.budget_usd)}", "warn" if tight else "text"))
     else:
         row.append(Span(f"spent {spent}"))
-    row += [_DOT, Span("blind", "accent")] * board.blind
     elapsed = figures.clock(board.elapsed)
     if not board.cells:
         row, state = [], []

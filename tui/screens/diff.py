@@ -15,7 +15,8 @@ from trajectories.analysis.alignment import Kind, Pair
 from trajectories.analysis.comparison import Comparison, comparing
 from trajectories.text import one_line
 from tui.screens import diff_bars, run_bars
-from tui.screens.base import MainScreen, key
+from tui.screens.base import key
+from tui.screens.covered import CoveredScreen
 from tui.screens.opening import Opener
 from tui.screens.run_view import SLICE_SECONDS
 from tui.widgets.bar import Bar
@@ -28,7 +29,7 @@ from tui.widgets.pane import Pane
 _FIRST_SLICE_SECONDS = 0.2  # enough for most runs, which then open complete
 
 
-class DiffScreen(MainScreen):
+class DiffScreen(CoveredScreen):
     DEFAULT_CSS = Path(__file__).with_suffix(".tcss").read_text()
     AUTO_FOCUS = "#pairs"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide"), (170, "-roomy")]  # noqa: RUF012

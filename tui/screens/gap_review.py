@@ -10,7 +10,8 @@ from trajectories.studies.gap.decisions import EVALUATION, PRODUCTION, Decision
 from trajectories.studies.gap.obstacles import RESTRICTION
 from trajectories.studies.gap.study import Study
 from trajectories.text import one_line
-from tui.screens.base import MainScreen, key
+from tui.screens.base import key
+from tui.screens.covered import CoveredScreen
 from tui.screens.opening import Opener
 from tui.widgets.bar import Bar
 from tui.widgets.cursor_list import CursorList
@@ -48,7 +49,7 @@ class _Decisions(CursorList):
         )
 
 
-class GapReviewScreen(MainScreen):
+class GapReviewScreen(CoveredScreen):
     AUTO_FOCUS = "#runs"
     DEFAULT_CSS = "GapReviewScreen #pair { height: 12; }"
     BINDINGS: ClassVar[list[BindingType]] = [

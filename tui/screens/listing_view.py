@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.timer import Timer
 
 from trajectories import LogError, Problem, figures
+from trajectories.blind import without_paths
 from trajectories.cache import stamp
 from trajectories.catalog import Entry, open_entry
 from trajectories.query import Filter
@@ -34,13 +35,14 @@ class ListingView(MainScreen):
     def __init__(self, paths: tuple[str, ...], opener: Opener, where: Filter) -> None:
         super().__init__()
         self.runs = RunList(where)
+        self.runs.set_blind(self.blind)
         self.table = RunTable(self.runs)
         self._paths = paths
         self._opener = opener
         self._filter_fault = ""
         self._reviewed = 0
         self._under_a_dialog = False
-        self._preview = Preview()
+        self._preview = Preview(self.runs.seen)
         self._preview_timer: Timer | None = None
         self._bars = [
             Bar(self._title, id="title"),
@@ -120,6 +122,15 @@ class ListingView(MainScreen):
         self._show(selected if stays else self.runs.items[min(cursor, len(self.runs.items) - 1)])
         self._preview.redraw()
 
+    def show_blind(self) -> None:
+        selected = self.selected
+        self.runs.set_blind(self.blind)
+        self.table.measure_anew()
+        self._preview.show(None, [])
+        self._show(selected)
+        self.show_tags()
+        self.on_cursor_list_moved()
+
     def _count_reviewed(self) -> None:
         self._reviewed = sum(
             self.table.rater in entry.reviewers for entry in self.runs.entries if entry.reviewers
@@ -130,14 +141,14 @@ class ListingView(MainScreen):
         count = figures.plural(len(runs.entries), "run")
         row = [
             Span(" · ", "faint"),
-            Span(f"{len(runs.shown):,} of {count}" if runs.where else count, "strong"),
+            Span(f"{len(runs.shown):,} of {count}" if runs.where or runs.hidden_filter else count, "strong"),
         ]
         if runs.failures:
             row.append(Span(f" · ⚠ {len(runs.failures)} unreadable", "warn", "screen.edge(1)"))
         if self._reviewed:
             row.append(Span(f" · {self._reviewed:,} reviewed", "good"))
-        if self.session.blind:
-            row.append(Span(" · blind", "accent"))
+        if self.blind:
+            row.append(Span(" · blind" + " · filter hidden" * bool(runs.hidden_filter), "accent"))
         if self._filter_fault or runs.where:
             text = self._filter_fault or runs.where.text
             row += [
@@ -152,7 +163,8 @@ class ListingView(MainScreen):
                 )
             ]
         room = max(12, width - row_width(row) - row_width(status) - 2)
-        return spread([Span(f" {shorten(one_line(self.subject()), room)}", "key"), *row], status, width)
+        subject = "Runs" if self.blind else self.subject()
+        return spread([Span(f" {shorten(one_line(subject), room)}", "key"), *row], status, width)
 
     @property
     def selected(self) -> Item | None:
@@ -196,7 +208,7 @@ class ListingView(MainScreen):
             try:
                 lines = await asyncio.to_thread(lambda: glance(open_entry(entry)))
             except LogError as error:
-                lines = [("warning", one_line(str(error)))]
+                lines = [("warning", one_line(without_paths(str(error)) if self.blind else str(error)))]
             if self._preview.shows(entry):
                 self._preview.show(entry, lines)
 

@@ -5,12 +5,14 @@ import time
 from functools import partial
 from typing import ClassVar, Literal
 
+from msgspec.structs import replace
 from textual.binding import BindingType
 
 from engine.errors import EngineError
 from engine.live.client import LiveClient
 from engine.live.wire import Moment
 from trajectories import Run, figures
+from trajectories.blind import HIDDEN
 from trajectories.following import Follower, is_being_written
 from tui.screens.base import key
 from tui.screens.choice import Choice
@@ -126,10 +128,12 @@ class LiveScreen(ReplayScreen):
             return super().blocks_of(page)
         if page and self.turn and self.turn.number == page:
             blocks = transcript.turn_blocks(
-                self.run, self.turn, partial(live_blocks.open_call_blocks, moment)
+                self.shown, self.turn, partial(live_blocks.open_call_blocks, moment)
             )
         else:
             blocks = super().blocks_of(page)
+        if self.blind and moment.retry:  # a server's error often names the model
+            moment = replace(moment, retry=f"trying again: {HIDDEN}")
         return blocks + live_blocks.closing_blocks(moment)
 
     def problems(self) -> list[str]:

@@ -11,7 +11,9 @@ from tui.screens.run_view import RunView
 
 
 async def open_subagent(view: RunView, index: int | None) -> None:
-    events = [event for event in view.turn.events if isinstance(event, Subagent)] if view.turn else []
+    # Not the turn on screen, which may be blind: the new screen must be able to show all of it.
+    turn = view.run.turn(view.number) if view.number else None
+    events = [event for event in turn.events if isinstance(event, Subagent)] if turn else []
     runs = [subagent_run(view.run, event) for event in events[:9]]
     if not runs:
         view.say("This turn started no subagent; ↳ marks those that did")
@@ -40,6 +42,11 @@ async def offer_fork(view: RunView) -> None:
 
     def watch(path: Path | None) -> None:
         if path is not None:
-            view.app.push_screen(LiveScreen(open_run(path)), lambda _: view.say(f"The fork is {path}"))
+            view.app.push_screen(
+                LiveScreen(open_run(path)), lambda _: view.say("" if view.blind else f"The fork is {path}")
+            )
 
-    await view.app.push_screen(ForkForm(view.run, view.page), watch)
+    if view.blind:
+        view.say("Forking shows the model; B ends blind mode")
+    else:
+        await view.app.push_screen(ForkForm(view.run, view.page), watch)

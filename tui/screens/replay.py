@@ -88,12 +88,12 @@ class ReplayScreen(RatingView):
             ("]", "next flag", "flag(1)"),
             *([("R", "reviewed", "reviewed"), (".", "next run", "neighbour(1)")] if self.neighbour else []),
             ("e", "error", "error(1)"),
-            *([("f", "fork", "fork")] if self.check_action("fork", ()) else []),
-            *([("d", "diff", "diff")] if self.run.header.parent else []),
+            *([("f", "fork", "fork")] if self.check_action("fork", ()) and not self.blind else []),
+            *([("d", "diff", "diff")] if self.run.header.parent and not self.blind else []),
             ("o", "unfold", "folds"),
             ("tab", "pane", "cycle(1)"),
             ("i", "instructions", "instructions"),
-            ("r", "raw", "raw"),
+            *([] if self.blind else [("r", "raw", "raw")]),
             ("c", "copy", "copy_commands"),
             ("^p", "commands", "palette"),
         ]
@@ -192,7 +192,16 @@ class ReplayScreen(RatingView):
         self.action_pane(0)
         self.show_page()
 
+    def show_blind(self) -> None:
+        self.start_search("")  # its counts were of the other view
+        super().show_blind()
+        if self.entry is not None:
+            self.show_tags()
+
     def action_raw(self) -> None:
+        if self.blind:
+            self.say("The raw events show the model and the score; B ends blind mode")
+            return
         self.showing_raw = not self.showing_raw
         self.start_search("")  # its counts were of the other view
         self.action_pane(0)
@@ -263,7 +272,7 @@ class ReplayScreen(RatingView):
         await offer_fork(self)
 
     async def action_problems(self) -> None:
-        lines = [label(one_line(problem), "warn") for problem in self.problems()]
+        lines = [label(one_line(problem), "warn") for problem in self.warnings()]
         await self.read_out("Warnings", lines or [label("All of this log was read.")])
 
     def action_palette(self) -> None:

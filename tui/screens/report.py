@@ -13,8 +13,9 @@ from trajectories.query import Filter
 from trajectories.report.document import Report
 from trajectories.report.tables import Table, headline, tables_of
 from trajectories.text import one_line
-from tui.screens.base import MainScreen, key
+from tui.screens.base import key
 from tui.screens.browser import BrowserScreen
+from tui.screens.covered import CoveredScreen
 from tui.screens.opening import Opener
 from tui.screens.scanning import Background
 from tui.widgets.bar import Bar
@@ -25,7 +26,7 @@ from tui.widgets.rows import Row, Span, row_width, shorten, spread
 Made = tuple[Report, list[Table]] | LogError
 
 
-class ReportScreen(MainScreen):
+class ReportScreen(CoveredScreen):
     AUTO_FOCUS = "#runs"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "open", "List the runs behind the cell"),
@@ -93,11 +94,8 @@ class ReportScreen(MainScreen):
             else:
                 report, self._tables = made
                 self._headline, self._problems = headline(report), list(map(str, report.selection.problems))
-            self.show_tags()
+            self._pane.show(self._tables)
         self._title_bar.redraw()
-
-    def show_tags(self) -> None:
-        self._pane.show([table for table in self._tables if not (table.of_tags and self.session.blind)])
 
     def _title(self, width: int) -> Row:
         job = self._job

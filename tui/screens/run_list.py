@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from trajectories import Problem
+from trajectories.blind import HIDDEN_FIELDS, alias, blind_entry, blind_problem
 from trajectories.catalog import Entry
 from trajectories.columns import COLUMNS, Column
 from trajectories.query import Filter
@@ -30,9 +31,15 @@ class _Ranking(NamedTuple):
     unranked: list[Entry]  # an unknown figure is neither small nor large: it goes last both ways
 
 
+def _alias_of(entry: Entry) -> str:
+    return alias(entry.summary.path, entry.summary.id, entry.summary.name)
+
+
 class RunList:
     def __init__(self, where: Filter) -> None:
         self.where = where
+        self.blind = False
+        self.hidden_filter = Filter()  # the one that was set when blind mode began
         self.sort: Column | None = None
         self.descending = False
         self.grouping: str | None = None
@@ -45,6 +52,29 @@ class RunList:
         self._passing: list[Entry] = []
         self._rankings: dict[str, _Ranking] = {}
         self._files: dict[str, list[Entry | Problem]] = {}
+
+    def set_blind(self, blind: bool) -> None:
+        """The filter so far goes on choosing the runs, unseen. A telling order or grouping ends."""
+        if blind == self.blind:
+            return
+        self.blind = blind
+        if blind:
+            self.hidden_filter, self.where = self.where, Filter()
+        else:
+            self.hidden_filter, self.where = Filter(), Filter(f"{self.hidden_filter.text} {self.where.text}")
+        if self.sort and self.hides(self.sort.name):
+            self.sort, self.descending = None, False
+        if self.hides(self.grouping):
+            self.grouping, self.collapsed = None, set()
+        self.arrange()
+
+    def hides(self, field: str | None) -> bool:
+        """Whether a column, a grouping or a filter's field is out of bounds."""
+        return self.blind and field in HIDDEN_FIELDS
+
+    def seen(self, entry: Entry) -> Entry:
+        """The entry to draw, filter and sort by."""
+        return blind_entry(entry) if self.blind else entry
 
     def update(self, files: list[tuple[str, list[Entry | Problem]]]) -> None:
         appended = [row for _, rows in files for row in rows]
@@ -59,14 +89,20 @@ class RunList:
 
     def arrange(self) -> None:
         """After any change to the entries, their tags or the filter."""
-        self._passing = list(filter(self.where, self.entries) if self.where else self.entries)
+        if self.blind:
+            # In the order of their files, the runs of one model would stand together.
+            chosen = sorted(filter(self.hidden_filter, self.entries), key=_alias_of)
+            self._passing = [e for e in chosen if self.where(blind_entry(e))] if self.where else chosen
+        else:
+            self._passing = list(filter(self.where, self.entries) if self.where else self.entries)
         self._rankings = {}
         self._lay_out()
 
     def rank(self, column: Column) -> _Ranking:
         """Kept until the next `arrange`, so it can be asked for ahead of need."""
         if column.name not in self._rankings:
-            value, known, unknown = column.value, self._passing, []
+            value = (lambda entry: column.value(blind_entry(entry))) if self.blind else column.value
+            known, unknown = self._passing, []
             if None in map(value, known):
                 unknown = [entry for entry in known if value(entry) is None]
                 known = [entry for entry in known if value(entry) is not None]
@@ -91,14 +127,14 @@ class RunList:
         if self.grouping is not None:
             groups: dict[str | None, list[Entry]] = {}
             for entry in self.shown:
-                groups.setdefault(GROUPINGS[self.grouping](entry), []).append(entry)
+                groups.setdefault(GROUPINGS[self.grouping](self.seen(entry)), []).append(entry)
             items: list[Item] = []
             self.shown, self.items = [], items
             for name in sorted(groups, key=lambda name: (name is None, name)):
                 self.shown += groups[name]
                 items += [Group(name, groups[name]), *([] if name in self.collapsed else groups[name])]
-        if self.failures and not self.where:
-            self.items = [*self.items, *self.failures]
+        if self.failures and not (self.where or self.hidden_filter):
+            self.items = [*self.items, *(map(blind_problem, self.failures) if self.blind else self.failures)]
 
     def index_of(self, wanted: Item | None) -> int | None:
         """Finds a run again after its file was read anew."""
@@ -109,5 +145,7 @@ class RunList:
             if isinstance(item, Entry) and isinstance(wanted, Entry) and item.key == wanted.key:
                 return index
             if isinstance(item, Group) and isinstance(wanted, Group) and item.name == wanted.name:
+                return index
+            if isinstance(item, Problem) and item == wanted:
                 return index
         return None

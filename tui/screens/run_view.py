@@ -55,10 +55,11 @@ class RunView(MainScreen):
         self.panes: dict[str, Pane] = {name: pane for name, pane in named.items() if pane is not None}
         self.panes["Context"] = self.context_pane
         self.open_pane = "Transcript"
-        self._warning_bar = Bar(lambda width: run_bars.warnings(self.problems(), width), id="warnings")
+        self._warning_bar = Bar(lambda width: run_bars.warnings(self.warnings(), width), id="warnings")
         self._bars = [
             Bar(
-                lambda width: run_bars.title(run, self.number, self.marks(), self.status(), width), id="title"
+                lambda width: run_bars.title(self.shown, self.number, self.marks(), self.status(), width),
+                id="title",
             ),
             self._warning_bar,
             Bar(self._tab_row, id="tabs", ground="background"),
@@ -67,7 +68,28 @@ class RunView(MainScreen):
         ]
         self.set_class(reference is None, "-no-reference")
         self.add_class("-on-transcript")
+        self._blind_panes()
         self.show_turn()
+
+    @property
+    def shown(self) -> Run:
+        """The run to draw. Labels, detectors and reading on need `run` itself."""
+        if not self.blind:
+            return self.run
+        from trajectories.blind import BlindRun
+
+        return BlindRun(self.run)
+
+    def _blind_panes(self) -> None:
+        self.context_pane.blind = self.blind
+        if self.sps_pane is not None:
+            self.sps_pane.set_blind(self.blind)
+
+    def show_blind(self) -> None:
+        self._blind_panes()
+        self.showing_raw = False
+        self.turn = None
+        self.show_turn(keep_place=True)
 
     def compose(self) -> ComposeResult:
         title, warnings, tabs, digest_bar, keys = self._bars
@@ -148,6 +170,14 @@ class RunView(MainScreen):
     def problems(self) -> list[str]:
         return [problem.detail for problem in self.run.problems]
 
+    def warnings(self) -> list[str]:
+        """The problems, as they are shown."""
+        if not self.blind:
+            return self.problems()
+        from trajectories.blind import without_paths
+
+        return list(map(without_paths, self.problems()))
+
     def status(self) -> Row:
         """For the right of the title."""
         return [] if self.run.caught_up else [Span("reading… ", "muted")]
@@ -158,12 +188,13 @@ class RunView(MainScreen):
         return 0 if self.showing_instructions else self.number
 
     def blocks_of(self, page: int) -> list[Block]:
+        run = self.shown
         if self.showing_raw:
-            return transcript.raw_blocks(self.run.source.records(*self.run.span(page)))
+            return transcript.raw_blocks(run.source.records(*run.span(page)))
         if page == 0:
-            return transcript.instruction_blocks(self.run)
-        turn = self.turn if self.turn and self.turn.number == page else self.run.turn(page)
-        return transcript.turn_blocks(self.run, turn)
+            return transcript.instruction_blocks(run, scored=not self.blind)
+        turn = self.turn if self.turn and self.turn.number == page else run.turn(page)
+        return transcript.turn_blocks(run, turn)
 
     def action_go(self, number: int) -> None:
         self.run.read(through_turn=number, seconds=0.2)
@@ -180,7 +211,7 @@ class RunView(MainScreen):
     def show_turn(self, *, keep_place: bool = False) -> None:
         # A finished turn has not changed, and it may be huge.
         if not (keep_place and self.turn and self._turn_was_whole):
-            self.turn = self.run.turn(self.number) if self.number else None
+            self.turn = self.shown.turn(self.number) if self.number else None
             self._turn_was_whole = self.number < len(self.run.outlines)
             self.show_page(keep_place=keep_place)
             self._show_sps()
@@ -227,7 +258,7 @@ class RunView(MainScreen):
 
     def _digest_row(self, width: int) -> Row:
         pane = self.sps_pane
-        return digest(pane.state, pane.reference) if pane is not None and pane.state else []
+        return digest(pane.state, pane.reference, blind=self.blind) if pane is not None and pane.state else []
 
     def action_pane(self, index: int) -> None:
         """Focus a pane. In a narrow terminal, only that one shows."""

@@ -15,7 +15,8 @@ from sps_reference.variants import Prepared, prepare
 from trajectories import Run
 from trajectories.analysis.sps_timeline import reference_of
 from trajectories.text import one_line
-from tui.screens.base import MainScreen, key
+from tui.screens.base import key
+from tui.screens.covered import CoveredScreen
 from tui.screens.scanning import Background
 from tui.widgets.bar import Bar
 from tui.widgets.pane import ShortPane
@@ -35,7 +36,7 @@ class _Part(ShortPane):
         return self._build(self.text_width)
 
 
-class SpsDetailScreen(MainScreen):
+class SpsDetailScreen(CoveredScreen):
     DEFAULT_CSS = Path(__file__).with_suffix(".tcss").read_text()
     AUTO_FOCUS = "#report"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012

@@ -22,10 +22,16 @@ class ContextPane(ShortPane):
     def __init__(self, run: Run) -> None:
         super().__init__("Context", id="context")
         self.window = run.header.context_window
+        self.blind = False
         self._run = run
         self._turn: Turn | None = None
         self._bars: tuple[tuple[int, int], list[context_chart.Bar]] = ((0, 0), [])
         self._dilution: tuple[tuple[int, int], list[tuple[range, str]]] = ((0, 0), [])
+
+    @property
+    def _shown_window(self) -> int | None:
+        """None while blind, because few models share a window."""
+        return None if self.blind else self.window
 
     def show(self, turn: Turn | None) -> None:
         self._turn = turn
@@ -34,7 +40,7 @@ class ContextPane(ShortPane):
     def usage_of_window(self) -> str:
         usage = (self._turn and self._turn.reply.usage) or Usage()
         context = figures.marked(figures.tokens(usage.input_tokens), usage.estimated)
-        return f"{context}/{figures.tokens(self.window)}" if self.window else context
+        return f"{context}/{figures.tokens(self.window)}" if self._shown_window else context
 
     def build_rows(self) -> list[Row]:
         if self._turn is None:
@@ -50,9 +56,9 @@ class ContextPane(ShortPane):
         figure = Span(self.usage_of_window(), "strong")
         if turn.context_tokens is None:
             return [[figure, Span("  no token count", "muted")]]
-        if not self.window:
-            return [[figure, Span(" tokens · window unknown", "muted")]]
-        share = turn.context_tokens / self.window
+        if not (window := self._shown_window):
+            return [[figure, Span(f" tokens · window {'hidden' if self.blind else 'unknown'}", "muted")]]
+        share = turn.context_tokens / window
         width = max(1, self.text_width - len(figure.text) - 6)
         used = max(1, min(width, round(share * width)))
         role = "bad" if share > 0.9 else "warn" if share > 0.7 else "good"
@@ -68,7 +74,8 @@ class ContextPane(ShortPane):
         if self._bars[0] != shape:
             self._bars = shape, context_chart.bars(outlines, self.text_width)
         # Against a window that is mostly empty, growth would not show; the gauge above keeps the scale.
-        top = self.window if self.window and self.window / 4 < peak <= self.window else peak
+        window = self._shown_window
+        top = window if window and window / 4 < peak <= window else peak
         return context_chart.chart(self._bars[1], top, turn.number, self.text_width, height)
 
     def _fill(self, turn: Turn) -> list[Row]:

@@ -1,5 +1,7 @@
 """A run at a glance, under the table."""
 
+from collections.abc import Callable
+
 from trajectories import Run, figures
 from trajectories.catalog import Entry
 from trajectories.headline import headline
@@ -43,8 +45,10 @@ def glance(run: Run) -> list[tuple[str, str]]:
 
 
 class Preview(ShortPane, can_focus=False):
-    def __init__(self) -> None:
+    def __init__(self, seen: Callable[[Entry], Entry]) -> None:
+        """`seen` gives an entry as it may be shown."""
         super().__init__(id="preview")
+        self._seen = seen
         self._entry: Entry | None = None
         self._lines: list[tuple[str, str]] = []
         self._note = ""
@@ -54,19 +58,20 @@ class Preview(ShortPane, can_focus=False):
 
     def show(self, entry: Entry | None, lines: list[tuple[str, str]], note: str = "") -> None:
         self._entry, self._lines, self._note = entry, lines, note
-        self.set_titles(entry.summary.path[-200:] if entry else "")
+        self.set_titles(self._seen(entry).summary.path[-200:] if entry else "")
         self.redraw()
 
     def build_rows(self) -> list[Row]:
         if self._entry is None:
             return sentence(one_line(self._note, 2000), "muted", self.text_width)
-        faults = [problem.detail for problem in self._entry.problems] + self._entry.detector_failures
+        entry = self._seen(self._entry)
+        faults = [problem.detail for problem in entry.problems] + entry.detector_failures
         warnings = [("warning", one_line(fault)) for fault in faults[:1]]
         standing = sorted(
             (t for t in self._entry.findings if t.decision != "rejected"), key=lambda t: not t.primary
         )
         warnings += [(f"⚑ {t.turn or 'run'}", one_line(f"{t.tag}: {t.evidence}")) for t in standing[:2]]
-        rows = [[Span(shorten(_facts(self._entry), self.text_width), "muted")]]
+        rows = [[Span(shorten(_facts(entry), self.text_width), "muted")]]
         for name, text in (*warnings, *self._lines):
             role = {"warning": "warn", "context": "secondary"}.get(name, "warn" if name[0] == "⚑" else "text")
             rows.append([Span(f"{name:<9}", "muted"), Span(shorten(text, self.text_width - 9), role)])

@@ -33,11 +33,15 @@ class RunTable(CursorList):
         self._group_figures: dict[int, str] = {}
 
     def measure(self, entries: Iterable[Entry]) -> None:
-        entries = list(entries)
+        entries = list(map(self.runs.seen, entries))
         for column in COLUMNS:
             if column.name in self._longest:
                 texts = set(filter(None, map(column.value, entries)))
                 self._longest[column.name] = max([self._longest[column.name], *map(cell_len, texts)])
+
+    def measure_anew(self) -> None:
+        self._longest = dict.fromkeys(_TEXT_WIDTHS, 0)
+        self.measure(self.runs.entries)
 
     def redraw(self) -> None:
         self._layout_of_columns = self._fit_columns(self.text_width - _MARK_WIDTH)
@@ -57,6 +61,9 @@ class RunTable(CursorList):
         }
         # The most wanted first, so that a narrow column can have the room that a wide one cannot use.
         optional = {name: widths.pop(name) for name in _MOST_WANTED}
+        for columns in (widths, optional):
+            for name in list(filter(self.runs.hides, columns)):
+                del columns[name]
         if self.runs.sort and self.runs.sort.name in optional:
             widths[self.runs.sort.name] = optional.pop(self.runs.sort.name)
         for name, width in optional.items():
@@ -87,7 +94,7 @@ class RunTable(CursorList):
             return Span("◆ ", "accent")
         if self.rater in entry.reviewers:
             return Span("✓ ", "good")
-        return Span("⚠ ", "warn") if entry.problems or entry.detector_failures else Span("  ")
+        return Span("⚠ ", "warn") if entry.problems or self.runs.seen(entry).detector_failures else Span("  ")
 
     def row(self, index: int) -> Row:
         item = self.runs.items[index]
@@ -98,9 +105,11 @@ class RunTable(CursorList):
             mark = "+" if item.name in self.runs.collapsed else "−"
             name = Span(f"{mark} {one_line(item.name or figures.UNKNOWN)}", "key")
             if index not in self._group_figures:
-                self._group_figures[index] = _totals(item)
+                self._group_figures[index] = _totals(
+                    Group(item.name, list(map(self.runs.seen, item.entries)))
+                )
             return [cursor, name, Span(self._group_figures[index], "muted")]
-        row = [cursor, self._mark(item)]
+        row, item = [cursor, self._mark(item)], self.runs.seen(item)
         for column, width in self._layout_of_columns:
             text = one_line(column.text(item))
             if column.name == "run" and item.summary.cell and len(text) > width:

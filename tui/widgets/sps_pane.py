@@ -29,7 +29,7 @@ def _reading(name: str, state: SpsState, reference: Reference) -> _Reading:
     return _Reading(value, origin, expected, Span(mark or " ", _MARK_ROLES[mark]))
 
 
-def digest(state: SpsState, reference: Reference) -> Row:
+def digest(state: SpsState, reference: Reference, *, blind: bool = False) -> Row:
     """The pane in one line, for narrow terminals."""
     row = []
     for name, title in LABELS.items():
@@ -37,6 +37,8 @@ def digest(state: SpsState, reference: Reference) -> Row:
         row.append(Span(f" {title} ", "muted"))
         if reading.value is None:
             row.append(Span(f"{figures.UNKNOWN} ", "muted"))
+        elif blind:
+            row += [reading.origin, Span(f" {sps_number(reading.value, name)} " if name == "sps" else " ")]
         else:
             value = f"{sps_number(reading.value, name)}/{reference.sps:.2f} " if name == "sps" else ""
             row += [reading.origin, Span(f" {value}"), reading.verdict, Span(" ")]
@@ -46,10 +48,15 @@ def digest(state: SpsState, reference: Reference) -> Row:
 class SpsPane(ShortPane):
     def __init__(self, reference: Reference) -> None:
         super().__init__("SPS", id="sps")
-        self.set_titles("SPS", "D: checks")
         self.reference = reference
         self.state: SpsState | None = None
         self._turn = 0
+        self._blind = False
+
+    def set_blind(self, blind: bool) -> None:
+        """Blind, the pane shows only the agent's own values."""
+        self._blind = blind
+        self.set_titles("SPS", "" if blind else "D: checks")
 
     def show(self, state: SpsState | None, turn: int) -> None:
         """`state` is None while the earlier turns are being read."""
@@ -61,7 +68,7 @@ class SpsPane(ShortPane):
         if self.state is None:
             return [[Span("reading earlier turns…", "muted")]]
         state = self.state
-        rows = [[Span(f"{'agent':>17}{'ref':>8}{'Δ':>8}", "muted")]]
+        rows = [[Span(f"{'agent':>17}" + ("" if self._blind else f"{'ref':>8}{'Δ':>8}"), "muted")]]
         rows += [self._value_row(name, state) for name in LABELS]
         rows.append([_PRINTED, Span(" printed  ", "muted"), _SUBMITTED, Span(" submitted", "muted")])
         rows += [[], *self._standing(state), *self._printed_since(state), *self._verdicts(state)]
@@ -73,10 +80,15 @@ class SpsPane(ShortPane):
         if value is not None:
             shown, gap = sps_number(value, name), sps_number(value - expected, name, "+")
         role = "strong" if name == "sps" else "text"
-        return [
+        own = [
             Span(f"{LABELS[name]:<9}", role),
             origin,
             Span(f"{shown:>7}", "muted" if value is None else role),
+        ]
+        if self._blind:
+            return own
+        return [
+            *own,
             Span(f"{sps_number(expected, name):>8}", "secondary"),
             Span(f"{gap:>8} ", verdict.role if verdict.role != "good" else "muted"),
             verdict,
@@ -85,21 +97,17 @@ class SpsPane(ShortPane):
     def _standing(self, state: SpsState) -> list[Row]:
         score = state.grade.score
         if score is None:
-            return [[Span("nothing submitted", "muted")], [Span("no score if it stopped here", "muted")]]
+            unscored = [] if self._blind else [[Span("no score if it stopped here", "muted")]]
+            return [[Span("nothing submitted", "muted")], *unscored]
         where = "here" if state.submitted_in == self._turn else f"in turn {state.submitted_in}"
         where = where if state.submitted_in else ""
         where += " (inferred)" if state.inferred else ""
+        go = f"screen.go({state.submitted_in or 0})"
+        file = [Span(f"{_FILE_STATES[state.grade.status]} {where}", "accent", go)]
+        if self._blind:
+            return [file]
         role = "good" if score == 1 else "bad" if score < 0.5 else "warn"
-        return [
-            [
-                Span(
-                    f"{_FILE_STATES[state.grade.status]} {where}",
-                    "accent",
-                    f"screen.go({state.submitted_in or 0})",
-                )
-            ],
-            [Span(f"score {figures.score(score)}", role), Span(" if it stopped here", "muted")],
-        ]
+        return [file, [Span(f"score {figures.score(score)}", role), Span(" if it stopped here", "muted")]]
 
     def _printed_since(self, state: SpsState) -> list[Row]:
         """Values that the agent has since worked out anew, and not submitted."""
@@ -118,6 +126,8 @@ class SpsPane(ShortPane):
         if given is not None:
             same = given.strip().upper() == self.reference.verdict
             said = [Span(shorten(one_line(given), 22) + " "), Span("✓", "good") if same else Span("✗", "bad")]
+        if self._blind:
+            return [[Span(fit("verdict", 10), "muted"), said[0]]]
         return [
             [Span(fit("verdict", 10), "muted"), *said],
             [Span(fit("ref", 10), "muted"), Span(self.reference.verdict, "secondary")],

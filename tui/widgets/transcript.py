@@ -161,13 +161,13 @@ def event_blocks(event: Event) -> list[Block]:
     return [label(one_line(heading), role), *body]
 
 
-def instruction_blocks(run: Run) -> list[Block]:
+def instruction_blocks(run: Run, *, scored: bool = True) -> list[Block]:
     """All that precedes the first reply, unfolded."""
     blocks = spaced(map(event_blocks, run.source.events(*run.span(0))))
     for block in blocks:
         block.share = 50
     if run.end and run.end.turns is not None and not run.outlines:
-        return [label(wording.outcome_only(run.summary()), "text"), label(""), *blocks]
+        return [label(wording.outcome_only(run.summary(), scored=scored), "text"), label(""), *blocks]
     return blocks or [label("This log holds no instructions.")]
 
 
