@@ -87,7 +87,8 @@ async def test_no_page_or_pane_of_a_run_tells(telling, size):
         seen = await tour()
         assert [text for text in told if text not in seen] == []
         await screen.press("B")
-        assert await tour() and not leaks(screen, *told)
+        seen = await tour()
+        assert not [text for text in (*told, *SECRETS) if text in seen]
 
 
 async def test_the_sps_pane_and_its_digest_have_no_marks(telling):

@@ -12,12 +12,16 @@ class CoveredScreen(MainScreen):
     def __init__(self) -> None:
         super().__init__()
         self._blindfold = Static(_NOTICE, markup=False, id="cover")
-        self._blindfold.display = self.blind
+        self._blindfold.display = self.covered
         self.compose_add_child(self._blindfold)
 
+    @property
+    def covered(self) -> bool:
+        return self.blind
+
     def show_blind(self) -> None:
-        self._blindfold.display = self.blind
+        self._blindfold.display = self.covered
         self.show_tags()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not self.blind or action in _STILL_OFFERED
+        return not self.covered or action in _STILL_OFFERED

@@ -12,7 +12,6 @@ from engine.errors import EngineError
 from engine.live.client import LiveClient
 from engine.live.wire import Moment
 from trajectories import Run, figures
-from trajectories.blind import HIDDEN
 from trajectories.following import Follower, is_being_written
 from tui.screens.base import key
 from tui.screens.choice import Choice
@@ -133,7 +132,7 @@ class LiveScreen(ReplayScreen):
         else:
             blocks = super().blocks_of(page)
         if self.blind and moment.retry:  # a server's error often names the model
-            moment = replace(moment, retry=f"trying again: {HIDDEN}")
+            moment = replace(moment, retry="trying again")
         return blocks + live_blocks.closing_blocks(moment)
 
     def problems(self) -> list[str]:
