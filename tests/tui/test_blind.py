@@ -181,15 +181,17 @@ async def test_real_logs_of_every_format(shared_data):
 
 @pytest.mark.parametrize("size", [WIDE, NARROW])
 async def test_the_browser(batch, size):
-    (batch / "zebra-7__baseline__99.jsonl").write_text('{"type":"run","format":"clinsec-run"\n')
+    (batch / "zebra-7__baseline__99.csv").write_text("model,variant,run,score,sps\n")
     async with browsing(batch, size=size) as screen:
-        await screen.wait_for("25 runs", "Count.")
-        for keys in ((), ("G",), ("b", "t"), ("down", "enter"), ("full_stop",), ("q",)):
+        await screen.wait_for("24 runs", "1 unreadable", "Count.")
+        for keys in ((), ("G",), ("b", "t"), ("g", "down", "enter"), ("full_stop",), ("q",)):
             await screen.press(*keys)
             assert not leaks(screen, "score"), keys
         await screen.press("B", "g")
         await screen.wait_for(*SECRETS[:2], "mean score 0.60")
         await screen.press("down", "enter", "B", "q")
+        assert not leaks(screen, "score")
+        await screen.press("g")
         assert "mean turns" in screen.text and not leaks(screen, "score")
 
 
