@@ -6,12 +6,16 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from trajectories import FilterError, LogError
+from trajectories.blind import without_paths
 from trajectories.catalog import Entry, open_entry
 from trajectories.columns import COLUMNS
 from trajectories.query import Filter
+from trajectories.text import one_line
+from tui.screens.attaching import attach_labels, warnings_of
 from tui.screens.base import key
 from tui.screens.listing_view import ListingView
 from tui.screens.run_list import GROUPINGS, Group
+from tui.widgets.document import label
 
 _SORT_KEYS = dict(zip("rmtsxnpiocg", COLUMNS, strict=True))
 _GROUP_KEYS = dict(zip("mtxfdg", GROUPINGS, strict=True))
@@ -36,11 +40,14 @@ class BrowserScreen(ListingView):
         key("space", "mark", "Mark a run, to compare with another"),
         key("d", "diff", "Compare with the marked run, or a fork with its parent"),
         key("R", "review", "Review: open the first run that you have not"),
+        key("A", "attach", "Attach the run's detached labels"),
+        key("w", "warnings", "List detached labels, and damage in label files"),
         key("escape", "clear", "Clear the filter and the mark"),
     ]
     LEGEND = (
         ("filter", "model:gpt-4o score<1 cost>0.5 tag:error-loop -stop:max is:fork score:none"),
         ("✓ ⚠ ◆", "You have reviewed it; part of it could not be read or judged; marked for comparison"),
+        ("?", "It has detached labels; the filter is:detached lists such runs"),
         ("– ≈ ≥", "Unknown; an estimate; a sum to which some turns gave no figure"),
     )
 
@@ -174,6 +181,17 @@ class BrowserScreen(ListingView):
             self._rearrange(keep_row=False)
 
         await self.choose("Group by", [*_GROUP_KEYS.items(), ("b", "nothing")], group)
+
+    async def action_attach(self) -> None:
+        if isinstance(entry := self.selected, Entry):
+            await attach_labels(self, entry)
+
+    async def action_warnings(self) -> None:
+        lines = [without_paths(str(it)) if self.blind else str(it) for it in self.session.store.problems]
+        for entry in (entry for entry in self.runs.entries if entry.detached):
+            lines += [f"{self.runs.seen(entry).title}: {line}" for line in warnings_of(entry)]
+        lines = lines[:1000] or ["Every label is on its run."]
+        await self.read_out("Labels", [label(one_line(line)) for line in lines])
 
     def action_mark(self) -> None:
         if isinstance(entry := self.selected, Entry):

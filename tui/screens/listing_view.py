@@ -11,13 +11,15 @@ from trajectories import LogError, Problem, figures
 from trajectories.blind import without_paths
 from trajectories.cache import stamp
 from trajectories.catalog import Entry, open_entry
+from trajectories.counting import distinct
 from trajectories.query import Filter
 from trajectories.samples import SAMPLES
+from trajectories.tagging.listing import add_runs
 from trajectories.text import one_line
 from tui.screens.base import MainScreen
 from tui.screens.opening import Opener
 from tui.screens.run_list import Item, RunList
-from tui.screens.scanning import Background, Scanned, scan
+from tui.screens.scanning import Background, FileRows, Listed, Scanned, scan
 from tui.widgets.bar import Bar
 from tui.widgets.preview import Preview, glance
 from tui.widgets.rows import Row, Span, row_width, shorten, spread
@@ -40,7 +42,7 @@ class ListingView(MainScreen):
         self._paths = paths
         self._opener = opener
         self._filter_fault = ""
-        self._reviewed = 0
+        self._reviewed = self._detached = self._copies = self._others = 0
         self._under_a_dialog = False
         self._preview = Preview(self.runs.seen)
         self._preview_timer: Timer | None = None
@@ -83,17 +85,33 @@ class ListingView(MainScreen):
 
     def _take(self, scanned: list[Scanned]) -> None:
         selected = self.selected if self.table.cursor else None  # at the top, stay at the top
-        files = [
-            (item[0], [row for row in item[1] if not isinstance(row, Entry) or self.includes(row)])
-            for item in scanned
-            if not isinstance(item, Entry)
-        ]
-        entries = [item for item in scanned if isinstance(item, Entry) and self.includes(item)]
-        entries += [row for _, rows in files for row in rows if isinstance(row, Entry)]
+        files: list[FileRows] = []
+        entries: list[Entry] = []
+        store, listed = self.session.store, False
+        for item in scanned:
+            if isinstance(item, Listed):
+                listed, self._others = True, item.others
+            elif isinstance(item, Entry):
+                entries += [item] * self.includes(item)
+            else:
+                path, rows = item
+                if self.runs.has_file(path):
+                    store.remove_runs(path)
+                add_runs((row for row in rows if isinstance(row, Entry)), store)
+                files.append(
+                    (path, [row for row in rows if not isinstance(row, Entry) or self.includes(row)])
+                )
         for entry in entries:
             self.session.label(entry)
         self.runs.update(files)
-        self._count_reviewed()
+        entries += [row for _, rows in files for row in rows if isinstance(row, Entry)]
+        if listed:
+            self._copies = len(self.runs.entries) - len(distinct(self.runs.entries).runs)
+        if listed and store.files():
+            for entry in (entries := self.runs.entries):
+                self.session.label(entry)
+            self.runs.arrange()
+        self._count_labelled()
         self.table.measure(entries)
         self._show(selected)
         self._preview.redraw()
@@ -113,7 +131,7 @@ class ListingView(MainScreen):
         for entry in self.runs.entries:
             self.session.label(entry)
         self.table.rater = self.session.rater
-        self._count_reviewed()
+        self._count_labelled()
         self.table.measure(entry for entry in self.runs.entries if entry.tags)
         # A row that no longer passes the filter gives its place to the next.
         selected, cursor = self.selected, self.table.cursor
@@ -131,7 +149,10 @@ class ListingView(MainScreen):
         self.show_tags()
         self.on_cursor_list_moved()
 
-    def _count_reviewed(self) -> None:
+    def _count_labelled(self) -> None:
+        self._detached = len(
+            {it.id for entry in self.runs.entries if entry.detached for it in entry.detached}
+        )
         self._reviewed = sum(
             self.table.rater in entry.reviewers for entry in self.runs.entries if entry.reviewers
         )
@@ -145,6 +166,14 @@ class ListingView(MainScreen):
         ]
         if runs.failures:
             row.append(Span(f" · ⚠ {len(runs.failures)} unreadable", "warn", "screen.edge(1)"))
+        if self._copies:
+            row.append(Span(f" · {len(runs.entries) - self._copies:,} distinct", "muted"))
+        if self._detached:
+            row.append(
+                Span(f" · ⚠ {figures.plural(self._detached, 'detached label')}", "warn", "screen.warnings")
+            )
+        if self.session.store.problems:
+            row.append(Span(" · ⚠ damaged labels", "warn", "screen.warnings"))
         if self._reviewed:
             row.append(Span(f" · {self._reviewed:,} reviewed", "good"))
         if self.blind:
@@ -156,6 +185,8 @@ class ListingView(MainScreen):
                 Span(one_line(text), "bad" if self._filter_fault else "warn", "screen.filter"),
             ]
         status = [Span("● watching ", "good")] if self._opener.follow else []
+        if self._others and not status and width - row_width(row) > 40:
+            status = [Span(f"{figures.plural(self._others, 'other file')} ", "muted")]
         if job is None or job.busy:
             status = [
                 Span(

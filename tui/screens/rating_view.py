@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
 from textual.binding import BindingType
 
 from trajectories import Run
+from trajectories.errors import LabelError
 from trajectories.tagging.tags import Tag
 from tui.screens.base import key
 from tui.screens.flagged_view import FlaggedView
@@ -29,6 +30,7 @@ class RatingView(FlaggedView):
         key("M", "edit", "Edit your tag"),
         key("delete,backspace", "remove", "Remove your tag"),
         key("u", "undo", "Undo your last label in this run"),
+        key("A", "attach", "Attach the run's detached labels"),
         key("R", "reviewed", "Mark reviewed, and go to the next unreviewed run"),
     ]
 
@@ -114,6 +116,8 @@ class RatingView(FlaggedView):
         if flag := await self._flag_to_act_on():
             with self.saying_errors():
                 self.session.rating(self.run).check_own(flag)
+                if flag.subagent is not None:
+                    raise LabelError("This tag is in a subagent; a opens that, where you can edit it")
                 await self.action_tag(flag)
 
     async def action_remove(self) -> None:
@@ -133,6 +137,14 @@ class RatingView(FlaggedView):
             if undone := next((tag for tag in self.tags if tag.in_own_run().id == act.subject), None):
                 self.go_to_flag(undone)
             self.say(f"Undone: the {act.kind}" + (f" of {act.tag}" if act.tag else ""))
+
+    async def action_attach(self) -> None:
+        from tui.screens.attaching import attach_labels
+
+        if self.run.caught_up:
+            await self.detect()
+        if self.entry is not None:
+            await attach_labels(self, self.entry)
 
     def action_reviewed(self) -> None:
         with self.saying_errors():

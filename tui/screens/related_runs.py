@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from trajectories import open_run
-from trajectories.events import Subagent
-from trajectories.formats.translation import subagent_run
+from trajectories.formats.translation import all_subagents
 from trajectories.text import one_line
 from tui.screens.replay import ReplayScreen
 from tui.screens.run_view import RunView
@@ -12,15 +11,13 @@ from tui.screens.run_view import RunView
 
 async def open_subagent(view: RunView, index: int | None) -> None:
     # Not the turn on screen, which may be blind: the new screen must be able to show all of it.
-    turn = view.run.turn(view.number) if view.number else None
-    events = [event for event in turn.events if isinstance(event, Subagent)] if turn else []
-    runs = [subagent_run(view.run, event) for event in events[:9]]
+    runs = [it.run for it in all_subagents(view.run) if (it.turn, it.depth) == (view.number, 1)]
     if not runs:
         view.say("This turn started no subagent; ↳ marks those that did")
     elif index is not None or len(runs) == 1:
-        await view.app.push_screen(ReplayScreen(subagent_run(view.run, events[index or 0])))
+        await view.app.push_screen(ReplayScreen(runs[index or 0]), lambda _: view.show_tags())
     else:
-        options = [(str(n), one_line(run.header.name or run.id)) for n, run in enumerate(runs, 1)]
+        options = [(str(n), one_line(run.header.name or run.id)) for n, run in enumerate(runs[:9], 1)]
         await view.choose("Subagent", options, lambda n: view.call_later(open_subagent, view, int(n) - 1))
 
 

@@ -94,6 +94,7 @@ class ReportScreen(CoveredScreen):
             else:
                 report, self._tables = made
                 self._headline, self._problems = headline(report), list(map(str, report.selection.problems))
+                self._problems[:0] = filter(None, [report.advice])
             self._pane.show(self._tables)
         self._title_bar.redraw()
 

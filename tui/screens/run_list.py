@@ -7,6 +7,7 @@ from trajectories import Problem
 from trajectories.blind import HIDDEN_FIELDS, alias, blind_entry, blind_problem
 from trajectories.catalog import Entry
 from trajectories.columns import COLUMNS, Column
+from trajectories.model_names import usual_spellings
 from trajectories.query import Filter
 
 _BY_NAME = {column.name: column for column in COLUMNS}
@@ -76,6 +77,9 @@ class RunList:
         """The entry to draw, filter and sort by."""
         return blind_entry(entry) if self.blind else entry
 
+    def has_file(self, path: str) -> bool:
+        return path in self._files
+
     def update(self, files: list[tuple[str, list[Entry | Problem]]]) -> None:
         appended = [row for _, rows in files for row in rows]
         if any(path in self._files for path, _ in files) or len(dict(files)) < len(files):
@@ -126,8 +130,10 @@ class RunList:
         self.items = self.shown = shown + self.unranked if self.unranked else shown
         if self.grouping is not None:
             groups: dict[str | None, list[Entry]] = {}
-            for entry in self.shown:
-                groups.setdefault(GROUPINGS[self.grouping](self.seen(entry)), []).append(entry)
+            names = [GROUPINGS[self.grouping](self.seen(entry)) for entry in self.shown]
+            spelling = usual_spellings(names if self.grouping == "model" else ())
+            for entry, name in zip(self.shown, names, strict=True):
+                groups.setdefault(spelling.get(name, name), []).append(entry)
             items: list[Item] = []
             self.shown, self.items = [], items
             for name in sorted(groups, key=lambda name: (name is None, name)):

@@ -5,12 +5,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from trajectories import Problem
 from trajectories.cache import Stamp, stamp
 from trajectories.catalog import Entry, find_logs, list_files
+from trajectories.counting import name_missing_models
 from trajectories.errors import LogError
+from trajectories.finding import is_own_file
 from trajectories.tagging.listing import detected
 
 T = TypeVar("T")
@@ -51,7 +53,15 @@ class Background(Generic[T]):
 
 
 FileRows = tuple[str, list[Entry | Problem]]
-Scanned = FileRows | Entry
+
+
+class Listed(NamedTuple):
+    """Every file has been read, so each label can find its run."""
+
+    others: int  # files that hold no run
+
+
+Scanned = FileRows | Listed | Entry
 
 
 def scan(paths: tuple[str, ...], watch: bool, job: Background[Scanned]) -> Iterator[Scanned]:
@@ -60,6 +70,7 @@ def scan(paths: tuple[str, ...], watch: bool, job: Background[Scanned]) -> Itera
     When watching, a file comes again whenever it changes, and without rows once it is gone.
     """
     seen: dict[str, Stamp] = {}
+    others: set[str] = set()
     while True:
         started = time.monotonic()
         try:
@@ -67,14 +78,19 @@ def scan(paths: tuple[str, ...], watch: bool, job: Background[Scanned]) -> Itera
         except LogError:  # a watched folder was removed
             files = []
         before, seen = seen, {file.path: stamp(file.path) for file in files} if watch else {}
-        yield from ((path, []) for path in before.keys() - seen.keys())
+        others -= (gone := before.keys() - seen.keys())
+        yield from ((path, []) for path in gone)
         files = [file for file in files if not watch or before.get(file.path) != seen[file.path]]
         entries: list[Entry] = []
         job.doing, job.done, job.total = "reading", 0, len(files)
         for file, rows in list_files(files):
             job.done += 1
             entries += [row for row in rows if isinstance(row, Entry)]
+            (others.discard if rows or file.run_id or is_own_file(file.path) else others.add)(file.path)
             yield file.path, rows
+        if files or gone:
+            name_missing_models(entries)
+            yield Listed(len(others))
         job.doing, job.done, job.total = "tagging", 0, len(entries)
         for entry in detected(entries):
             job.done += 1

@@ -4,6 +4,7 @@ from trajectories import Run, Turn, figures
 from trajectories.analysis.context import context_shares, request_share
 from trajectories.events import Usage
 from trajectories.outline import Totals
+from trajectories.spend import spend_of
 from tui.widgets import context_chart
 from tui.widgets.pane import ShortPane
 from tui.widgets.rows import Row, Span, spread
@@ -118,8 +119,12 @@ class ContextPane(ShortPane):
             ("turn", now, False),
             ("so far", so_far, so_far.turns_without_usage > 0),
         ]
-        if self._run.end and self._run.end.totals:  # some logs count only for the whole run
-            lines.append(("run", self._run.end.totals, False))
+        outlines, stated = self._run.outlines, self._run.end and self._run.end.totals
+        spend = spend_of(outlines.totals, outlines.subagent_totals, stated or Usage())
+        if outlines.subagents:
+            lines.append(("subagents", Usage(**spend.subagents._asdict()), False))
+        if outlines.subagents or stated:  # some logs count only for the whole run
+            lines.append(("run", Usage(**spend.total._asdict(), estimated=so_far.estimated), False))
         for title, sums, partial in lines:
             cells = (
                 figures.tokens(sums.input_tokens),

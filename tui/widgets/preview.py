@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from trajectories import Run, figures
+from trajectories import Run, figures, wording
+from trajectories.annotations.detached import describe
 from trajectories.catalog import Entry
 from trajectories.headline import headline
 from trajectories.text import one_line
@@ -21,7 +22,7 @@ def _facts(entry: Entry) -> str:
         f"fork of {run.forked_from}" if run.forked_from else None,
         run.stop_reason,
         None if run.tool_calls is None else figures.plural(run.tool_calls, "call"),
-        figures.plural(run.subagents, "subagent") if run.subagents else None,
+        f"spend includes {wording.subagents_share(run)}" if run.subagents else None,
         f"id {run.id}",
     ]
     return one_line(" · ".join(filter(None, facts)))
@@ -67,12 +68,15 @@ class Preview(ShortPane, can_focus=False):
         entry = self._seen(self._entry)
         faults = [problem.detail for problem in entry.problems] + entry.detector_failures
         warnings = [("warning", one_line(fault)) for fault in faults[:1]]
+        warnings += [("detached", one_line(f"A attaches {describe(it.label)}")) for it in entry.detached[:1]]
         standing = sorted(
             (t for t in self._entry.findings if t.decision != "rejected"), key=lambda t: not t.primary
         )
         warnings += [(f"⚑ {t.turn or 'run'}", one_line(f"{t.tag}: {t.evidence}")) for t in standing[:2]]
         rows = [[Span(shorten(_facts(entry), self.text_width), "muted")]]
         for name, text in (*warnings, *self._lines):
-            role = {"warning": "warn", "context": "secondary"}.get(name, "warn" if name[0] == "⚑" else "text")
+            role = {"warning": "warn", "detached": "warn", "context": "secondary"}.get(
+                name, "warn" if name[0] == "⚑" else "text"
+            )
             rows.append([Span(f"{name:<9}", "muted"), Span(shorten(text, self.text_width - 9), role)])
         return rows[: self.size.height]

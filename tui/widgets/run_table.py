@@ -5,9 +5,10 @@ from statistics import fmean
 
 from rich.cells import cell_len
 
-from trajectories import Problem, figures
+from trajectories import Problem, Summary, figures
 from trajectories.catalog import Entry
 from trajectories.columns import COLUMNS, Column
+from trajectories.counting import distinct
 from trajectories.finding import short_name
 from trajectories.text import one_line
 from tui.screens.run_bars import score_role
@@ -92,6 +93,8 @@ class RunTable(CursorList):
     def _mark(self, entry: Entry) -> Span:
         if self.marked is not None and self.marked.key == entry.key:
             return Span("◆ ", "accent")
+        if entry.detached:
+            return Span("? ", "warn")
         if self.rater in entry.reviewers:
             return Span("✓ ", "good")
         return Span("⚠ ", "warn") if entry.problems or self.runs.seen(entry).detector_failures else Span("  ")
@@ -106,7 +109,7 @@ class RunTable(CursorList):
             name = Span(f"{mark} {one_line(item.name or figures.UNKNOWN)}", "key")
             if index not in self._group_figures:
                 self._group_figures[index] = _totals(
-                    Group(item.name, list(map(self.runs.seen, item.entries)))
+                    [self.runs.seen(it).summary for it in distinct(item.entries).runs]
                 )
             return [cursor, name, Span(self._group_figures[index], "muted")]
         row, item = [cursor, self._mark(item)], self.runs.seen(item)
@@ -137,13 +140,12 @@ def _role(column: Column, entry: Entry, text: str) -> str:
     return "warn" if column.name == "tags" else "secondary" if column.name == "model" else "text"
 
 
-def _totals(group: Group) -> str:
-    runs = [entry.summary for entry in group.entries]
+def _totals(runs: list[Summary]) -> str:
     parts = [figures.plural(len(runs), "run")]
     if scores := [run.counted_score for run in runs if run.counted_score is not None]:
         of = f" of the {len(scores)} scored" if len(scores) < len(runs) else ""
         parts.append(f"mean score {figures.score(fmean(scores))}{of}")
-    parts.append(f"mean turns {fmean(run.turns for run in runs):.1f}")
+    parts.append(f"mean turns {fmean([run.turns for run in runs] or [0]):.1f}")
     if costs := [run.cost_usd for run in runs if run.cost_usd is not None]:
         total = figures.money(sum(costs))
         parts.append(figures.marked(total, any(run.estimated for run in runs), len(costs) < len(runs)))

@@ -1,0 +1,36 @@
+"""The key that attaches a run's detached labels."""
+
+from trajectories.annotations.detached import attach, describe, reason
+from trajectories.annotations.labels import Detached
+from trajectories.catalog import Entry
+from trajectories.figures import plural
+from trajectories.text import one_line
+from tui.screens.base import MainScreen
+
+
+def warnings_of(entry: Entry) -> list[str]:
+    return [f"Detached, A attaches: {describe(it.label)} ({reason(it)})" for it in entry.detached]
+
+
+async def attach_labels(screen: MainScreen, entry: Entry) -> None:
+    """Attach them all, or ask which if some of them may belong to other runs."""
+
+    def save(labels: list[Detached]) -> None:
+        with screen.saying_errors():
+            unfit = attach(screen.session.store, entry, labels)
+            screen.show_tags()
+            left = f"; {len(unfit)} left, for a turn that this run lacks" if unfit else ""
+            screen.say(f"Attached {plural(len(labels) - len(unfit), 'label')}{left}")
+
+    found = entry.detached
+    if not found:
+        screen.say("This run has no detached labels")
+    elif len(found) == 1 or all(it.candidates == 1 for it in found):
+        save(found)
+    else:
+        options = [(str(n), one_line(describe(it.label), 60)) for n, it in enumerate(found[:9], 1)]
+        await screen.choose(
+            "Attach to this run",
+            [*options, ("a", "all")],
+            lambda key: save(found if key == "a" else [found[int(key) - 1]]),
+        )
