@@ -1,8 +1,6 @@
 """Runs each `clinsec-tui` line of the manual's shell blocks in a terminal, unless it needs a key or the like.
 
 python -m scripts.check_docs [PROGRAM]
-
-Lines whose turn comes after $CLINSEC_DOCS_DEADLINE, a Unix time, are only parsed.
 """
 
 import os
@@ -96,8 +94,6 @@ def main(executable: str) -> None:
     make_files()
     for words in ordered:
         started, reason = time.monotonic(), why_not(words)
-        if time.time() > float(os.environ.get("CLINSEC_DOCS_DEADLINE", "inf")):
-            reason = reason or "CI's time is up"
         if reason:
             parse(words)
         elif fault := run(executable, words):
