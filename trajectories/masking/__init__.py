@@ -1,0 +1,68 @@
+"""Masking secrets in what leaves this machine. docs/secrets.md says what is found.
+
+Importing this loads the pattern library, so import it only where it is needed.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import TypeVar, cast
+
+from trajectories.formats.native import NativeSource, native_lines
+from trajectories.masking.runs import MaskedRun
+from trajectories.masking.scanner import MARK, Scanner
+from trajectories.masking.strings import in_json, in_value
+from trajectories.masking.values import own_secrets
+from trajectories.run import Run
+
+__all__ = ["MARK", "Masker"]
+
+T = TypeVar("T")
+
+
+class Masker:
+    """Replaces secrets with `MARK`, in copies, and counts them."""
+
+    def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
+        self._own = list(own_secrets(environment))
+        self._masked: set[str] = set()
+        self._scanner = Scanner(self._own, self._masked)
+
+    @property
+    def count(self) -> int:
+        """How many different secrets have been masked so far."""
+        return len(self._masked)
+
+    def text(self, text: str) -> str:
+        """Masks a text. It also finds the secrets of earlier texts and runs, and pieces of them."""
+        return self.value(text)
+
+    def value(self, value: T) -> T:
+        """Masks every string in plain JSON or in a struct, such as a tag or a problem."""
+        in_value(value, self._scanner.learn)
+        return cast(T, in_value(value, self._scanner.mask))
+
+    def run(self, run: Run) -> Run:
+        """A masked view of the run as it is now, with the same turns."""
+        masked = MaskedRun(run, self._scanner_for(run).mask)
+        masked.read()
+        return masked
+
+    def native_lines(self, run: Run) -> Iterator[bytes]:
+        """The run as a masked native file, in which only the strings that hold a secret are rewritten."""
+        mask = self._scanner_for(run).mask
+        return (in_json(line, mask) for line in native_lines(run))
+
+    def _scanner_for(self, run: Run) -> Scanner:
+        """Reads the whole run first, since a password may be used before the line that shows what it is."""
+        run.read()
+        # It knows no other run's secrets, so a judge's cached answer doesn't depend on the runs beside it.
+        scanner = Scanner(self._own, self._masked)
+        if isinstance(run.source, NativeSource):
+            for line in run.source.sound_lines():
+                in_json(line, scanner.learn)
+        else:
+            for event in run.source.events(0, None):
+                in_value(event, scanner.learn)
+        for secret in scanner.known:
+            self._scanner.known.add(secret)
+        return scanner

@@ -1,0 +1,51 @@
+"""A run seen through a mask. It reads the original on demand, so its memory stays as flat."""
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+from trajectories.events import Event
+from trajectories.masking.strings import Change, in_value
+from trajectories.model import Problem
+from trajectories.run import Run
+
+
+class MaskedRun(Run):
+    def __init__(self, original: Run, mask: Change) -> None:
+        """Holds the turns that `original` has read."""
+        path, header = Path(mask(str(original.path), "")), in_value(original.header, mask)
+        super().__init__(path, original.format, header, _MaskedSource(original, mask))
+        self._original_problems: list[Problem] = in_value(original.problems, mask)
+
+    @property
+    def problems(self) -> list[Problem]:
+        return list(self._original_problems)
+
+
+class _MaskedSource:
+    """A position is the number of a turn in the original."""
+
+    def __init__(self, original: Run, mask: Change) -> None:
+        self._original, self._mask = original, mask
+        self._stop = len(original.outlines) + 1
+        self._unread = ((turn, event) for turn in range(self._stop) for event in self.events(turn, turn + 1))
+
+    def unread(self) -> Generator[tuple[int, Event | Problem], None, None]:
+        # Not `yield from`, which would close the rest when the reader stops early.
+        while item := next(self._unread, None):
+            yield item
+
+    def events(self, start: int, stop: int | None) -> Iterator[Event]:
+        for turn in range(start, self._stop if stop is None else stop):
+            for event in self._original.source.events(*self._original.span(turn)):
+                yield in_value(event, self._mask)
+
+    def records(self, start: int, stop: int | None) -> list[Any]:
+        spans = map(self._original.span, range(start, self._stop if stop is None else stop))
+        return [in_value(item, self._mask) for span in spans for item in self._original.source.records(*span)]
+
+    def cut_off(self) -> Problem | None:
+        return None
+
+    def keep_open(self) -> None:
+        self._original.source.keep_open()
