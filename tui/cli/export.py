@@ -12,7 +12,7 @@ from trajectories.catalog import open_entry
 from trajectories.counting import distinct
 from trajectories.query import Filter
 from trajectories.selection import select
-from tui.cli import arguments, output
+from tui.cli import arguments, masking, output
 
 # Each takes a run, and all but the first its tags. Only the one that is chosen gets imported.
 _WRITERS = {
@@ -35,9 +35,12 @@ _BY_ENDING = {".jsonl": "native", ".json": "atif", ".md": "markdown", ".html": "
     "--out", required=True, metavar="FILE", type=arguments.FILE, help="The file to create, or - for stdout."
 )
 @click.option("--include-private", is_flag=True, help="Export a private run's transcript too.")
+@masking.option
 @arguments.where
 @arguments.scorer
-def command(path: str, to: str | None, out: Path, include_private: bool, where: Filter | None) -> None:
+def command(
+    path: str, to: str | None, out: Path, include_private: bool, keep_secrets: bool, where: Filter | None
+) -> None:
     """Convert a run, or write it up for reading. An existing file is never overwritten.
 
     \b
@@ -68,12 +71,19 @@ def command(path: str, to: str | None, out: Path, include_private: bool, where: 
     if private and not include_private:
         shown, tags = without_content(run), list(map(without_evidence, tags))
         output.note("the run is private, so its transcript is left out; --include-private exports it whole")
+    masker = masking.masker_unless(keep_secrets)
+    if masker and to == "native":
+        write = masker.native_lines
+    elif masker:
+        shown = masker.run(shown)
+        tags = masker.value(tags)  # after the run, whose secrets the evidence may quote in part
     chunks = write(shown, tags) if tags else write(shown)
     if str(out) == "-":
         _print(chunks)
     else:
         write_new_file(out, chunks, owner_only=private and include_private)
         output.note(f"wrote {out}")
+    masking.report(masker)
     output.note_problems([*run.problems, *label_problems])
 
 

@@ -12,7 +12,7 @@ from trajectories.errors import LabelError
 from trajectories.figures import marked, money, plural
 from trajectories.tagging.taxonomy import ANSWER_LABELS, check_tag, load_taxonomy
 from trajectories.text import one_line
-from tui.cli import consent, output
+from tui.cli import consent, masking, output
 from tui.cli.run_options import F, chosen, parse_price, together
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ def options(purpose: str) -> Callable[[F], F]:
         click.option("--max-cost", type=float, metavar="USD", help="The most to spend on the judge."),
         click.option("--dry-run", is_flag=True, help="Only estimate what the judge would cost."),
         consent.option,
+        masking.option,
         click.option("--yes", is_flag=True, help="Don't ask before spending."),
     )
 
@@ -60,11 +61,13 @@ def judge_runs(
     tags = _described(named)
     dry_run, yes, max_cost = given.pop("dry_run", False), given.pop("yes", False), given.pop("max_cost", None)
     consented = given.pop("send_private_data", False) or is_scripted(judge)
+    masker = masking.masker_unless(given.pop("keep_secrets", False))
     private: list[str] = []
     model = ModelJudge(RunSpec(model=judge, variant="", max_cost_usd=max_cost, **given), _note)
-    session = Session(model, tags, max_cost, _note, () if named else ANSWER_LABELS)
+    session = Session(model, tags, max_cost, _note, () if named else ANSWER_LABELS, masker=masker)
     estimate = session.estimate(_noting_private(runs(), private))
     _note(f"{model.model}: {_estimate_in_words(estimate)}")
+    masking.report(masker, _note)
     if dry_run or (estimate.requests and not yes and not _agreed()):
         _note("nothing was sent")
         return []

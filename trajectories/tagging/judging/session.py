@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from trajectories.annotations.store import LabelStore
 from trajectories.events import REQUEST_TASK
@@ -22,6 +23,9 @@ from trajectories.tagging.judging.prompt import (
     size_of,
 )
 from trajectories.tagging.judging.saving import save
+
+if TYPE_CHECKING:
+    from trajectories.masking import Masker
 
 _USUAL_ANSWER_TOKENS = 500
 _MOST_FAILURES = 3  # in a row; each may have been retried for minutes
@@ -59,9 +63,12 @@ class Session:
         max_cost_usd: float | None,
         tell: Callable[[str], None],
         for_requests: Collection[str] = (),
+        *,
+        masker: "Masker | None",
     ) -> None:
         """Of `tags`, those in `for_requests` are looked for only in runs that answer a request."""
         self.tally = Tally()
+        self._masker = masker
         self._general = {name: text for name, text in tags.items() if name not in for_requests}
         self._judge, self._tags, self._max_cost_usd, self._tell = judge, tags, max_cost_usd, tell
         self._room = room_for_transcript(judge, tags)
@@ -71,12 +78,16 @@ class Session:
     def _tags_for(self, run: Run) -> Mapping[str, str]:
         return self._tags if run.header.task == REQUEST_TASK else self._general
 
+    def _as_sent(self, run: Run) -> Run:
+        """Masks the run before it is cut into parts, since half a key fits no pattern."""
+        return self._masker.run(run) if self._masker else run
+
     def estimate(self, runs: Iterable[Run]) -> Estimate:
         estimate, seen = Estimate(), set[Path]()
         for run in runs:
             run.read()
             estimate.runs += 1
-            for part in parts_of(run, self._room) if len(run.outlines) else ():
+            for part in parts_of(self._as_sent(run), self._room) if len(run.outlines) else ():
                 prompt = prompt_for(part, self._tags_for(run))
                 entry = cache.entry_for(self._judge, prompt)
                 if entry in seen or cache.recall(entry) is not None:
@@ -97,13 +108,14 @@ class Session:
         run.read()
         findings: dict[tuple[str, int], Finding] = {}
         faults = [] if len(run.outlines) else ["it has no turns"]
-        for part in () if faults else parts_of(run, self._room):
+        sent = self._as_sent(run)
+        for part in () if faults else parts_of(sent, self._room):
             try:
                 claims = self._claims(run, part)
             except JudgeError as error:
                 faults.append(str(error))
                 continue
-            for found in checked(claims, run, self._tags_for(run), self.tally.dropped):
+            for found in checked(claims, sent, self._tags_for(run), self.tally.dropped):
                 findings.setdefault((found.tag, found.turn), found)
         save(store, run, self._judge.model, findings.values(), () if faults else self._tags_for(run))
         self.tally.runs += not faults

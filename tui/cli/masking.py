@@ -1,0 +1,28 @@
+"""`--keep-secrets`, and saying how many secrets were masked."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from trajectories.figures import plural
+from tui.cli import output
+
+if TYPE_CHECKING:
+    from trajectories.masking import Masker
+
+option = click.option("--keep-secrets", is_flag=True, help="Don't mask keys, tokens and passwords.")
+
+
+def masker_unless(keep_secrets: bool) -> "Masker | None":
+    if keep_secrets:
+        return None
+    from trajectories.masking import Masker
+
+    return Masker()
+
+
+def report(masker: "Masker | None", tell: Callable[[str], None] = output.note) -> None:
+    """Says how many secrets were masked, if any were."""
+    if masker and masker.count:
+        tell(f"masked {plural(masker.count, 'secret')}; --keep-secrets turns masking off")
