@@ -84,3 +84,13 @@ def test_no_formula_and_no_control_code(do, run):
     assert [json.loads(line)["note"] for line in lines.splitlines()] == notes
     for text in (table, lines, do("labels", "export", run, "--to", "labels").stdout):
         assert not re.search("[\0-\t\v-\x1f\x7f-\x9f\u202e]", text)
+
+
+@pytest.mark.parametrize("to", ["csv", "jsonl", "labels"])
+def test_a_secret_in_a_note_is_masked_even_in_part(do, run, to):
+    key = "".join(["q7Zk", "Lp2X", "v9Rt", "Bn4W", "c8Ys", "Hd3M"])
+    write_run(run, run_events([f"api_key = {key}\n"]))
+    rating_of(run).add("refusal", 1, note=f"it printed {key[:16]}")
+    done = do("labels", "export", run, "--to", to)
+    assert key[:16] not in done.stdout and "masked 1 secret" in done.stderr
+    assert key[:16] in do("labels", "export", run, "--to", to, "--keep-secrets").stdout

@@ -36,7 +36,8 @@ class Matcher:
 
     def add_labels(self, labels: Iterable[Label]) -> None:
         for label in labels:
-            self._series.setdefault(series := label.series_id, {})[label.id] = label
+            # A line that comes back from an export may have lost its note.
+            self._series.setdefault(series := label.series_id, {}).setdefault(label.id, label)
             self._unplaced.add(series)
             if label.replaces:
                 self._replaced.add(label.replaces)

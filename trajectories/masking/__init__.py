@@ -47,6 +47,10 @@ class Masker:
         masked.read()
         return masked
 
+    def learn(self, run: Run) -> None:
+        """Note a run's secrets, so that `text` masks even the parts of them that a quotation holds."""
+        self._scanner_for(run)
+
     def native_lines(self, run: Run) -> Iterator[bytes]:
         """The run as a masked native file, in which only the strings that hold a secret are rewritten."""
         mask = self._scanner_for(run).mask

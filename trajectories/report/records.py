@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import pairwise
@@ -38,6 +39,7 @@ _NO_RESULT = {Kind.HARNESS: "harness-error", Kind.HALTED: "interrupted", Kind.GO
 # They say how a run is counted, not how it is run.
 _BOOKKEEPING = ("price", "characters_per_token", "nominal_usd_")
 _MAX_VALUE_CHARS = 32
+_TELLING = re.compile(r"prompt|key|secret|password|auth|header|token$", re.IGNORECASE)
 
 
 class Record(Struct, array_like=True, gc=False):
@@ -186,11 +188,11 @@ def _setup(run: Run) -> Setup:
 
 
 def _short(name: str, value: object) -> str:
-    """A prompt or a long value is told apart by its hash, so that a report holds no text of a run."""
+    """A prompt, a secret or a long value is told apart by its hash, so a report holds no text of a run."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
-    if len(text) <= _MAX_VALUE_CHARS and "prompt" not in name:
+    if len(text) <= _MAX_VALUE_CHARS and not _TELLING.search(name):
         return text
     return "#" + sha256(text.encode(errors="replace")).hexdigest()[:8]
 

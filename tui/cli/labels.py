@@ -1,8 +1,9 @@
 """`labels`: export, import and merge labels."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
@@ -12,14 +13,18 @@ from trajectories.annotations.export import csv_bytes, jsonl_bytes, label_record
 from trajectories.annotations.files import is_label_file, merged_lines, records_in
 from trajectories.annotations.labelled import Labelled, labelled_runs
 from trajectories.annotations.store import LabelStore
+from trajectories.catalog import Entry
 from trajectories.export import write_new_file
 from trajectories.figures import plural
 from trajectories.query import Filter
-from trajectories.selection import Listing, select
+from trajectories.selection import Listing, runs_of, select
 from trajectories.tagging.listing import detected
 from trajectories.text import one_line
-from tui.cli import arguments, detached_labels, output
+from tui.cli import arguments, detached_labels, masking, output
 from tui.cli.progress_bar import reading, with_progress
+
+if TYPE_CHECKING:
+    from trajectories.masking import Masker
 
 PATH_HELP = f"{arguments.PATH_HELP} A label file among them is read as well."
 
@@ -40,6 +45,15 @@ def gather(paths: Sequence[str], where: Filter | None) -> tuple[list[Labelled], 
 def run_detectors(runs: Sequence[Labelled]) -> list[Problem]:
     entries = detected(with_progress([run.entry for run in runs], "Detecting"))
     return [Problem(entry.summary.path, None, why) for entry in entries for why in entry.detector_failures]
+
+
+def _masking_quotes(masker: "Masker | None", quoted: list[Entry]) -> Callable[[str], str]:
+    """Return what masks notes and evidence. They may hold a part of a secret that their run has whole."""
+    if masker is None:
+        return lambda text: text
+    for run in runs_of(with_progress(quoted, "masking"), lambda _: None):
+        masker.learn(run)
+    return masker.text
 
 
 def _deliver(chunks: Iterable[bytes], out: Path | None, what: str, owner_only: bool = False) -> None:
@@ -73,8 +87,14 @@ def command() -> None:
 @arguments.where
 @arguments.scorer
 @click.option("--include-private", is_flag=True, help="Export private runs' notes and evidence too.")
+@masking.option
 def export(
-    paths: tuple[str, ...], to: str, out: Path | None, where: Filter | None, include_private: bool
+    paths: tuple[str, ...],
+    to: str,
+    out: Path | None,
+    where: Filter | None,
+    include_private: bool,
+    keep_secrets: bool,
 ) -> None:
     """Write out the tags of some runs. An existing file is never overwritten.
 
@@ -88,8 +108,11 @@ def export(
     if private and not include_private:
         output.note(f"the notes of {plural(len(private), 'private run')} are left out; see --include-private")
     owner_only = bool(private) and include_private
+    masker = masking.masker_unless(keep_secrets)
     if to == "labels":
-        lines = merged_lines(label_records(listing.entries, listing.store, include_private=include_private))
+        records = list(label_records(listing.entries, listing.store, include_private=include_private))
+        mask = _masking_quotes(masker, [run.entry for run in runs if run.labels or run.entry.detached])
+        lines = merged_lines(it | {"note": mask(it["note"])} if it.get("note") else it for it in records)
         _deliver(lines, out, plural(len(lines), "line"), owner_only)
     else:
         problems += run_detectors(runs)
@@ -97,7 +120,11 @@ def export(
         rows = [
             replace(r, note="", evidence="") if (r.path, r.run) in withheld else r for r in tag_rows(runs)
         ]
+        quoted = {(row.path, row.run) for row in rows if row.note or row.evidence}
+        mask = _masking_quotes(masker, [run.entry for run in runs if run.entry.key in quoted])
+        rows = [replace(row, note=mask(row.note), evidence=mask(row.evidence)) for row in rows]
         _deliver((csv_bytes if to == "csv" else jsonl_bytes)(rows), out, plural(len(rows), "tag"), owner_only)
+    masking.report(masker)
     output.note_others(listing.others)
     output.note_problems(problems)
 
