@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from trajectories.folders import sync_folder
+from trajectories.folders import sync_file, sync_folder
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def drafting(
     new: bool = False,
     owner_only: bool = False,
     keep_mode: bool = False,
-    durable: bool = False,
+    durable: bool = True,
 ) -> Iterator[BinaryIO]:
     """`new` refuses to replace a file. What is `durable` lasts through a loss of power. Raises OSError."""
     draft = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}")
@@ -30,7 +30,7 @@ def drafting(
             yield file
             if durable:
                 file.flush()
-                os.fsync(descriptor)
+                sync_file(descriptor)
         if new:  # a hard link would claim the name too, but not every file system has them
             os.close(os.open(path, flags, mode))
         draft.replace(path)

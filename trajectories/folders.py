@@ -1,5 +1,6 @@
 """Where the user's own files are kept."""
 
+import errno
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,15 @@ def data_folder() -> Path:
     from platformdirs import user_data_path
 
     return user_data_path("clinsec-tui", appauthor=False)
+
+
+def sync_file(descriptor: int) -> None:
+    """Makes what was written last through a loss of power, where the file system can. Raises OSError."""
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
+            raise
 
 
 def sync_folder(folder: Path) -> None:

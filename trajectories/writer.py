@@ -4,13 +4,14 @@ import fcntl
 import os
 import time
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
 from trajectories.codec import encode_event
 from trajectories.errors import LogError, RecordingError
-from trajectories.events import End, Event
-from trajectories.folders import sync_folder
+from trajectories.events import End, Event, Reply
+from trajectories.folders import sync_file, sync_folder
 from trajectories.formats.unpacking import needs_unpacking
 
 
@@ -29,14 +30,16 @@ class RunWriter:
     def write(self, event: Event) -> None:
         """Unbuffered, so that a killed process keeps all that it did.
 
+        A reply, which was paid for, is synced with all before it. One that a fork inherits is not, since
+        the parent has it and there may be thousands.
+
         After one failure all writes fail: a smaller event might fit, and hide that one is missing.
         """
         if self._failure is None:
             try:
                 self._append(b"\n" * self._line_end_owed + encode_event(event))
-                if isinstance(event, End):
-                    os.fsync(self._fd)
-                    sync_folder(self.path.parent)
+                if isinstance(event, End) or (isinstance(event, Reply) and not event.inherited):
+                    sync_file(self._fd)
                 return
             except OSError as error:
                 self._failure = f"cannot write to {self.path}: {error.strerror}; {self._take_back()}"
@@ -71,6 +74,7 @@ class RunWriter:
 
 def _create(path: Path, mode: int) -> int:
     try:
+        new_folders = list(takewhile(lambda folder: not folder.exists(), path.parents))
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise LogError(f"cannot create the folder {path.parent}: {error.strerror}") from None
@@ -81,6 +85,8 @@ def _create(path: Path, mode: int) -> int:
     except OSError as error:
         raise RecordingError(f"cannot create {path}: {error.strerror}") from None
     fcntl.flock(fd, fcntl.LOCK_EX)
+    for made in (path, *new_folders):
+        sync_folder(made.parent)
     return fd
 
 

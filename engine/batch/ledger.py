@@ -149,7 +149,8 @@ class Status(Struct):
 
 
 def write_status(folder: Path, status: Status) -> None:
-    with suppress(OSError, UnicodeError), drafting(folder / STATUS_FILE) as file:
+    # Not synced: it is written several times a second, and the runs' files say all that it does.
+    with suppress(OSError, UnicodeError), drafting(folder / STATUS_FILE, durable=False) as file:
         file.write(msgspec.json.encode(status))
 
 

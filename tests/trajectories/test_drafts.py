@@ -1,3 +1,6 @@
+import os
+import stat
+
 import pytest
 
 from trajectories import LogError
@@ -34,10 +37,22 @@ def test_a_replacement_keeps_the_mode_and_an_interrupted_one_changes_nothing(tmp
     path = tmp_path / "tags.toml"
     path.touch()
     path.chmod(0o664)
-    with drafting(path, keep_mode=True, durable=True) as file:
+    with drafting(path, keep_mode=True) as file:
         file.write(b"first")
     with pytest.raises(KeyboardInterrupt), drafting(path) as file:
         file.write(b"second")
         raise KeyboardInterrupt
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"first"
     assert path.stat().st_mode & 0o777 == 0o664
+
+
+def test_a_draft_is_synced_whole_before_it_takes_its_name_and_the_folder_after(tmp_path, monkeypatch):
+    path, synced = tmp_path / "run.html", []
+
+    def note(descriptor):
+        status = os.fstat(descriptor)
+        synced.append(("folder" if stat.S_ISDIR(status.st_mode) else status.st_size, path.exists()))
+
+    monkeypatch.setattr(os, "fsync", note)
+    write_new_file(path, [b"whole"])
+    assert synced == [(5, False), ("folder", True)]

@@ -108,7 +108,7 @@ def _extend(path: Path, name: str, description: str) -> None:
             return  # another rater was faster
         data = f"{toml_text(data)}\n[tags.{name}]\ndescription = {quoted}\n".encode()
         _parse(path, data)
-        with drafting(path, keep_mode=True, durable=True) as file:
+        with drafting(path, keep_mode=True) as file:
             file.write(data)
     finally:
         os.close(folder)
