@@ -80,7 +80,7 @@ async def test_a_hit_opens_its_turn():
         await screen.enter("F", "re:Index\\w+: index")
         await screen.wait_for("1 line in 1 of 1 run")
         await screen.press("enter")
-        assert "turn 3/7" in screen.text and "IndexError: index" in screen.text
+        await screen.wait_for("turn 3/7", "IndexError: index")
         await screen.press("q", "q")
         await screen.enter("F", "re:(")
         assert "not a regular expression" in screen.text

@@ -33,9 +33,12 @@ def test_rows_and_matches_are_right_across_chunks():
     lines = [f"line {n}" for n in range(30_000)]
     body, rows = rows_of("\r\n".join(lines), "output", 40)
     assert rows == lines
-    assert [body.row_of(place) for place in body.matches(re.compile(r"line 2\d000"))] == [
-        *range(20_000, 30_000, 1000)
+    found = [
+        (chunk, match.start())
+        for chunk in range(body.chunk_count)
+        for match in re.finditer(r"line 2\d000", body.shown(chunk))
     ]
+    assert [body.row_of(place) for place in found] == [*range(20_000, 30_000, 1000)]
 
 
 def test_a_progress_bar_shows_its_last_state():

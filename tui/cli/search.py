@@ -1,15 +1,31 @@
 """`search`: find text in runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import click
 import msgspec
 
 from trajectories.annotations.store import LabelStore
 from trajectories.errors import FilterError
+from trajectories.matcher import GivenUpError
 from trajectories.query import Filter
 from trajectories.search import Match, compile_pattern, search_run
 from trajectories.selection import Listing, read_runs, runs_of, select
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
+
+
+@contextmanager
+def _saying_if_unfinished() -> Iterator[None]:
+    """Keeps what was printed so far from being taken for all the matches."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        output.note("search cancelled")
+        raise click.Abort from None
+    except GivenUpError as error:
+        raise output.CommandError(f"search given up: {error}") from None
 
 
 @click.command(epilog=arguments.PATH_HELP)
@@ -45,7 +61,7 @@ def command(
       clinsec-tui search --regex 'ECE.*0\\.03' runs/ --where 'score<1' --json
     """
     try:
-        pattern = compile_pattern(text, regex=regex, ignore_case=ignore_case)
+        matcher = compile_pattern(text, regex=regex, ignore_case=ignore_case)
     except FilterError as error:
         raise click.BadParameter(str(error), param_hint="TEXT") from None
     listing = select(paths, where, reading) if where else Listing(LabelStore())
@@ -54,15 +70,16 @@ def command(
     )
     matches: list[Match] = []
     searched = found = 0
-    for run in runs:
-        searched += 1
-        title = arguments.run_heading(run.path, run.id, run.header.name)
-        for match in search_run(run, pattern):
-            found += 1
-            if as_json:
-                matches.append(match)
-            else:
-                output.say(f"{title}  turn {match.turn}  {match.part}: {match.excerpt}")
+    with _saying_if_unfinished(), matcher:
+        for run in runs:
+            searched += 1
+            title = arguments.run_heading(run.path, run.id, run.header.name)
+            for match in search_run(run, matcher):
+                found += 1
+                if as_json:
+                    matches.append(match)
+                else:
+                    output.say(f"{title}  turn {match.turn}  {match.part}: {match.excerpt}")
     problems = listing.problems
     if as_json:
         output.say_json(msgspec.to_builtins({"matches": matches, "problems": problems}))

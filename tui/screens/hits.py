@@ -1,6 +1,5 @@
 """Places in many runs, to open one by one: the matches of a search, or a queue of disagreements."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
@@ -11,7 +10,9 @@ from textual.binding import BindingType
 
 from trajectories import LogError, figures, load_runs
 from trajectories.catalog import Entry
-from trajectories.search import REGEX_PREFIX, Match, cannot_hold, search_run, typed_pattern
+from trajectories.matcher import GivenUpError, Matcher
+from trajectories.matching import Place
+from trajectories.search import REGEX_PREFIX, Match, cannot_hold, placed_matches, typed_pattern
 from trajectories.text import one_line
 from tui.screens.base import MainScreen, key
 from tui.screens.opening import Opener
@@ -21,24 +22,25 @@ from tui.widgets.cursor_list import CursorList
 from tui.widgets.rows import Row, Span, fit, fit_middle, row_width, shorten, spread
 
 Hit = tuple[Entry, Match]
-Work = Callable[[Background[Hit]], Iterator[Hit]]
+_Line = tuple[Entry, Match, Place | None]  # with the place of the match in its excerpt
+Work = Callable[[Background[_Line]], Iterator[_Line]]
 
 _MAX_HITS = 100_000
 _LEAD_CHARS = 20
 
 
 class _HitList(CursorList):
-    def __init__(self, pattern: re.Pattern[str] | None) -> None:
+    def __init__(self, searched: bool) -> None:
         super().__init__(id="runs")
-        self.hits: list[Hit] = []
-        self._pattern = pattern
+        self.hits: list[_Line] = []
+        self._searched = searched
 
     def count_rows(self) -> int:
         return len(self.hits)
 
     def row(self, index: int) -> Row:
-        entry, match = self.hits[index]
-        turn = match.turn or ("i" if self._pattern else "")
+        entry, match, place = self.hits[index]
+        turn = match.turn or ("i" if self._searched else "")
         again = index > self.top and self.hits[index - 1][0] is entry
         row = [
             Span("▸" if index == self.cursor else " ", "key"),
@@ -46,18 +48,17 @@ class _HitList(CursorList):
                 fit_middle(one_line(entry.title), min(32, self.text_width // 4)),
                 "faint" if again else "secondary",
             ),
-            Span(f" {turn:>3} {fit(one_line(match.part), 10 if self._pattern else 19)} ", "muted"),
+            Span(f" {turn:>3} {fit(one_line(match.part), 10 if self._searched else 19)} ", "muted"),
         ]
         text = one_line(match.excerpt, 1000)
-        found = self._pattern.search(text) if self._pattern else None
-        if found is None:
+        if place is None:
             return [*row, Span(shorten(text, self.text_width - row_width(row)))]
-        lead = text[: found.start()]
-        room = max(_LEAD_CHARS, self.text_width - row_width(row) - len(found[0]) - _LEAD_CHARS)
+        lead, found, rest = text[: place[0]], text[place[0] : place[1]], text[place[1] :]
+        room = max(_LEAD_CHARS, self.text_width - row_width(row) - len(found) - _LEAD_CHARS)
         if len(lead) > room:
             lead = "…" + lead[-room:]
-        row += [Span(lead), Span(found[0], "match")]
-        return [*row, Span(shorten(text[found.end() :], self.text_width - row_width(row)))]
+        row += [Span(lead), Span(found, "match")]
+        return [*row, Span(shorten(rest, self.text_width - row_width(row)))]
 
 
 class HitsScreen(MainScreen):
@@ -66,7 +67,7 @@ class HitsScreen(MainScreen):
         key("enter,right,l", "open", "Open the run at this match"),
         key("n", "next_run(1)", "The next run's first match"),
         key("N", "next_run(-1)", "The previous run's last match"),
-        key("escape", "leave", "Back to the runs"),
+        key("escape", "cancel_or_leave", "Cancel the search, or go back to the runs"),
     ]
     LEGEND = (("i", "In place of a turn: the match is in the instructions"),)
 
@@ -78,9 +79,10 @@ class HitsScreen(MainScreen):
         self._run_count = runs
         self._opener = opener
         self._runs_hit: set[tuple[str, str]] = set()
-        self._list = _HitList(typed_pattern(text) if text else None)
+        self._list = _HitList(searched=bool(text))
+        self._unfinished = ""  # why the list may lack matches
         self._title_bar = Bar(self._title, id="title")
-        self._job: Background[Hit] = Background(work)
+        self._job: Background[_Line] = Background(work)
 
     def compose(self) -> ComposeResult:
         yield from (self._title_bar, self._list, self.key_bar)
@@ -91,10 +93,38 @@ class HitsScreen(MainScreen):
     def on_unmount(self) -> None:
         self._job.stopped.set()
 
+    @property
+    def _is_searching(self) -> bool:
+        return bool(self._text) and self._job.busy and not self._job.stopped.is_set()
+
+    def _stop(self, how: str, why: str) -> None:
+        self._job.stopped.set()
+        self._unfinished = how
+        self.say(f"Search {how}: {why}")
+        self._title_bar.redraw()
+
+    def action_cancel_or_leave(self) -> None:
+        if self._is_searching:
+            self._stop("cancelled", self._text)
+        else:
+            self.action_leave()
+
+    def action_copy_or_quit(self) -> None:
+        if self._is_searching:
+            self.action_cancel_or_leave()
+        else:
+            super().action_copy_or_quit()
+
     def _collect(self) -> None:
-        if found := self._job.collect()[: _MAX_HITS - len(self._list.hits)]:
+        try:
+            found = self._job.collect()[: _MAX_HITS - len(self._list.hits)]
+        except GivenUpError as error:
+            if not self._unfinished:
+                self._stop("given up", str(error))
+            return
+        if found:
             self._list.hits += found
-            self._runs_hit.update(entry.key for entry, _ in found)
+            self._runs_hit.update(entry.key for entry, _, _ in found)
             self._list.redraw()
         if len(self._list.hits) == _MAX_HITS:
             self._job.stopped.set()
@@ -110,9 +140,12 @@ class HitsScreen(MainScreen):
         ]
         if self._job.failed:
             row.append(Span(f" · ⚠ {self._job.failed} unreadable", "warn"))
-        status = (
-            [Span(f"searching {self._job.done:,}/{self._run_count:,} ", "muted")] if self._job.busy else []
-        )
+        if self._unfinished:
+            status = [Span(f"search {self._unfinished} ", "warn")]
+        elif self._job.busy:
+            status = [Span(f"searching {self._job.done:,}/{self._run_count:,} ", "muted")]
+        else:
+            status = []
         return spread(row, status, width)
 
     def hints(self) -> list[tuple[str, str, str]]:
@@ -130,7 +163,7 @@ class HitsScreen(MainScreen):
             self.say(f"This is the {'last' if step > 0 else 'first'} run of the list")
 
     def _screen(self) -> MainScreen:
-        entry, match = self._list.hits[self._list.cursor]
+        entry, match, _ = self._list.hits[self._list.cursor]
         return self._opener.open(
             entry, self._open_neighbour, match.turn if self._text else match.turn or 1, self._text
         )
@@ -148,24 +181,30 @@ class HitsScreen(MainScreen):
 
 
 def open_search(text: str, entries: list[Entry], opener: Opener) -> HitsScreen:
-    return HitsScreen(text, text, partial(_search, text, list(entries)), len(entries), opener)
+    work = partial(_search, text, typed_pattern(text), list(entries))
+    return HitsScreen(text, text, work, len(entries), opener)
 
 
 def open_queue(title: str, hits: list[Hit]) -> HitsScreen:
-    return HitsScreen(title, "", lambda _: iter(hits), len({entry.key for entry, _ in hits}), Opener())
+    lines = [(entry, match, None) for entry, match in hits]
+    return HitsScreen(title, "", lambda _: iter(lines), len({entry.key for entry, _ in hits}), Opener())
 
 
-def _search(text: str, entries: list[Entry], job: Background[Hit]) -> Iterator[Hit]:
-    pattern = typed_pattern(text)
-    for path, of_file in groupby(entries, lambda entry: entry.summary.path):
-        wanted = {entry.summary.id: entry for entry in of_file}
-        if job.stopped.is_set():
-            return
-        if text.startswith(REGEX_PREFIX) or not cannot_hold(path, text):
-            try:
-                for run in load_runs(path):
-                    if run.id in wanted:
-                        yield from ((wanted[run.id], match) for match in search_run(run, pattern))
-            except LogError:
-                job.failed += 1
-        job.done += len(wanted)
+def _search(text: str, matcher: Matcher, entries: list[Entry], job: Background[_Line]) -> Iterator[_Line]:
+    stopped = job.stopped.is_set
+    with matcher:
+        for path, of_file in groupby(entries, lambda entry: entry.summary.path):
+            wanted = {entry.summary.id: entry for entry in of_file}
+            if text.startswith(REGEX_PREFIX) or not cannot_hold(path, text):
+                try:
+                    for run in load_runs(path):
+                        if run.id in wanted:
+                            for match, place in placed_matches(run, matcher, stopped):
+                                yield wanted[run.id], match, place
+                        if stopped():
+                            return
+                except LogError:
+                    job.failed += 1
+            if stopped():
+                return
+            job.done += len(wanted)

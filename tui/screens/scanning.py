@@ -47,7 +47,8 @@ class Background(Generic[T]):
         self.busy = False
 
     def collect(self) -> list[T]:
-        if self._failure is not None:
+        """Takes the results so far. Raises what the work raised, once all before that is taken."""
+        if self._failure is not None and not self._results:
             raise self._failure
         return [self._results.popleft() for _ in range(len(self._results))]
 

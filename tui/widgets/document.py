@@ -2,14 +2,14 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, islice
+from itertools import accumulate
+from typing import NamedTuple
 
 from trajectories import figures
 from tui.widgets.pane import Pane
 from tui.widgets.rows import Row, Span
-from tui.widgets.wrapped import WrappedText
+from tui.widgets.wrapped import PlacesIn, WrappedText
 
 _FEWEST_ROWS = 5
 _FEWEST_HIDDEN = 3
@@ -31,10 +31,12 @@ def label(text: str, role: str = "muted") -> Block:
     return Block(WrappedText(text, role), searched=False)
 
 
-def matches_in(blocks: list[Block], pattern: re.Pattern[str]) -> Iterator[tuple[int, tuple[int, int]]]:
-    for index, block in enumerate(blocks):
-        if block.searched:
-            yield from ((index, place) for place in block.body.matches(pattern))
+class Spot(NamedTuple):
+    """Names a match without its offset, which only the pattern knows."""
+
+    block: int
+    chunk: int
+    ordinal: int  # among the chunk's matches
 
 
 def _folds(blocks: list[Block], height: int) -> dict[int, tuple[int, int]]:
@@ -64,9 +66,11 @@ class Document(Pane):
     def __init__(self, title: str = "", *, id: str | None = None) -> None:
         super().__init__(title, id=id)
         self.blocks: list[Block] = []
-        self.pattern: re.Pattern[str] | None = None
+        # A search sets one of these two: a regular expression must never run while drawing.
+        self.plain_pattern: re.Pattern[str] | None = None
+        self.places_in: PlacesIn | None = None
         self._match: tuple[int, tuple[int, int]] | None = None
-        self._match_unseen = False
+        self._unseen: Spot | None = None
         self._folds: dict[int, tuple[int, int]] = {}  # rows kept at the head and the tail, by block
         self._starts = [0]
 
@@ -75,17 +79,35 @@ class Document(Pane):
             for old, new in zip(self.blocks, blocks, strict=False):
                 new.unfolded = old.unfolded
         else:
-            self._match = None
+            self._match = self._unseen = None
             self.scroll_to_row(0)
         self.blocks = blocks
         self.redraw()
 
     def redraw(self) -> None:
         super().redraw()
-        if self.size and self._match and self._match_unseen:
-            self._match_unseen = False
-            index, place = self._match
-            self.reveal(self._starts[index] + self.blocks[index].body.row_of(place), margin=4)
+        if self.size and (spot := self._unseen):
+            self._reveal_match(spot)
+
+    def _reveal_match(self, spot: Spot) -> None:
+        if not self._has(spot):
+            return
+        body = self.blocks[spot.block].body
+        if (starts := self._match_starts(body.shown(spot.chunk))) is not None:
+            self._unseen = None
+            if spot.ordinal < len(starts):
+                self._match = spot.block, (spot.chunk, starts[spot.ordinal])
+                self.reveal(self._starts[spot.block] + body.row_of(self._match[1]), margin=4)
+
+    def _has(self, spot: Spot) -> bool:
+        """A live run's last page can change after it was searched."""
+        return spot.block < len(self.blocks) and spot.chunk < self.blocks[spot.block].body.chunk_count
+
+    def _match_starts(self, text: str) -> list[int] | None:
+        if self.plain_pattern:
+            return [match.start() for match in self.plain_pattern.finditer(text)]
+        places = self.places_in(text) if self.places_in else None
+        return None if places is None else [start for start, _ in places]
 
     def count_rows(self) -> int:
         for block in self.blocks:
@@ -109,7 +131,9 @@ class Document(Pane):
             if place > head:
                 place -= head + tail + 1
         current = self._match[1] if self._match and self._match[0] == number else None
-        return [margin, *block.body.row(place, self.pattern if block.searched else None, current)]
+        if block.searched and self.places_in:
+            return [margin, *block.body.row_with(place, self.places_in, current)]
+        return [margin, *block.body.row(place, self.plain_pattern if block.searched else None, current)]
 
     @staticmethod
     def _fold_mark(block: Block, shown: int) -> str:
@@ -130,10 +154,13 @@ class Document(Pane):
         self.redraw()
         return had_folds or bool(self._folds)
 
-    def show_match(self, ordinal: int) -> None:
-        """Unfold and scroll to one match of `pattern`."""
-        found = matches_in(self.blocks, self.pattern) if self.pattern else iter(())
-        self._match = next(islice(found, ordinal, None), None)
-        if self._match:
-            self.blocks[self._match[0]].unfolded = self._match_unseen = True
+    def show_match(self, spot: Spot) -> None:
+        """Unfold and scroll to one match, at the first `redraw` at which its place is known."""
+        self._match, self._unseen = None, spot if self._has(spot) else None
+        if self._unseen:
+            self.blocks[spot.block].unfolded = True
         self.redraw()
+
+    def forget_search(self) -> None:
+        self.plain_pattern = self.places_in = self._match = self._unseen = None
+        self.refresh()

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, groupby
 
@@ -11,6 +11,8 @@ from rich.cells import cell_len, chop_cells
 from trajectories.text import as_terminal, visible
 from tui.widgets.highlight import roles_of
 from tui.widgets.rows import Row, Span
+
+PlacesIn = Callable[[str], list[tuple[int, int]] | None]  # a text's matches; None until they are known
 
 _CHUNK_CHARS = 2**15
 _CHUNKS_KEPT = 8
@@ -74,6 +76,14 @@ class WrappedText:
         if width != self._width:
             self._width, self._chunks, self._first_rows = width, {}, None
 
+    @property
+    def chunk_count(self) -> int:
+        return len(self._bounds)
+
+    def shown(self, chunk: int) -> str:
+        """Gives a chunk's text as it is shown and searched, without wrapping it."""
+        return self._chunks[chunk][0] if chunk in self._chunks else self._clean(chunk)
+
     def _clean(self, chunk: int) -> str:
         start, stop = self._bounds[chunk]
         return (as_terminal if self.kind == "output" else visible)(self.text[start:stop])
@@ -125,32 +135,42 @@ class WrappedText:
     def row(
         self, index: int, pattern: re.Pattern[str] | None = None, current: tuple[int, int] | None = None
     ) -> Row:
-        """A negative index counts from the end. `current` is one of the places that `matches` gives."""
+        """A negative index counts from the end. `current` is the chunk and offset of one match.
+
+        The pattern runs here, so it must be of plain text. For any other there is `row_with`.
+        """
         chunk, place = self._locate(index)
+        text, rows = self._chunk(chunk)
+        found = pattern.finditer(text, text.rfind("\n", 0, rows[place][0]) + 1) if pattern else ()
+        return self._row(chunk, place, (match.span() for match in found), current)
+
+    def row_with(self, index: int, places_in: PlacesIn, current: tuple[int, int] | None) -> Row:
+        """Draws a row with matches that were found elsewhere."""
+        chunk, place = self._locate(index)
+        text, rows = self._chunk(chunk)
+        found = places_in(text) or []
+        first = bisect_right(found, rows[place][0], key=lambda match: match[1])
+        return self._row(chunk, place, found[first:], current)
+
+    def _row(
+        self, chunk: int, place: int, matches: Iterable[tuple[int, int]], current: tuple[int, int] | None
+    ) -> Row:
         text, rows = self._chunk(chunk)
         start, stop = rows[place]
         roles = self._roles(chunk, start, stop)
-        if pattern is not None:
-            for match in pattern.finditer(text, text.rfind("\n", 0, start) + 1):
-                if match.start() >= stop:
-                    break
-                low, high = max(match.start(), start), min(match.end(), stop)
-                if low < high:
-                    role = "current-match" if current == (chunk, match.start()) else "match"
-                    roles[low - start : high - start] = [role] * (high - low)
+        for begin, end in matches:
+            if begin >= stop:
+                break
+            low, high = max(begin, start), min(end, stop)
+            if low < high:
+                role = "current-match" if current == (chunk, begin) else "match"
+                roles[low - start : high - start] = [role] * (high - low)
         row = []
         for role, run in groupby(roles):
             stop = start + len(list(run))
             row.append(Span(text[start:stop], role))
             start = stop
         return row
-
-    def matches(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, int]]:
-        """The chunk and offset of each match, in the text as it is shown."""
-        for chunk in range(len(self._bounds)):
-            for match in pattern.finditer(self._clean(chunk)):
-                if match[0]:
-                    yield chunk, match.start()
 
     def row_of(self, place: tuple[int, int]) -> int:
         chunk, offset = place

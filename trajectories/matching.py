@@ -1,0 +1,61 @@
+"""Matching a pattern against texts. As a script, it does so for the process that started it.
+
+It imports only the standard library, so that the script starts in a few milliseconds.
+"""
+
+import os
+import pickle
+import re
+import signal
+import sys
+
+Place = tuple[int, int]  # a match's start and end
+
+
+def places(pattern: re.Pattern[str], text: str) -> list[Place]:
+    """Finds every match that is not empty."""
+    return [match.span() for match in pattern.finditer(text) if match[0]]
+
+
+def count(pattern: re.Pattern[str], text: str) -> int:
+    """Counts what `places` finds."""
+    return sum(1 for match in pattern.finditer(text) if match[0])
+
+
+def first_of_each_line(pattern: re.Pattern[str], text: str) -> list[Place]:
+    """Finds one match for each line that has any."""
+    found, position = [], 0
+    while position < len(text) and (match := pattern.search(text, position)):
+        found.append(match.span())
+        position = text.find("\n", match.start()) + 1 or len(text)
+    return found
+
+
+def _serve(descriptor: int) -> None:
+    with open(descriptor, "rb") as questions:
+        while True:
+            name, pattern, texts = pickle.load(questions)
+            pickle.dump([globals()[name](pattern, text) for text in texts], sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+
+
+def _main(questions: int) -> None:
+    """Serves in a child, and kills it when standard input closes, as it does however the asker ends.
+
+    A process that is inside `re` could not notice that itself.
+    """
+    if not (server := os.fork()):
+        _serve(questions)
+    try:
+        # So that the asker sees it if the server dies.
+        os.close(questions)
+        os.close(1)
+        os.read(0, 1)
+    finally:
+        os.kill(server, signal.SIGKILL)
+        os.waitpid(server, 0)
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _main(int(sys.argv[1]))
