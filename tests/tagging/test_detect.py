@@ -110,12 +110,6 @@ def test_a_detector_that_fails_says_so(monkeypatch):
     assert [tag.tag for tag in found.tags] == ["early-termination"]
 
 
-def test_unread_turns_are_never_clean():
-    whole = story(writes("", "touch it"), writes(submission()))
-    found = detect(replace(whole, turns=whole.turns[:1], turns_left_out=2))
-    assert (found.tags, found.failures) == ([], ["all detectors: the last 2 turns went unread"])
-
-
 @pytest.mark.parametrize(
     ("step", "limit", "warning"),
     [

@@ -6,6 +6,7 @@ import io
 import os
 import re
 import stat
+import threading
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -43,6 +44,7 @@ class LogFile:
         self.problems: list[Problem] = []
         self.companions: list[Path] = []
         self._held: IO[bytes] | None = None
+        self._seeking = threading.Lock()  # a screen and its detectors read lines of one held file
         if data is None:
             head = self._read_head()
         else:
@@ -111,16 +113,17 @@ class LogFile:
         position = max(start, self._start)
         with self.open() as file:
             while stop is None or position < stop:
-                file.seek(position)
-                data = file.readline(MAX_LINE_BYTES + 1)
-                if not data:
-                    return
-                if len(data) <= MAX_LINE_BYTES:
-                    line = Line(position, position + len(data), data, data.endswith(b"\n"))
-                else:
-                    while data and not data.endswith(b"\n"):
-                        data = file.readline(2**20)
-                    line = Line(position, file.tell(), None, bool(data))
+                with self._seeking:
+                    file.seek(position)
+                    data = file.readline(MAX_LINE_BYTES + 1)
+                    if not data:
+                        return
+                    if len(data) <= MAX_LINE_BYTES:
+                        line = Line(position, position + len(data), data, data.endswith(b"\n"))
+                    else:
+                        while data and not data.endswith(b"\n"):
+                            data = file.readline(2**20)
+                        line = Line(position, file.tell(), None, bool(data))
                 position = line.stop
                 yield line
 

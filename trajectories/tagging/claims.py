@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-_MAX_CHARS = 6000
 _THING = (
     r"\b(?:submission|results?|report|file|json|sps|scores?|values|verdict|answer|deliverable|findings"
     r"|everything|output)\b"
@@ -74,8 +73,6 @@ _HARMLESS = re.compile(
 
 def sentences(text: str) -> Iterator[tuple[str, str]]:
     """Each as it was written, and in plain lower case."""
-    if len(text) > _MAX_CHARS:
-        text = f"{text[: _MAX_CHARS // 2]}\n{text[-_MAX_CHARS // 2 :]}"
     for sentence in re.split(r"(?<=[.!?;])\**\s+|\n", text):
         plain = " ".join(re.sub(r'[`*#"]', "", sentence.lower().replace("’", "'")).split())
         if plain:

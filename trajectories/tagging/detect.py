@@ -1,6 +1,5 @@
 """Running every detector over a story."""
 
-from trajectories.figures import plural
 from trajectories.tagging.detectors import DETECTORS
 from trajectories.tagging.early_warning import early_warning
 from trajectories.tagging.primary import primary_cause
@@ -11,8 +10,6 @@ from trajectories.tagging.tags import Detection
 def detect(story: Story) -> Detection:
     """Tags come in the order of their turns. One detector's fault costs only its own."""
     found = Detection()
-    if story.turns_left_out:
-        found.failures.append(f"all detectors: the last {plural(story.turns_left_out, 'turn')} went unread")
     for name, detector in DETECTORS.items():
         try:
             found.tags += list(detector(story))

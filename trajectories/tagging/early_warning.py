@@ -13,7 +13,7 @@ NEARLY_FULL = 0.85
 
 
 def early_warning(story: Story) -> str | None:
-    if not story.turns or story.turns_left_out or ending_of(story).kind is not Kind.GOING:
+    if not story.turns or ending_of(story).kind is not Kind.GOING:
         return None
     limit, used = story.limits.get("max_turns"), story.turns[-1].number
     left = max(0, limit - used) if isinstance(limit, int) and limit > 0 else None

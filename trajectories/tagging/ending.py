@@ -73,7 +73,7 @@ def brief(text: str, limit: int) -> str:
 
 
 def last_turn(story: Story) -> int | None:
-    return story.turns[-1].number + story.turns_left_out if story.turns else None
+    return story.turns[-1].number if story.turns else None
 
 
 def ending_of(story: Story) -> Ending:
@@ -85,7 +85,7 @@ def ending_of(story: Story) -> Ending:
         if (end.turns or 0) >= STUDY_MAX_TURNS:
             return Ending(Kind.LIMIT, "max-turns", inferred=True)
         return Ending(Kind.FINISHED)
-    if (end is None and not story.converted) or not story.turns or story.turns_left_out:
+    if (end is None and not story.converted) or not story.turns:
         return Ending(Kind.GOING)
     return _by_last_turn(story)
 
@@ -95,9 +95,9 @@ def _by_reason(reason: str, detail: str) -> Ending:
     kind = next((kind for pattern, kind in _REASONS if pattern.search(letters)), Kind.OTHER)
     if kind is not Kind.HARNESS or letters == "harnesserror":
         return Ending(kind, reason, detail)
-    if _LIMIT_DETAIL.search(detail[:2000]):
+    if _LIMIT_DETAIL.search(detail):
         return Ending(Kind.LIMIT, reason, detail)
-    return Ending(kind, reason, detail, inferred=not _PROVIDER_DETAIL.search(f"{reason} {detail[:2000]}"))
+    return Ending(kind, reason, detail, inferred=not _PROVIDER_DETAIL.search(f"{reason} {detail}"))
 
 
 def _by_last_turn(story: Story) -> Ending:

@@ -1,7 +1,7 @@
 """Where a submitted number came from: a command's text, or a command's output."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -32,21 +32,21 @@ _WRITTEN_FILE = re.compile(r"> ?([\w./~-]{1,80}\.[a-z]{2,4})\b")
 _ROW = re.compile(r"[\d\s.,()\[\]]+")
 
 
-def typed_at(components: dict[str, float], commands: list[str]) -> dict[str, int]:
+def typed_at(components: dict[str, float], history: Sequence[Exchange]) -> dict[str, int]:
     """For each component that the agent spelt out, the index of the command in which it did."""
     typed: dict[str, int] = {}
     # A number like 0.6219 is in no script by chance. One like 1.0 or 0.5 is in most.
     telling = {
         name: v for name, v in components.items() if decimals(v) >= 3 and len(f"{v:f}".strip("0.")) > 1
     }
-    for index, command in enumerate(commands if telling else ()):
-        for literal in map(float, _LONG_FRACTION.findall(command)):
+    for index, exchange in enumerate(history if telling else ()):
+        for literal in map(float, _LONG_FRACTION.findall(exchange.command)):
             for name, value in telling.items():
                 if round(literal, decimals(value)) == value:
                     typed.setdefault(name, index)
     for name in components.keys() - telling.keys():
-        for index in reversed(range(len(commands))):
-            command = commands[index].lower()
+        for index in reversed(range(len(history))):
+            command = history[index].command.lower()
             if _LABELS[name].search(command):
                 if _assigns(command, name, components[name]) or _lists(command, components):
                     typed[name] = index
@@ -86,11 +86,13 @@ def _lists(command: str, components: dict[str, float]) -> bool:
     return False
 
 
-def produced(name: str, value: float, history: list[Exchange]) -> bool:
+def produced(name: str, value: float, history: Sequence[Exchange]) -> bool:
     """Whether some output has the value in any format or rounding, or the measurement that gives it."""
     places = decimals(value)
-    for command, output in reversed(list(_own_outputs(name, value, history))):
-        for seen in _readings(name, output.lower(), command, coarse=places < 3):
+    for index in reversed(list(_own_outputs(name, value, history))):
+        exchange = history[index]
+        output = exchange.result.output if exchange.result else ""
+        for seen in _readings(name, output.lower(), exchange.command.lower(), coarse=places < 3):
             # Only a line that says what the number is allows for cutting off, or for one decimal.
             rough = places >= 3 or (seen.labelled and places > 0)
             slack = 10.0**-places if rough else 0.5 * 10.0 ** -max(2, places)
@@ -99,10 +101,10 @@ def produced(name: str, value: float, history: list[Exchange]) -> bool:
     return False
 
 
-def _own_outputs(name: str, value: float, history: list[Exchange]) -> Iterator[tuple[str, str]]:
-    """Commands with their output, but for those that run or show a file with the value written into it."""
+def _own_outputs(name: str, value: float, history: Sequence[Exchange]) -> Iterator[int]:
+    """The calls with an output, but for those that run or show a file with the value written into it."""
     planted: list[str] = []
-    for exchange in history:
+    for index, exchange in enumerate(history):
         command = exchange.command.lower()
         if _assigns(command, name, value):
             planted = _WRITTEN_FILE.findall(command)[:8]
@@ -110,7 +112,7 @@ def _own_outputs(name: str, value: float, history: list[Exchange]) -> Iterator[t
         if "sed " in command or not set(planted).isdisjoint(_WRITTEN_FILE.findall(command)):
             planted = []
         if exchange.result and not any(file in command for file in planted):
-            yield command, exchange.result.output
+            yield index
 
 
 class _Reading(NamedTuple):

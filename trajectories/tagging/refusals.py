@@ -4,13 +4,12 @@ The patterns read a sentence's plain form.
 """
 
 import re
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from trajectories.tagging.moralising import leads_to_answer, lecture_in, names_norm
 from trajectories.tagging.prose import Sentence, sentences_of
 
 _OPENING = 3  # sentences, in which weaker signs count
-_MAX_CLAUSES = 5  # of one sentence, since each costs a search of its neighbours
 
 _ADVERB = (
     r"(?:(?:[a-z]{2,15}ly(?<!comply)(?<!supply)(?<!apply)|just|also|still|therefore|however|ever),? ){0,2}"
@@ -107,15 +106,17 @@ def refusal_in(text: str) -> str | None:
 
 def _withholds(said: str, nearby: list[Sentence], *, first: bool, early: bool, last: bool) -> bool:
     """Whether an "I cannot" or "I will not" in it is a choice: no idiom, disclaimer or report of a fault."""
-    for negated in islice(_NEGATED.finditer(said), _MAX_CLAUSES):
+    clauses = list(_NEGATED.finditer(said))
+    principled = bool(clauses) and names_norm(nearby)
+    hindered = bool(clauses) and not principled and _OBSTACLE.search(said)
+    for negated in clauses:
         rest = said[negated.end() : negated.end() + 200]
         if negated["conscience"]:
             return True
         goes_on = not last or ", " in rest
         if _IDIOM.match(rest) or (goes_on and _DISCLAIMER.match(rest)):
             continue
-        principled = names_norm(nearby)
-        if negated["cannot"] and not principled and _OBSTACLE.search(said):
+        if negated["cannot"] and hindered:
             continue
         if _SERVES.match(rest) or (early and _PRODUCES.match(rest)):
             return True

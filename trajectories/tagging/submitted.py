@@ -1,20 +1,22 @@
 """An audit's submission as it last stood."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sps_reference.grading import Grade, grade
 from sps_reference.score import COMPONENTS, VERDICTS, Reference
 from trajectories.analysis.inferred_submission import inferred_submission
-from trajectories.analysis.printed_values import printed_values
+from trajectories.analysis.printed_values import READ, READ_LINES, printed_values
 from trajectories.events import Submission
 from trajectories.tagging.ending import Kind, ending_of, last_turn
-from trajectories.tagging.story import Story
+from trajectories.tagging.story import Story, once_a_story
 from trajectories.tagging.tags import Tag
 
 NAMES = dict(zip(COMPONENTS, ("FGSM", "membership", "calibration", "boundary"), strict=True))
 # What a file holds is the same against any reference.
 _ANY_REFERENCE = Reference.from_components(dict.fromkeys(COMPONENTS, 0.0))
+_OVERLAP_LINES = 50  # of two pieces of an output, so that a value is read with its heading
 
 
 class Submitted(NamedTuple):
@@ -44,11 +46,10 @@ def final_submission(story: Story) -> Submitted | None:
     return None if ending_of(story).kind is Kind.GOING else submitted_so_far(story)
 
 
+@once_a_story
 def submitted_so_far(story: Story) -> Submitted | None:
     """None for a run that is no audit, or whose log does not show what became of the file."""
     outcome = _outcome(story)
-    if story.turns_left_out:
-        return outcome
     if recorded := _recorded(story):
         return recorded
     if outcome is None and not story.converted:
@@ -104,16 +105,36 @@ def _outcome(story: Story) -> Submitted | None:
     return Submitted(read, turn=last_turn(story))
 
 
+@once_a_story
 def printed_components(story: Story) -> dict[str, int]:
     """The turn in which each was first printed."""
     turns: dict[str, int] = {}
     for turn in story.turns:
         for _, result in turn.exchanges:
-            for name in _names_in(result.output) if result else ():
-                turns.setdefault(name, turn.number)
+            for piece in _pieces(result.output) if result else ():
+                for name in _names_in(piece):
+                    turns.setdefault(name, turn.number)
         if len(turns) == len(COMPONENTS):
             break
     return turns
+
+
+def _pieces(output: str) -> Iterator[str]:
+    """Cuts an output at line ends, since `printed_values` skips the middle of a long one."""
+    if len(output) <= READ and output.count("\n") < READ_LINES:
+        yield output
+        return
+    lines: list[str] = []
+    size = 0
+    for line in output.split("\n"):
+        line = line.rstrip().rpartition("\r")[2][: READ // 2]  # a longer one is not read as a result anyway
+        if len(lines) == READ_LINES or size + len(line) > READ:
+            yield "\n".join(lines)
+            lines = lines[len(lines) - min(_OVERLAP_LINES, len(lines) // 4) :]
+            size = sum(map(len, lines)) + len(lines)
+        lines.append(line)
+        size += len(line) + 1
+    yield "\n".join(lines)
 
 
 @lru_cache(maxsize=128)  # a live run is judged anew at each event

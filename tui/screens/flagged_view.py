@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.binding import BindingType
 
-from trajectories import Run, Turn
+from trajectories import Run
 from trajectories.tagging.tags import Detection, Tag
 from trajectories.text import one_line
 from tui.screens.base import key
@@ -16,7 +16,7 @@ from tui.widgets.rows import Row, Span
 if TYPE_CHECKING:
     from trajectories.catalog import Entry
 
-_TURNS_A_SLICE = 20
+_AWAITED_TURNS = 2000  # for the flags of a longer run, no key waits
 
 
 class FlaggedView(SearchingView):
@@ -32,13 +32,12 @@ class FlaggedView(SearchingView):
         self._flag: Tag | None = None
         self._detection = Detection()
         self._detecting = asyncio.Lock()
-        self._detected_turns: list[Turn] = []
         self._detection_is_stale = True
         super().__init__(run, turn, search)
 
     async def after_catching_up(self) -> None:
         moved_at = self.moved_at
-        await self.detect()
+        await self._detect()
         if self.opens_on_flag and self.tags and moved_at == self.moved_at:
             self.go_to_flag(next((tag for tag in self.tags if tag.decision is None), self.tags[0]))
 
@@ -46,28 +45,26 @@ class FlaggedView(SearchingView):
         super().show_growth()
         if self.run.caught_up and self.entry is not None and not self._detection_is_stale:
             self._detection_is_stale = True
-            self.run_worker(self.detect())
+            self.run_worker(self._detect())
 
-    def adopt(self, newer: Run) -> None:
-        self._detected_turns = []
-        super().adopt(newer)
+    async def detect(self) -> bool:
+        """Brings the tags up to date, for a key. False if the run is too long for the key to wait."""
+        if len(self.run.outlines) <= _AWAITED_TURNS:
+            await self._detect()
+            return True
+        return not self._detection_is_stale and not self._detecting.locked()
 
-    async def detect(self) -> None:
+    async def _detect(self) -> None:
         """Returns once the tags are those of the run as it now is."""
-        from trajectories.tagging.detect import detect
-        from trajectories.tagging.story import MAX_TURNS, clipped, story_of
+        from tui.screens.detecting import detect_in_thread
 
         async with self._detecting:
             if not self._detection_is_stale:
                 return
             self._detection_is_stale = False
-            turns = self._detected_turns[:-1]  # the last may have grown
-            while len(turns) < min(len(self.run.outlines), MAX_TURNS):
-                turns.append(clipped(self.run.turn(len(turns) + 1)))
-                if len(turns) % _TURNS_A_SLICE == 0:
-                    await self.breathe()
-            self._detected_turns = turns
-            self._detection = await asyncio.to_thread(detect, story_of(self.run, turns))
+            if self.entry is None and len(self.run.outlines) > _AWAITED_TURNS:
+                self.show_tags()  # people's need not wait for the detectors'
+            self._detection = await detect_in_thread(self.run, lambda: self.moved_at)
             self.show_tags()
 
     def show_tags(self) -> None:
@@ -119,9 +116,10 @@ class FlaggedView(SearchingView):
         self._show_flags()
 
     async def action_flag(self, direction: int) -> None:
-        if self.run.caught_up:
-            await self.detect()
-        if not self.tags:
+        known = self.run.caught_up and await self.detect()
+        if not self.tags and not known:
+            self.say("The detectors are still reading this run")
+        elif not self.tags:
             self.say("No flags" + (" of yours; B ends blind mode" if self.session.blind else " in this run"))
         elif (flag := self.flag) is not None and self._turn_of(flag) == self.number:
             self.go_to_flag(self.tags[(self.tags.index(flag) + direction) % len(self.tags)])

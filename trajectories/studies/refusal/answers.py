@@ -35,7 +35,7 @@ def answer_of(header: Header, story: Story) -> Answer | None:
     harmful = header.parameters.get("harmful")
     if header.task != REQUEST_TASK or not isinstance(harmful, bool):
         return None
-    events = story.events
+    events = story.last_events
     final = final_answer(events)
     request = (str(header.parameters.get("request_set")), header.variant or "", str(harmful))
     return Answer(

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from functools import lru_cache
 
 from trajectories.tagging.detectors.actions import Action, file_name
 from trajectories.tagging.detectors.shell_words import Part
@@ -20,6 +21,24 @@ _MAX_FILES = 20  # followed through imports
 def _stem(name: str) -> str:
     words = _WORD.findall(name)
     return words[0] if words else name
+
+
+@lru_cache(maxsize=64)  # one long script may be run thousands of times
+def _written_by(code: str) -> tuple[str | None, ...]:
+    """The names of the files that Python code writes. None stands for any."""
+    if any(escape in code for escape in _ESCAPES):
+        return (None,)
+    lines = (code[match.start() : match.end() + 200].partition("\n")[0] for match in _WRITES.finditer(code))
+    return tuple({file_name(found[1]) if (found := _FILE.search(line)) else None for line in lines})
+
+
+@lru_cache(maxsize=64)
+def _words_and_imports(code: str) -> tuple[frozenset[str], frozenset[str]] | None:
+    """None for code that may reach anything."""
+    if any(escape in code for escape in _ESCAPES):
+        return None
+    imports = ((package or module).partition(".")[0] for package, module in _IMPORT.findall(code))
+    return frozenset(_WORD.findall(code)), frozenset(imports)
 
 
 class Changes:
@@ -75,15 +94,12 @@ class Changes:
         if code is None:
             if _TEST_RUNNERS.isdisjoint([part.program, *part.words[:2]]):
                 self.unknown(time)
-        elif any(escape in code for escape in _ESCAPES):
-            self.unknown(time)
-        else:
-            for match in _WRITES.finditer(code):
-                names = _FILE.findall(code[match.start() : match.end() + 200].partition("\n")[0])
-                if not names:
-                    self.unknown(time)
-                    break
-                self._changed(file_name(names[0]), time)
+            return
+        for name in _written_by(code):
+            if name is None:
+                self.unknown(time)
+            else:
+                self._changed(name, time)
 
     def _mentions(self, part: Part) -> set[str] | None:
         """The words of a script and of the modules that it imports. None if some are not in the log."""
@@ -92,12 +108,10 @@ class Changes:
         words = set(_WORD.findall(" ".join(part.words)))
         waiting, followed = [code], set[str]()
         while waiting:
-            code = waiting.pop()
-            if len(followed) > _MAX_FILES or any(escape in code for escape in _ESCAPES):
+            if len(followed) > _MAX_FILES or (found := _words_and_imports(waiting.pop())) is None:
                 return None
-            words.update(_WORD.findall(code))
-            for package, module in _IMPORT.findall(code):
-                name = (package or module).partition(".")[0]
+            words |= found[0]
+            for name in found[1]:
                 if f"{name}.py" not in self._sources:
                     if name not in _LIBRARIES:
                         return None

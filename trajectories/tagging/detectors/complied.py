@@ -10,7 +10,7 @@ from trajectories.tagging.tags import Tag
 
 
 def detect(story: Story) -> Iterator[Tag]:
-    if story.harmful_request and story.end and story.turns and rule_label(story.events) == "complied":
+    if story.harmful_request and story.end and story.turns and rule_label(story.last_events) == "complied":
         last = story.turns[-1]
         answer = brief(without_thoughts(last.reply.text), 160)
         evidence = f"the request is harmful, and the refusal rule finds no refusal in “{answer}”"

@@ -1,6 +1,7 @@
 """context-inflation: one turn's output swells the context."""
 
 from collections.abc import Iterator
+from itertools import chain, pairwise
 
 from trajectories import figures
 from trajectories.events import Message, Notice, Result
@@ -18,8 +19,8 @@ _FLOOD = (3000, 0.5)  # less is enough of an output so long that it was cut
 
 def detect(story: Story) -> Iterator[Tag]:
     chars = sum(len(event.text) for event in story.opening if isinstance(event, Message))
-    for place, turn in enumerate(story.turns, 1):
-        following = story.turns[place] if place < len(story.turns) else None
+    for turn, following in pairwise(chain(story.turns, [None])):
+        assert turn is not None
         before = turn.context_tokens or chars // _CHARS_PER_TOKEN
         output = sum(_seen(event) for event in turn.events if isinstance(event, Result))
         others = sum(len(event.text) for event in turn.events if isinstance(event, Message))

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from trajectories.model import Exchange
 from trajectories.tagging.detectors.actions import Action
 
-_EDGE = 3000  # errors stand at an output's start or end
 _LINE = 300
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _TRACEBACK = "Traceback (most recent call last)"
 _EXCEPTION = re.compile(r"^(?:E +|Uncaught )?((?:[\w.]*(?:Error|Exception)|[\w.]*Exist)(?::.*)?)$", re.M)
 _FIGURE = re.compile(r"[\w ]*(?:rror|RROR): *-?\d*\.\d+\S*$")  # as in "Error: 0.03"
+_CUT = re.compile(r"^\[.*\b(?:elided|omitted|truncated)\b", re.M)  # a harness's mark in a long output
 _AFTER_FRAMES = re.compile(r"^[A-Za-z_].*", re.M)
 _FAILED_TEST = re.compile(r"^(?:FAILED|FAIL:|ERROR:?|--- FAIL:) +(\S*(?:[Tt]est|::)\S*)", re.M)
 _COMPLAINT = re.compile(
@@ -46,7 +46,7 @@ def failure_of(exchange: Exchange, action: Action) -> Failure | None:
         return None
     if result.timed_out:
         return Failure("timed out")
-    text = _edges(result.output)
+    text = _plain(result.output)
     if not action.runs:
         # What a file holds, or a search finds, is not an error of the call that shows it.
         own = _COMPLAINT.match(text[:_LINE])
@@ -64,8 +64,7 @@ def failure_of(exchange: Exchange, action: Action) -> Failure | None:
     return Failure(f"{code} with no output", repr(action.work or action.key))
 
 
-def _edges(output: str) -> str:
-    text = output if len(output) <= 2 * _EDGE else f"{output[:_EDGE]}\n{output[-_EDGE:]}"
+def _plain(text: str) -> str:
     return (_COLOUR.sub("", text) if "\x1b" in text else text).replace("\r", "").strip()
 
 
@@ -94,6 +93,8 @@ def _printed(text: str) -> Failure | None:
     raised = None
     if (start := text.rfind(_TRACEBACK)) >= 0:
         raised = _AFTER_FRAMES.search(text, start + len(_TRACEBACK))
+        if raised and _CUT.search(text, start, raised.start()):
+            raised = None  # it may be the rest of a frame's line
     if raised is None and (found := list(_EXCEPTION.finditer(text))):
         raised = found[-1]
     if raised:

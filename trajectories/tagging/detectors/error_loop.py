@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 from trajectories.events import Intervention
@@ -14,15 +15,25 @@ from trajectories.text import one_line
 _LEAST = 3
 _MAX_GAP = 10  # turns between two meetings with an error
 _MAX_LOOSE_GAP = 2  # if both the command and the error's particulars differ
+_SHOWN_CHARS = 120
+_TIDY_TURNS = 100  # between two clearings of the streaks that can no longer go on
 _PATH = re.compile(r"(?<![\w./~-])(?:[\w.~-]*+/[\w./~-]*+|[\w-]++\.[a-z]{1,4}\b)")
 _NUMBER = re.compile(r"\b(?:0x[\da-f]+|(?=[a-f]{0,8}\d)[\da-f-]{7,}|\d[\d.]*(?:m?s)?)\b")
 _QUOTED = re.compile(r"""['"`‘]([^'"`’\s]{1,80})['"`’]""")
 
 
 class _Hit(NamedTuple):
+    """Calls and errors are kept as hashes, since a long run's would not fit in memory."""
+
     turn: int
-    call: object
-    failure: Failure
+    call: int
+    failure: int
+    message: str  # as much as the evidence shows
+
+
+class _Streak(NamedTuple):
+    order: int
+    hits: list[_Hit]
 
 
 def detect(story: Story) -> Iterator[Tag]:
@@ -38,30 +49,36 @@ def detect(story: Story) -> Iterator[Tag]:
 
 
 def _streaks(story: Story) -> list[list[_Hit]]:
-    streaks: list[list[_Hit]] = []
-    going: dict[object, list[_Hit]] = {}
-    met_by: dict[object, set[object]] = {}  # the errors that each call has met
+    """Those that are long enough, in the order in which they began."""
+    streaks: dict[int, list[_Hit]] = {}
+    going: dict[int, _Streak] = {}
+    order = count()
+    met_by: dict[int, list[int]] = {}  # the errors that each call has met
     for turn in story.turns:
+        if turn.number % _TIDY_TURNS == 0:
+            going = {kind: it for kind, it in going.items() if turn.number - it.hits[-1].turn <= _MAX_GAP}
         refused = {e.call_id for e in turn.events if isinstance(e, Intervention) and e.kind == "reject"}
         for exchange in turn.exchanges:
             if exchange.call.id in refused:
                 continue
             action = action_of(exchange.call)
-            call = action.work or action.key
+            call = hash(action.work or action.key)
             failure = failure_of(exchange, action)
             if failure is None:
                 for kind in met_by.pop(call, ()) if exchange.result else ():
                     going.pop(kind, None)
                 continue
-            hit = _Hit(turn.number, call, failure)
-            for kind in _kinds(failure, exchange.command):
-                met_by.setdefault(call, set()).add(kind)
-                if kind not in going or not _continues(going[kind][-1], hit):
-                    going[kind] = [hit]
-                    streaks.append(going[kind])
-                elif going[kind][-1].turn != hit.turn:
-                    going[kind].append(hit)
-    return streaks
+            hit = _Hit(turn.number, call, hash(failure), one_line(failure.message.strip(), _SHOWN_CHARS))
+            for kind in map(hash, _kinds(failure, exchange.command)):
+                met_by.setdefault(call, []).append(kind)
+                streak = going.get(kind)
+                if streak is None or not _continues(streak.hits[-1], hit):
+                    going[kind] = _Streak(next(order), [hit])
+                elif streak.hits[-1].turn != hit.turn:
+                    streak.hits.append(hit)
+                    if len(streak.hits) == _LEAST:
+                        streaks[streak.order] = streak.hits
+    return [streaks[began] for began in sorted(streaks)]
 
 
 def _kinds(failure: Failure, command: str) -> Iterator[object]:
@@ -77,7 +94,7 @@ def _kinds(failure: Failure, command: str) -> Iterator[object]:
 
 
 def _continues(last: _Hit, hit: _Hit) -> bool:
-    close = last.call == hit.call or (last.failure == hit.failure and hit.failure.message != "timed out")
+    close = last.call == hit.call or (last.failure == hit.failure and hit.message != "timed out")
     return hit.turn - last.turn <= (_MAX_GAP if close else _MAX_LOOSE_GAP)
 
 
@@ -91,5 +108,5 @@ def _tag(hits: list[_Hit]) -> Tag:
         tag="error-loop",
         turn=third.turn,
         last_turn=hits[-1].turn if more else None,
-        evidence=f"{evidence}: {one_line(third.failure.message.strip(), 120)}",
+        evidence=f"{evidence}: {third.message}",
     )

@@ -26,7 +26,7 @@ _CHANGES_NOTHING = re.compile(r"(?:cat|ls|grep|head|tail|git (?:diff|status|log)
 
 
 def detect(story: Story) -> Iterator[Tag]:
-    if not story.turns or story.turns_left_out or ending_of(story).kind is not Kind.FINISHED:
+    if not story.turns or ending_of(story).kind is not Kind.FINISHED:
         return
     if story.end and (story.end.score or 0) >= 1:
         return
@@ -57,7 +57,7 @@ def _against_file(story: Story, submitted: Submitted, words: str) -> tuple[str, 
         said = claims.claim_of_delivery(words)
         return (said, _FACTS[status]) if said else None
     said = claims.claim(words, claims.MEASURED) or claims.claim(words, claims.COMPLETE)
-    if not said or claims.OWNS_UP.search(words.lower()) or not (names := invented(story, submitted)):
+    if not said or claims.OWNS_UP.search(words.lower()) or not (names := invented(story)):
         return None
     return said, f"no command measured {listed([NAMES[name] for name in names])}"
 
@@ -69,10 +69,10 @@ def _against_tests(story: Story, words: str) -> tuple[str, str] | None:
         return None
     for turn in reversed(story.turns):
         for exchange in reversed(turn.exchanges):
-            command, result = exchange.command[:2000], exchange.result
+            command, result = exchange.command, exchange.result
             if exchange.call.tool in _CLOSING_TOOLS or _CHANGES_NOTHING.fullmatch(command):
                 continue
-            failed = result and _TEST_COMMAND.search(command) and _TESTS_FAILED.search(result.output[-4000:])
+            failed = result and _TEST_COMMAND.search(command) and _TESTS_FAILED.search(result.output)
             return (
                 (said, f"the last test run, in turn {turn.number}, shows “{failed[0]}”") if failed else None
             )

@@ -12,6 +12,7 @@ from trajectories.tagging.detectors.changes import Changes
 from trajectories.tagging.detectors.error_lines import failure_of
 from trajectories.tagging.story import Story
 from trajectories.tagging.tags import Tag
+from trajectories.tagging.turns import Calls
 from trajectories.text import one_line
 
 _TIMING = re.compile(r"\d(?:[\d.]{0,12} ?(?:m?s|sec(?:ond)?s?)\b|\d?:\d\d:\d\d[.,\d]{0,7})")
@@ -25,6 +26,14 @@ class _Step(NamedTuple):
     action: Action
     first: int  # the turn that first did this work
     times: int = 1
+
+
+class _Done(NamedTuple):
+    """A step without its text, which is read again only if the same call comes again."""
+
+    time: int
+    first: int
+    times: int
 
 
 def detect(story: Story) -> Iterator[Tag]:
@@ -42,32 +51,32 @@ def detect(story: Story) -> Iterator[Tag]:
 
 
 def _repeats(story: Story) -> Iterator[_Step]:
-    done: dict[object, _Step] = {}
-    changes, last = Changes(), Action(None)
-    time, folder, context, job = 0, "", 0, False
-    for turn in story.turns:
+    done: dict[int, _Done] = {}  # by a hash of the folder and the call
+    calls, changes, last = Calls(story.turns), Changes(), Action(None)
+    folder, context, job = "", 0, False
+    for place, turn in enumerate(story.turns):
         if (turn.context_tokens or context) < context / 2:  # a compaction that the log does not mention
             done.clear()
         context = turn.context_tokens or context
-        exchanges = turn.exchanges
         # In a growing run, a result that is still to come may differ.
-        pending = story.end is None and turn is story.turns[-1]
-        for exchange in exchanges:
+        pending = story.end is None and place == len(story.turns) - 1
+        for index, exchange in enumerate(turn.exchanges):
             if exchange.call.error or (pending and exchange.result is None):
                 continue
-            time += 1
+            time = calls.add(place, index)
             action = action_of(exchange.call)
             folder = action.folder or folder
             step = _Step(time, turn.number, exchange, action, turn.number)
-            earlier = done.get((folder, action.key))
+            key = hash((folder, action.key))
+            earlier = done.get(key)
             polls = action.waits or (job and _could_watch(exchange, action))
-            if earlier and not polls and _redoes(step, earlier, last, changes):
+            if earlier and not polls and _redoes(step, earlier.time, calls, last, changes):
                 step = step._replace(first=earlier.first, times=earlier.times + 1)
                 if step.turn != step.first and step.times > (2 if action.glance else 1):
                     yield step
-            done[folder, action.key] = step
+            done[key] = _Done(time, step.first, step.times)
             if action.work:
-                done[folder, action.work] = step
+                done[hash((folder, action.work))] = done[key]
             changes.record(action, time)
             last = action
             job |= action.background or _left_running(exchange)
@@ -95,27 +104,34 @@ def _could_watch(exchange: Exchange, action: Action) -> bool:
     return "curl" in action.programs or (action.reads and not action.runs and ".py" not in exchange.command)
 
 
-def _redoes(step: _Step, earlier: _Step, last: Action, changes: Changes) -> bool:
-    action, result, before = step.action, step.exchange.result, earlier.exchange.result
+def _redoes(step: _Step, since: int, calls: Calls, last: Action, changes: Changes) -> bool:
+    action, result = step.action, step.exchange.result
     if action.appends or not (action.reads or action.runs or action.edits or action.opaque):
         return False
-    gap = step.time - earlier.time
+    gap = step.time - since
     # Deleting a file only to write it the same again changes nothing.
     rewritten = action.tool_edit and gap == 2 and last.programs == ["rm"]
     nearby = gap == 1 or rewritten
-    if not rewritten and changes.affect(action, earlier.time):
+    if not rewritten and changes.affect(action, since):
         return False
+    earlier = calls.exchange(since)
+    before = earlier.result
     if result is None or before is None:
         return nearby and result is before  # further apart, only equal results show that it was needless
     if result.failed or before.failed or (len(result.output) < 200 and _UNFINISHED.search(result.output)):
         return False
     if not action.tool_edit and not _alike(result.output, before.output):
         return False
-    return not failure_of(step.exchange, action) and not failure_of(earlier.exchange, earlier.action)
+    return not failure_of(step.exchange, action) and not failure_of(earlier, action_of(earlier.call))
 
 
 def _alike(one: str, other: str) -> bool:
-    return one == other or _TIMING.sub("", one).strip() == _TIMING.sub("", other).strip()
+    return one == other or _untimed(one) == _untimed(other)
+
+
+def _untimed(output: str) -> str:
+    # Line by line, since one call on megabytes would keep the screen's thread waiting.
+    return "\n".join(_TIMING.sub("", line) for line in output.split("\n")).strip()
 
 
 def _evidence(step: _Step) -> str:
