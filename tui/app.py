@@ -60,7 +60,7 @@ class ClinsecApp(App[None], inherit_bindings=False):
             if isinstance(screen, MainScreen):
                 screen.say()
                 screen.clear_selection()
-                getattr(screen, "show_blind", screen.show_tags)()
+                screen.show_blind()
 
     @cached_property
     def session(self) -> "Session":

@@ -26,10 +26,6 @@ class Session:
     def blind(self) -> bool:
         return self.app.blind
 
-    @blind.setter
-    def blind(self, blind: bool) -> None:
-        self.app.blind = blind
-
     def rating(self, run: Run) -> Rating:
         return Rating(self.store, run, self.rater, blind=self.blind)
 

@@ -244,6 +244,30 @@ async def test_where_chooses_the_runs_unseen(batch):
         assert "12 of 24 runs" in screen.text and "model:yak" in screen.lines[0]
 
 
+async def test_a_search_of_many_runs(telling, batch):
+    async with browsing(telling.parent) as screen:
+        await screen.wait_for("25 runs")
+        await screen.enter("F", "hung up")
+        await screen.wait_for("[hidden] hung up")
+        assert names(screen) and not leaks(screen)
+        await screen.press("B")
+        assert "zebra-7__baseline__1" in screen.text
+        await screen.press("q")
+        await screen.enter("F", "hung up")
+        await screen.wait_for("zebra-7 hung up")
+        await screen.press("B")
+        assert COVER in screen.text and not leaks(screen)
+
+
+async def test_an_error_names_no_path(batch):
+    async with browsing(batch) as screen:
+        await screen.wait_for("24 runs", "Count.")
+        for path in batch.iterdir():
+            write_run(path)
+        await screen.press("enter")
+        assert "no longer holds this run" in screen.lines[-1] and not leaks(screen)
+
+
 async def test_the_diff_is_covered(batch):
     async with browsing(batch) as screen:
         await screen.wait_for("24 runs")

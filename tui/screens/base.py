@@ -34,7 +34,7 @@ def _name_of(action: str) -> str:
 
 class MainScreen(Screen[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("B", "blind", "Blind mode: hide automatic tags and other raters'"),
+        key("B", "blind", "Blind mode: hide models, scores, the reference and others' tags"),
         key("at", "rater", "Change the rater's name"),
         key("T", "app.toggle_theme", "Switch between light and dark"),
         key("ctrl+p", "app.command_palette", "Command palette, with more themes"),
@@ -59,12 +59,17 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return cast("ClinsecApp", self.app).blind
 
     def show_tags(self) -> None:
-        """Labels, the rater or blind mode have changed."""
+        """Labels or the rater have changed."""
+
+    def show_blind(self) -> None:
+        """Blind mode has begun or ended. The screen may be under another."""
+        self.show_tags()
 
     def action_blind(self) -> None:
-        self.session.blind = not self.session.blind
-        self.show_tags()
-        self.say("Blind: you see only your own tags" if self.session.blind else "All tags are shown")
+        cast("ClinsecApp", self.app).blind = not self.blind
+        self.say(
+            "Blind: no model, grade or reference, and only your own tags" if self.blind else "All is shown"
+        )
 
     async def action_rater(self) -> None:
         def rename(name: str | None) -> None:
@@ -123,7 +128,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """For what the user or a file can get wrong, which must not end the program."""
         try:
             yield
-        except (LogError, FilterError) as error:
+        except LogError as error:
+            from trajectories.blind import without_paths
+
+            self.say(without_paths(str(error)) if self.blind else str(error))
+        except FilterError as error:
             self.say(str(error))
 
     async def read_out(self, title: str, blocks: list[Block]) -> None:

@@ -220,6 +220,6 @@ class BrowserScreen(ListingView):
         def search(text: str | None) -> None:
             if text:
                 with self.saying_errors():
-                    self.app.push_screen(open_search(text, self.runs.shown, self._opener))
+                    self.app.push_screen(open_search(text, self.runs.shown, self._opener, blind=self.blind))
 
         await self.ask("search", search, "text in all listed runs; re: opens a regular expression")

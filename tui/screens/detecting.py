@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable
 
 from trajectories import Run
+from trajectories.formats.translation import all_subagents
 from trajectories.tagging.detect import detect
+from trajectories.tagging.listing import with_subagents
 from trajectories.tagging.story import story_of
 from trajectories.tagging.tags import Detection
 from trajectories.tagging.turns import turns_of
@@ -34,9 +36,13 @@ async def detect_in_thread(run: Run, moved_at: Callable[[], float]) -> Detection
         if unwanted.is_set():
             raise _Unwanted
 
+    def work() -> Detection:
+        return with_subagents(detect(story), subagents)
+
+    story, subagents = story_of(run, turns_of(run, give_way)), [it.run for it in all_subagents(run)]
     # The screen waits this long for the interpreter, several times a frame.
     sys.setswitchinterval(0.0005)
     try:
-        return await asyncio.to_thread(detect, story_of(run, turns_of(run, give_way)))
+        return await asyncio.to_thread(work)
     finally:
         unwanted.set()

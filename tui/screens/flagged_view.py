@@ -131,9 +131,12 @@ class FlaggedView(SearchingView):
     def problems(self) -> list[str]:
         if self.entry is None:
             return super().problems()
+        from tui.screens.attaching import warnings_of
+
         detection = Detection() if self.session.blind else self._detection
         warning = [detection.warning] if detection.warning and self.is_going else []
-        return [*warning, *super().problems(), *detection.failures, *map(str, self.session.store.problems)]
+        of_labels = [*warnings_of(self.entry), *map(str, self.session.store.problems)]
+        return [*warning, *super().problems(), *detection.failures, *of_labels]
 
     def marks(self) -> Row:
         blind = [Span("blind", "accent")] if self.blind else []

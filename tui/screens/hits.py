@@ -9,12 +9,14 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from trajectories import LogError, figures, load_runs
+from trajectories.blind import BlindRun, blind_entry
 from trajectories.catalog import Entry
 from trajectories.matcher import GivenUpError, Matcher
 from trajectories.matching import Place
 from trajectories.search import REGEX_PREFIX, Match, cannot_hold, placed_matches, typed_pattern
 from trajectories.text import one_line
 from tui.screens.base import MainScreen, key
+from tui.screens.covered import CoveredScreen
 from tui.screens.opening import Opener
 from tui.screens.scanning import Background
 from tui.widgets.bar import Bar
@@ -32,6 +34,7 @@ _LEAD_CHARS = 20
 class _HitList(CursorList):
     def __init__(self, searched: bool) -> None:
         super().__init__(id="runs")
+        self.blind = False
         self.hits: list[_Line] = []
         self._searched = searched
 
@@ -45,7 +48,10 @@ class _HitList(CursorList):
         row = [
             Span("▸" if index == self.cursor else " ", "key"),
             Span(
-                fit_middle(one_line(entry.title), min(32, self.text_width // 4)),
+                fit_middle(
+                    one_line((blind_entry(entry) if self.blind else entry).title),
+                    min(32, self.text_width // 4),
+                ),
                 "faint" if again else "secondary",
             ),
             Span(f" {turn:>3} {fit(one_line(match.part), 10 if self._searched else 19)} ", "muted"),
@@ -61,7 +67,7 @@ class _HitList(CursorList):
         return [*row, Span(shorten(rest, self.text_width - row_width(row)))]
 
 
-class HitsScreen(MainScreen):
+class HitsScreen(CoveredScreen):
     AUTO_FOCUS = "#runs"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter,right,l", "open", "Open the run at this match"),
@@ -73,6 +79,7 @@ class HitsScreen(MainScreen):
 
     def __init__(self, name: str, text: str, work: Work, runs: int, opener: Opener) -> None:
         """`text` is what was searched for, if anything, in so many `runs`."""
+        self._begun_blind = self.blind
         super().__init__()
         self._heading = name
         self._text = text
@@ -81,8 +88,19 @@ class HitsScreen(MainScreen):
         self._runs_hit: set[tuple[str, str]] = set()
         self._list = _HitList(searched=bool(text))
         self._unfinished = ""  # why the list may lack matches
+        self._list.blind = self.blind
         self._title_bar = Bar(self._title, id="title")
         self._job: Background[_Line] = Background(work)
+
+    @property
+    def covered(self) -> bool:
+        """What was found with everything in sight can tell, by its words and by its order."""
+        return self.blind and not self._begun_blind
+
+    def show_blind(self) -> None:
+        super().show_blind()
+        self._list.blind = self.blind
+        self._list.refresh()
 
     def compose(self) -> ComposeResult:
         yield from (self._title_bar, self._list, self.key_bar)
@@ -180,8 +198,8 @@ class HitsScreen(MainScreen):
         self.app.switch_screen(self._screen())
 
 
-def open_search(text: str, entries: list[Entry], opener: Opener) -> HitsScreen:
-    work = partial(_search, text, typed_pattern(text), list(entries))
+def open_search(text: str, entries: list[Entry], opener: Opener, *, blind: bool) -> HitsScreen:
+    work = partial(_search, text, typed_pattern(text), list(entries), blind)
     return HitsScreen(text, text, work, len(entries), opener)
 
 
@@ -190,7 +208,9 @@ def open_queue(title: str, hits: list[Hit]) -> HitsScreen:
     return HitsScreen(title, "", lambda _: iter(lines), len({entry.key for entry, _ in hits}), Opener())
 
 
-def _search(text: str, matcher: Matcher, entries: list[Entry], job: Background[_Line]) -> Iterator[_Line]:
+def _search(
+    text: str, matcher: Matcher, entries: list[Entry], blind: bool, job: Background[_Line]
+) -> Iterator[_Line]:
     stopped = job.stopped.is_set
     with matcher:
         for path, of_file in groupby(entries, lambda entry: entry.summary.path):
@@ -199,7 +219,9 @@ def _search(text: str, matcher: Matcher, entries: list[Entry], job: Background[_
                 try:
                     for run in load_runs(path):
                         if run.id in wanted:
-                            for match, place in placed_matches(run, matcher, stopped):
+                            for match, place in placed_matches(
+                                BlindRun(run) if blind else run, matcher, stopped
+                            ):
                                 yield wanted[run.id], match, place
                         if stopped():
                             return
