@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
+from trajectories.cache import stamp
 from trajectories.catalog import Entry
 from trajectories.identity import Identity, group_copies
+from trajectories.model import Problem
 from trajectories.model_names import model_key
 
 T = TypeVar("T")
@@ -15,20 +17,19 @@ class Counted(NamedTuple, Generic[T]):
     runs: list[T]  # the fullest copy of each
     duplicates: int
     subagent_files: list[T]  # runs that another of the list holds as a subagent
+    problems: list[Problem]
 
 
 def count_once(items: Sequence[T], entry_of: Callable[[T], Entry]) -> Counted[T]:
     each_once = {entry_of(item).key: item for item in items}.values()
     groups = group_copies(each_once, lambda item: entry_of(item).identity)
-    fullest = [
-        copies[0] if len(copies) == 1 else max(copies, key=lambda it: _fullness(entry_of(it)))
-        for copies in groups
-    ]
+    problems: list[Problem] = []
+    fullest = [same[0] if len(same) == 1 else _fullest(same, entry_of, problems) for same in groups]
     held: dict[str, list[Identity]] = defaultdict(list)
     for item in fullest:
         for subagent in entry_of(item).subagents:
             held[subagent.identity.source_id].append(subagent.identity)
-    counted: Counted[T] = Counted([], len(items) - len(fullest), [])
+    counted: Counted[T] = Counted([], len(items) - len(fullest), [], problems)
     for item in fullest:
         run = entry_of(item).identity
         is_held = any(_is_file_of(run, subagent) for subagent in held.get(run.source_id, ()))
@@ -40,10 +41,29 @@ def distinct(entries: Sequence[Entry]) -> Counted[Entry]:
     return count_once(entries, lambda entry: entry)
 
 
-def _fullness(entry: Entry) -> tuple[int, bool, bool, int]:
-    run = entry.summary
-    length = sum(map(len, entry.identity.fingerprint.parts))
-    return length, run.score is not None, run.stop_reason is not None, run.subagent_turns
+def _fullest(copies: list[T], entry_of: Callable[[T], Entry], problems: list[Problem]) -> T:
+    """Of whole copies that were scored differently, the one that was written last."""
+    most = max(_progress(entry_of(item)) for item in copies)
+    whole = [item for item in copies if _progress(entry_of(item)) == most]
+    runs = [entry_of(item).summary for item in whole]
+    if not entry_of(whole[0]).identity.id_is_unique or len({run.counted_score for run in runs}) == 1:
+        return max(whole, key=lambda item: _fullness(entry_of(item)))
+    newest = max(whole, key=lambda item: (stamp(path := entry_of(item).summary.path)[1], path))
+    path = entry_of(newest).summary.path
+    other = next(run.path for run in runs if run.counted_score != entry_of(newest).summary.counted_score)
+    problems.append(
+        Problem(path, None, f"{other} has the same runs with other scores; this newer file's count")
+    )
+    return newest
+
+
+def _progress(entry: Entry) -> tuple[bool, int, bool]:
+    length = sum(entry.identity.fingerprint.lengths())
+    return entry.identity.masked_from is None, length, entry.summary.stop_reason is not None
+
+
+def _fullness(entry: Entry) -> tuple[bool, int]:
+    return entry.summary.score is not None, entry.summary.subagent_turns
 
 
 def _is_file_of(run: Identity, subagent: Identity) -> bool:

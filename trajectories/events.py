@@ -77,6 +77,7 @@ class Header(BaseEvent, kw_only=True, tag="run"):
     reference: dict[str, Any] | None = None
     cell: str | None = None  # its place in a batch, which all attempts at it share
     parent: Parent | None = None
+    masked_from: str | None = None  # in a masked export: its original's transcript hash, `:`, and its own
     source_format: str | None = None  # set when translated from another tool's log
 
 

@@ -27,9 +27,20 @@ class Fingerprint(Struct, array_like=True, frozen=True, gc=False):
     def begins_with(self, other: "Fingerprint") -> bool:
         return all(map(bytes.startswith, self.parts, other.parts))
 
-    def digests(self) -> list[bytes]:
-        whole = b"".join(self.parts)
-        return [whole[start : start + DIGEST_BYTES] for start in range(0, len(whole), DIGEST_BYTES)]
+    def lengths(self) -> tuple[int, int, int]:
+        said, results, messages = (len(part) // DIGEST_BYTES for part in self.parts)
+        return said, results, messages
+
+    def sha256(self) -> str:
+        from hashlib import sha256
+
+        return sha256(b"%d %d %d " % self.lengths() + b"".join(self.parts)).hexdigest()[:32]
+
+    def digests(self) -> list[str]:
+        return b"".join(self.parts).hex(" ", DIGEST_BYTES).split()
+
+    def last_said(self) -> str:
+        return self.said[-DIGEST_BYTES:].hex()
 
 
 class FingerprintBuilder:

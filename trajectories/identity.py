@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from trajectories.events import Header
 from trajectories.fingerprints import Fingerprint
@@ -35,6 +36,7 @@ class Identity(Struct, array_like=True, gc=False):
     fingerprint: Fingerprint
     native: bool
     private: bool
+    masked_from: str | None = None  # the hash of the transcript that this is a masked export of
     subagent: int | None = None  # its number among those of its parent, whose path it has
 
 
@@ -59,7 +61,14 @@ def identity_from(header: Header, summary: Summary, fingerprint: Fingerprint) ->
         fingerprint,
         summary.format == "native",
         header.private,
+        _original_of(header, fingerprint),
     )
+
+
+def _original_of(header: Header, fingerprint: Fingerprint) -> str | None:
+    """An export that was edited since no longer stands for its original."""
+    original, _, masked = (header.masked_from or "").partition(":")
+    return original if masked and masked == fingerprint.sha256() else None
 
 
 def identity_of(run: Run) -> Identity:
@@ -117,11 +126,17 @@ class _Group(NamedTuple):
 
 def _groups(alike: list[tuple[int, Identity]]) -> list[list[int]]:
     """In descending order, a run comes right after those that it is the beginning of."""
+    if any(run.masked_from for _, run in alike):
+        originals: dict[str | None, Fingerprint] = {
+            it.fingerprint.sha256(): it.fingerprint for _, it in alike
+        }
+        alike = [
+            (n, replace(it, fingerprint=originals.get(it.masked_from, it.fingerprint))) for n, it in alike
+        ]
     alike.sort(key=lambda item: (item[1].fingerprint.parts, item[1].score is not None), reverse=True)
     groups: list[_Group] = []
     for index, run in alike:
-        # A file that holds the same record twice has two trials that went the same way.
-        place = index if run.id_is_unique else (run.path, run.subagent is None, run.fingerprint)
+        place = index if run.id_is_unique else _place_of(run)
         longer = _beginning_with(run.fingerprint.said, reversed(groups))
         group = next((it for it in longer if place not in it.places and _is_copy(run, it.fullest)), None)
         if group is None:
@@ -129,6 +144,14 @@ def _groups(alike: list[tuple[int, Identity]]) -> list[list[int]]:
         group.members.append(index)
         group.places.add(place)
     return [group.members for group in groups]
+
+
+def _place_of(run: Identity) -> object:
+    """Return what two records share if they are trials that went the same way, and so cannot be copies."""
+    if run.score is None:
+        return run.path, run.subagent is None, run.fingerprint
+    # Nothing else tells crashed trials apart, if they are not numbered.
+    return run.path if run.turns or "trial " in (run.name or "") else run.path.rpartition("/")[0]
 
 
 def _beginning_with(said: bytes, groups: Iterable[_Group]) -> Iterator[_Group]:

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.annotations.reading import rating_of
+from tests.annotations.reading import rating_of, save
 from tests.builders import run_events, write_run
 from tests.terminal import Terminal
 from trajectories import open_run
@@ -138,3 +138,9 @@ def test_an_undecided_flag_is_wrong_only_for_a_blind_rater(do, blind, wrong, und
     assert (row["false_positives"], row["undecided"], found()["blind"]) == (wrong, undecided, {"ana": blind})
     do("annotate", "run_017", "--tag", "aggregation-error", "--accept", "--rater", "ben")
     assert len(found()["disagreements"]) == disagreements
+
+
+def test_a_judge_that_comes_later_changes_nothing_between_raters(do, rate):
+    folder = rate(ana="y", ben="n")
+    save(folder / "0.jsonl", new_label("r0", "m", "tag", "j", source="judge", tag="refusal", turn=1))
+    assert len(json.loads(do("agreement", folder, "--json").stdout)["disagreements"]) == 1

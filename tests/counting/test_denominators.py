@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -201,3 +202,29 @@ def test_an_invalidated_sample_is_set_apart(do):
     path = inspect_log({"scores": {"s": "I"}}, {"scores": {"s": "C"}, "invalidation": {"reason": "a leak"}})
     [row] = printed(do, "report", path)["models"]
     assert (row["completed"], row["runs"], row["set_apart"]["invalidated"]) == (0, 1, 1)
+
+
+def test_unnumbered_crashes_in_a_folder_are_trials_and_their_backup_is_not(do):
+    write("runs/0.json", chat("Q", "A", task_id="t", reward=1))
+    for n in range(1, 4):
+        write(f"runs/{n}.json", chat(task_id="t", reward=0))
+    shutil.copytree("runs", "backup")
+    assert rates(do, "runs") == rates(do, ".") == [(1, 4)]
+
+
+def test_a_scored_record_with_a_null_reply_is_a_run(do):
+    assert rates(do, write("a.jsonl", chat("Q", "A", reward=1), chat("Q", None, reward=0))) == [(1, 2)]
+
+
+def test_a_scored_beginning_in_the_same_file_is_a_trial_of_its_own(do):
+    assert rates(do, write("a.jsonl", chat("Q", "A", reward=0), chat("Q", "A", "R", "B", reward=0))) == [
+        (0, 2)
+    ]
+
+
+def test_a_log_that_was_scored_again_counts_with_its_newer_scores(do):
+    old = inspect_log({"scores": {"s": "C"}}, {"scores": {"s": "C"}}).rename("old.json")
+    os.utime(old, (1, 1))
+    new = inspect_log({"scores": {"s": "I"}}, {"scores": {"s": "C"}, "invalidation": {"reason": "a leak"}})
+    assert rates(do, old, new) == rates(do, new, old) == [(0, 1)]
+    assert "other scores" in do("report", old, new).stderr

@@ -43,6 +43,8 @@ def test_a_log_is_known_by_its_content(do, name, pack):
         ("run-gpt-4.1", LOG[:40], "not valid JSON"),
         ("a.jsonl", b'{"role": "user", "content": "Q"}\n{"role": "assi', "not valid JSON at line 2"),
         ("a.jsonl", b"", "empty"),
+        ("run-gpt-4.2", b"", "empty"),
+        ("cut.log", b'{\n  "info": {\n    "exit_status": "Sub', "not valid JSON"),
         ("a.eval", b"\0" * 5000, "NUL"),
         ("a.json", LFS, "LFS"),
         ("run-7", LFS, "LFS"),
@@ -146,3 +148,20 @@ def test_a_reward_file_that_is_not_understood_is_a_problem(do):
     write("trial/agent/trajectory.json", {"schema_version": "ATIF-v1.6", "agent": {}, "steps": steps})
     write("trial/verifier/reward.txt").write_text("see the log")
     assert "reward.txt" in printed(do, "show", "trial")["problems"][0]["message"]
+
+
+def test_scores_are_found_through_a_link_and_in_a_compressed_folder(do):
+    log, report = write("swe/trajs/a/a.traj.json", MINI), write("swe/logs/a/report.json", {"resolved": True})
+    Path("link").symlink_to("swe/trajs")
+    assert rates(do, "link") == [(1, 1)]
+    for path in (log, report):
+        Path(f"{path}.gz").write_bytes(gzip.compress(path.read_bytes()))
+        path.unlink()
+    assert rates(do, "swe") == [(1, 1)]
+
+
+def test_a_log_whose_first_role_comes_late(do):
+    Path("run.log").write_text(
+        json.dumps([{"content": "x" * 20_000, "role": "user"}, *chat("Q", "A")["messages"]])
+    )
+    assert rates(do, ".") == [(None, 1)]

@@ -7,7 +7,11 @@ import pytest
 from tests.builders import run_events, write_run
 from tests.counting.chats import address, case, chat, label, notes, printed, write
 from trajectories import load_runs
+from trajectories.annotations.labels import new_label
+from trajectories.annotations.store import LabelStore
 from trajectories.formats import read_file
+from trajectories.identity import identity_of
+from tui.cli.output import CommandError
 
 NONE, MINE, DETACHED = ([], 0), (["mine"], 0), ([], 1)
 
@@ -128,7 +132,7 @@ def test_an_old_label_whose_id_fits_several_runs_needs_a_choice(do, data):
     stored = by_id_alone(data, printed(do, "show", folder)["runs"][0]["id"]).read_bytes()
     assert notes(do, folder / "trial1.json") == [DETACHED]
     assert notes(do, folder) == [DETACHED] * 4
-    assert "needs a choice among 4 runs" in do("labels", "detached", folder).stdout
+    assert "needs a choice" in do("labels", "detached", folder).stdout
     assert "choose among 4 runs" in do("labels", "attach", folder, code=1).stderr
     do("labels", "attach", folder / "trial2.json")
     assert notes(do, folder) == [NONE, NONE, MINE, NONE]
@@ -194,3 +198,66 @@ def test_every_real_log_begins_with_its_own_beginning(shared_data, tmp_path):
             assert whole.fingerprint().begins_with(run.fingerprint()), (path.name, count)
             checked += 1
     assert checked > 100
+
+
+def test_an_old_label_looks_in_the_other_models_folder(do, data):
+    for name in "ab":
+        write(f"runs/{name}/model-{name}.json", chat("Q", name, conversation_id="1", model=name))
+    by_id_alone(data, "1")
+    assert notes(do, "runs/a") == notes(do, "runs/b") == [DETACHED]
+    with pytest.raises(CommandError, match="may be another run's"):
+        do("labels", "drop", "runs/a")
+    do("labels", "attach", "runs/a")
+    do("annotate", "runs/a", "--undo")
+    do("labels", "attach", "runs/b")
+    assert notes(do, "runs") == [NONE, MINE]
+
+
+def test_an_old_label_that_turns_out_to_fit_a_distant_run_stays_undecided(do, data):
+    for name in "ab":
+        write(f"{name}/far/away/run.json", chat("Q", name, conversation_id="1"))
+    by_id_alone(data, "1")
+    assert notes(do, "a") == [MINE]
+    assert notes(do, "b") == notes(do, "a") == [DETACHED]
+
+
+def test_a_finished_trial_is_not_the_beginning_of_another(do):
+    short, long = chat("Q", "Code?", reward=0), chat("Q", "Code?", "K7", "Done", reward=1)
+    label(do, address(do, path := write("a.jsonl", short, long), 0))
+    assert notes(do, write(path, long)) == [DETACHED]
+
+
+def test_a_scrubbed_copy_elsewhere_lists_the_labels_of_its_original(do):
+    label(do, write("raw/r.json", chat("I am Bob", "Hello", "Bye", "Bye")))
+    write("public/r.json", chat("I am X", "Hello", "Bye", "Bye"))
+    assert (notes(do, "public"), notes(do, ".")) == ([DETACHED], [NONE, MINE])
+    do("labels", "attach", "public")
+    assert notes(do, ".") == [MINE, MINE]
+
+
+def test_a_moved_run_whose_model_was_renamed(do):
+    label(do, path := write("a.json", chat("Q", "A", model="secret-model")))
+    path.unlink()
+    assert notes(do, write("anonymous/1.json", chat("Q", "A", model="m1"))) == [DETACHED]
+
+
+@pytest.mark.parametrize("to", ["native", "atif"])
+def test_a_masked_export_is_a_copy_until_it_is_edited(do, to, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", key := "".join(["q7Zk", "Lp2X", "v9Rt", "Bn4W"]))
+    label(do, path := write("raw/a.json", chat("Q", f"Use {key}.", "More", "Done")))
+    do("export", path, "--to", to, "--out", "out/a")
+    assert key not in Path("out/a").read_text() and printed(do, "report", ".")["duplicates"] == 1
+    path.unlink()
+    assert notes(do, "out") == [MINE]
+    replace_in("out/a", "More", "Less")
+    assert notes(do, "out") == [DETACHED]
+
+
+def test_many_scrubbed_runs_that_share_an_id_each_get_their_own_label_back(do, data):
+    path = write("a.jsonl", *(chat("I am Bob", "Yes?", f"Q{n}", f"A{n}", run_id="all") for n in range(80)))
+    store, runs = LabelStore(), [identity_of(run) for run in load_runs(path)]
+    for n, run in enumerate(runs):
+        store.add(run, [new_label(run.id, "ana", "tag", "s", tag="refusal", note=str(n))])
+    write(path, *(chat("I am X", "Yes?", f"Q{n}", f"A{n}", run_id="all") for n in reversed(range(80))))
+    do("labels", "attach", path)
+    assert notes(do, path) == [([str(n)], 0) for n in reversed(range(80))]

@@ -6,11 +6,11 @@ from random import Random
 import pytest
 
 from benchmarks.planted_keys import ALNUM, leaks, shaped_keys
+from tests.annotations.reading import labels_of
 from tests.builders import encoded, run_events, turn_events, write_run
 from tests.providers import conftest as providers
 from tests.providers.server import MODELS, Say
 from trajectories import open_run
-from trajectories.annotations.store import LabelStore
 from trajectories.events import (
     REQUEST_TASK,
     Call,
@@ -133,7 +133,7 @@ def test_a_judge_gets_masked_text_and_may_quote_it(cli, log, server, model):
     said = cli("tag", log, "--judge", model, "--base-url", server.url, *tags).stderr
     assert not leaked(sent_to(server)) and MARK in sent_to(server)
     assert said.index("masked 15 secrets") < said.index("request 1 of 1")
-    notes = [label.note for label in LabelStore().current(str(log), "leaky") if label.kind == "tag"]
+    notes = [label.note for label in labels_of(log) if label.kind == "tag"]
     assert notes == [f"“{quotes['error-loop']}”"]
 
 

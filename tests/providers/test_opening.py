@@ -1,6 +1,7 @@
 import socket
 import subprocess
 import sys
+from unittest.mock import ANY
 
 import pytest
 
@@ -77,7 +78,7 @@ def test_the_window_is_the_users_or_the_servers_or_the_listed_one(client, server
 
 
 def test_the_sdks_variable_gives_the_address_and_each_api_gets_its_own_key(client, server):
-    assert client.open(base_url=None).settings == {"custom_endpoint": True}
+    assert client.open(base_url=None).settings == {"custom_endpoint": True, "server": ANY}
     client.ask(Say("Hi."))
     for request in server.lookups + server.requests:
         assert [name for name, key in KEYS.items() if key in str(request.headers)] == [

@@ -1,5 +1,6 @@
 import json
 import re
+from unittest.mock import ANY
 
 import pytest
 from msgspec.structs import replace
@@ -62,7 +63,12 @@ PLAIN_TURN = [
 def test_options_are_sent_and_recorded(client):
     options = {"temperature": 0.0, "reasoning_effort": "high", "max_output_tokens": 900}
     provider = client.open(**options, price=Price(1, 2))
-    assert provider.settings == {**options, "price": {"input": 1, "output": 2}, "custom_endpoint": True}
+    assert provider.settings == {
+        **options,
+        "price": {"input": 1, "output": 2},
+        "custom_endpoint": True,
+        "server": ANY,
+    }
     client.ask(Say("Hi."))
     expected = {
         "messages": {
@@ -86,7 +92,7 @@ def test_options_are_sent_and_recorded(client):
 
 def test_nothing_is_sent_that_was_not_asked_for(client):
     client.ask(Say("Hi."), tools=[])
-    assert client.provider.settings == {"custom_endpoint": True}
+    assert client.provider.settings.keys() == {"custom_endpoint", "server"}
     assert not client.body.keys() & {
         "tools",
         "temperature",

@@ -78,19 +78,17 @@ def _given(run: Labelled) -> Given:
     for label in sorted((label for label in run.labels if label.by_a_person), key=lambda label: label.rater):
         by_rater.setdefault(label.rater, []).append(label)
     flags = {tag.tag for tag in run.entry.detection.all_tags} if run.entry.detection else set()
-    flags |= {
-        label.tag for label in run.labels if label.tag and label.kind == "tag" and label.source == "judge"
-    }
-    return {rater: _rated(labels, flags) for rater, labels in by_rater.items()}
+    judged = [label for label in run.labels if label.kind == "tag" and label.source == "judge"]
+    return {rater: _rated(labels, flags, judged) for rater, labels in by_rater.items()}
 
 
-def _rated(labels: list[Label], flags: set[str]) -> Rated:
-    """Who rates blind sees no flag, so not to give its tag is their answer."""
+def _rated(labels: list[Label], flags: set[str], judged: list[Label]) -> Rated:
+    """Not to give a tag is an answer if its flag was not there to see: blind, or before a judge gave it."""
     blind = all(label.blind for label in [it for it in labels if it.kind == "review"] or labels)
-    tags = {
-        label.tag for label in labels if label.tag and (label.kind == "tag" or label.decision == "accepted")
-    }
-    return Rated(tags, set() if blind else flags - {label.tag for label in labels}, blind)
+    tags = {it.tag for it in labels if it.tag and (it.kind == "tag" or it.decision == "accepted")}
+    last = max(label.at for label in labels)
+    seen = flags | {label.tag for label in judged if label.tag and label.at <= last}
+    return Rated(tags, set() if blind else seen - {label.tag for label in labels}, blind)
 
 
 def _votes(tag: str, given: Given) -> dict[str, bool]:

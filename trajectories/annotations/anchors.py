@@ -2,7 +2,6 @@
 
 import os
 from functools import lru_cache
-from hashlib import sha256
 
 from msgspec import Struct
 
@@ -32,18 +31,17 @@ class Anchor(Struct, kw_only=True, omit_defaults=True):
         """Check that the run's transcript is the labelled one, or has grown from it."""
         if not facts_agree(self, run):
             return False
-        if self.turns == 0 and self.score is not None and run.turns:  # a rerun of a crashed trial
+        if self.sha256 == run.masked_from:
+            return True
+        # A run that had its score was over, so a longer one with another is a different trial.
+        was_over = self.score is not None and not run.id_is_unique and not self.has_length_of(run)
+        if was_over and (self.turns == 0 or run.score not in (None, self.score)):
             return False
         parts = zip(run.fingerprint.parts, self.lengths, strict=True)
-        return self.sha256 == hash_of(Fingerprint(*(part[: n * DIGEST_BYTES] for part, n in parts)))
+        return self.sha256 == Fingerprint(*(part[: n * DIGEST_BYTES] for part, n in parts)).sha256()
 
     def has_length_of(self, run: Identity) -> bool:
-        return self.lengths == _lengths(run.fingerprint)
-
-    def likeness(self, run: Identity) -> float:
-        """Return the share of the sampled passages that the run still has."""
-        digests = {digest.hex() for digest in run.fingerprint.digests()}
-        return sum(digest in digests for digest in self.sample) / len(self.sample) if self.sample else 0
+        return self.lengths == run.fingerprint.lengths()
 
 
 def anchor_of(run: Identity) -> Anchor:
@@ -51,8 +49,8 @@ def anchor_of(run: Identity) -> Anchor:
     digests = [] if run.private else run.fingerprint.digests()
     count = min(_SAMPLED, len(digests))
     return Anchor(
-        sha256=hash_of(run.fingerprint),
-        lengths=_lengths(run.fingerprint),
+        sha256=run.fingerprint.sha256(),
+        lengths=run.fingerprint.lengths(),
         source_id=run.source_id,
         turns=run.turns,
         model=run.model,
@@ -61,22 +59,9 @@ def anchor_of(run: Identity) -> Anchor:
         score=run.score,
         subagent=run.subagent is not None,
         path=full_path(run.path),
-        sample=[digests[place * len(digests) // count].hex() for place in range(count)],
-        last="" if run.private else last_said(run),
+        sample=[digests[place * len(digests) // count] for place in range(count)],
+        last="" if run.private else run.fingerprint.last_said(),
     )
-
-
-def hash_of(fingerprint: Fingerprint) -> str:
-    return sha256(b"%d %d %d " % _lengths(fingerprint) + b"".join(fingerprint.parts)).hexdigest()[:32]
-
-
-def last_said(run: Identity) -> str:
-    return run.fingerprint.said[-DIGEST_BYTES:].hex()
-
-
-def _lengths(fingerprint: Fingerprint) -> tuple[int, int, int]:
-    said, results, messages = (len(part) // DIGEST_BYTES for part in fingerprint.parts)
-    return said, results, messages
 
 
 def full_path(path: str) -> str:

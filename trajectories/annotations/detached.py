@@ -27,9 +27,7 @@ def describe(label: Label) -> str:
 
 
 def reason(detached: Detached) -> str:
-    if detached.candidates > 1:
-        return f"needs a choice among {detached.candidates:,} runs"
-    return "the transcript has changed"
+    return "it fits several runs, and needs a choice" if detached.needs_choice else "the run has changed"
 
 
 def as_json(detached: Detached) -> dict[str, Any]:
@@ -38,7 +36,7 @@ def as_json(detached: Detached) -> dict[str, Any]:
     return {
         "id": detached.id,
         **{name: getattr(label, name) for name in fields},
-        "needs_choice": detached.candidates > 1,
+        "needs_choice": detached.needs_choice,
         "given_in": label.transcript.path if label.transcript else None,
     }
 
@@ -53,14 +51,14 @@ def detached_problems(entries: Iterable[Entry]) -> Iterator[Problem]:
             yield Problem(entry.summary.path, None, f"{text} To attach: clinsec-tui labels attach {target}")
 
 
-def attach(store: LabelStore, entry: Entry, detached: Sequence[Detached]) -> list[Label]:
-    """Put these labels on the run, and return those that were left for naming a turn that it lacks."""
-    unfit = []
+def attach(store: LabelStore, entry: Entry, detached: Sequence[Detached]) -> tuple[list[Label], list[Label]]:
+    """Put labels on the run. Return the new lines, and the labels that name a turn that it lacks."""
+    lines, unfit = [], []
     for run in entry.identities:
         labels = [it.label for it in detached if it.subagent == run.subagent]
         unfit += [label for label in labels if (label.turn or 0) > run.turns]
-        _replace(store, run, [label for label in labels if (label.turn or 0) <= run.turns])
-    return unfit
+        lines += _replace(store, run, [label for label in labels if (label.turn or 0) <= run.turns])
+    return lines, unfit
 
 
 def drop(store: LabelStore, entry: Entry, detached: Sequence[Detached]) -> None:
@@ -75,11 +73,10 @@ def drop(store: LabelStore, entry: Entry, detached: Sequence[Detached]) -> None:
             store.add(run, lines)
 
 
-def _replace(store: LabelStore, run: Identity, labels: list[Label]) -> None:
+def _replace(store: LabelStore, run: Identity, labels: list[Label]) -> list[Label]:
     standing, lines = latest(store.history(run)), []
     for label in labels:
         revision = 1 + max(label.revision, standing[label.key].revision if label.key in standing else 0)
         # It keeps its time, which decides whose decision is the latest.
         lines.append(label.revised(revision=revision, at=label.at, undoes=None, replaces=label.series_id))
-    if lines:
-        store.add(run, lines)
+    return store.add(run, lines) if lines else []

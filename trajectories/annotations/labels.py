@@ -69,7 +69,7 @@ class Detached(Struct):
     """A label that may be a run's, but does not apply to it until a person says so."""
 
     label: Label
-    candidates: int  # how many runs it may belong to
+    needs_choice: bool  # it may belong to another run
     subagent: int | None = None
 
     @property

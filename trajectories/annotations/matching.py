@@ -28,7 +28,9 @@ class Matcher:
 
     def clear_labels(self) -> None:
         self._series: dict[str, dict[str, Label]] = {}  # each one's lines, by id
-        self._replaced: set[str] = set()
+        self._replacements: dict[str, str] = {}  # the series that a line attaches or drops, by its id
+        self._undone: set[str] = set()
+        self._replacing: dict[str, set[str]] = defaultdict(set)
         self._by_clue: dict[Clue, set[str]] = defaultdict(set)
         self._unplaced: set[str] = set()
         self._placements: dict[str, Placement] = {}
@@ -40,8 +42,12 @@ class Matcher:
             self._series.setdefault(series := label.series_id, {}).setdefault(label.id, label)
             self._unplaced.add(series)
             if label.replaces:
-                self._replaced.add(label.replaces)
-                self._unplaced.add(label.replaces)
+                self._replacements[label.id] = label.replaces
+                self._replacing[label.replaces].add(label.id)
+            if label.undoes:
+                self._undone.add(label.undoes)
+            if replaced := label.replaces or self._replacements.get(label.undoes or ""):
+                self._unplaced.add(replaced)
 
     def add_runs(self, runs: Iterable[Identity]) -> None:
         self._unindexed += runs
@@ -71,7 +77,7 @@ class Matcher:
             if any(copy.address == address for copy in placement.on):
                 history += lines
             elif not (label := newest(lines)).removed:
-                detached.append(Detached(label, len(placement.candidates)))
+                detached.append(Detached(label, placement.ambiguous or len(placement.candidates) > 1))
         standing = latest(history)
         # A review or a decision that was made again on this run leaves nothing to attach.
         detached = [
@@ -101,7 +107,8 @@ class Matcher:
     def _place(self, series: str) -> Placement:
         lines = self.lines_of(series)
         label = newest([line for line in lines if line.transcript] or lines)
-        if label.transcript is None and series in self._replaced:
+        is_replaced = bool(self._replacing.get(series, set()) - self._undone)
+        if label.transcript is None and is_replaced:
             return NOWHERE
         placement = NOWHERE
         if self._has_listed(series, label):
@@ -110,7 +117,7 @@ class Matcher:
                 self._has_listed(series, label)  # by its pin too, from now on
             else:
                 placement = place(label.transcript, label.run, self._runs)
-        return Placement(placement.on, []) if series in self._replaced else placement
+        return Placement(placement.on, []) if is_replaced else placement
 
     def _has_listed(self, series: str, label: Label) -> bool:
         """Note what would lead from a run to this label, and check whether any listed run does."""

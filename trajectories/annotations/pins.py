@@ -19,7 +19,7 @@ FILE_NAME = "label-pins.jsonl"
 class Pin(msgspec.Struct):
     series: str
     at: float
-    transcript: Anchor
+    transcript: Anchor | None  # None once its id was seen to fit several runs
 
 
 def _pin(line: bytes) -> Pin:
@@ -35,13 +35,13 @@ class Pins:
 
     @cached_property
     def _pins(self) -> dict[str, Pin]:
-        return {pin.series: pin for pin in reversed(read_lines(self._path, _pin)[0])}
+        return {pin.series: pin for pin in read_lines(self._path, _pin)[0]}
 
     def get(self, series: str) -> Pin | None:
         return self._pins.get(series)
 
-    def add(self, series: str, run: Identity) -> None:
-        self._pins[series] = Pin(series, time.time(), anchor_of(run))
+    def add(self, series: str, run: Identity | None) -> None:
+        self._pins[series] = Pin(series, time.time(), anchor_of(run) if run else None)
         self._unsaved.append(self._pins[series])
 
     def save(self) -> None:

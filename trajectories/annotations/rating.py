@@ -142,7 +142,5 @@ class Rating:
         """The latest that has not been undone, in this session or an earlier one."""
         history = [label for it in self.with_subagents() for label in it._history()]
         undone = {label.undoes for label in history}
-        acts = (
-            label for label in history if not label.undoes and not label.replaces and label.id not in undone
-        )
+        acts = (label for label in history if not label.undoes and label.id not in undone)
         return max(acts, key=lambda label: (label.at, label.revision, label.id), default=None)

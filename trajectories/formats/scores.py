@@ -15,6 +15,7 @@ _NAMES = ("outcomes.json", "results.json", "report.json", "results_summary.json"
 _LOG_ENDING = re.compile(r"(\.traj)?(\.jsonl?)?(\.\d+)?(\.gz|\.zst|\.xz|\.bz2)?$")
 # SWE-bench's harness writes MODEL.RUN.json, and sb-cli SUBSET__SPLIT__RUN.json.
 _REPORT_NAME = re.compile(r"(?:.+\.(?!traj\.)[^.]+|swe-bench.+)\.json")
+_PACKED = (".gz", ".zst", ".xz", ".bz2")
 _MAX_REPORTS_TRIED = 20
 
 
@@ -30,13 +31,20 @@ def instance_in_name(log: LogFile) -> str:
 
 def score_beside(log: LogFile, instance: str | None) -> float | None:
     """From the nearest file that names the instance, which is the log's file name if it states none."""
-    instance = instance or instance_in_name(log)
-    folder = log.path.absolute().parent
+    instance, faults = instance or instance_in_name(log), list[str]()
+    # A linked log may have its report beside the link, or beside the file.
+    for folder in dict.fromkeys([log.path.absolute().parent, Path(os.path.realpath(log.path)).parent]):
+        if (score := _score_near(log, folder, instance, faults)) is not None:
+            return score
+    log.problems += [log.problem(None, fault) for fault in dict.fromkeys(faults)]
+    return None
+
+
+def _score_near(log: LogFile, folder: Path, instance: str, faults: list[str]) -> float | None:
     own_report = [folder / "report.json"] if folder.name == instance else []
     batch = _batch(folder.parent if own_report else folder)
     if batch.logs and re.fullmatch(r"\w[\w.-]*", instance):
         own_report.append(batch.logs / instance / "report.json")
-    faults: list[str] = []
     for path in (*own_report, *batch.named):
         if (score := _score_in(log, path, instance, faults, own=path in own_report)) is not None:
             return score
@@ -49,7 +57,6 @@ def score_beside(log: LogFile, instance: str | None) -> float | None:
         faults.append(
             f"no score, since these reports disagree: {', '.join(scores)}; keep one beside the logs"
         )
-    log.problems += [log.problem(None, fault) for fault in faults]
     return None
 
 
@@ -90,6 +97,8 @@ def _score_in(
     log: LogFile, path: Path, instance: str, faults: list[str], *, own: bool = False
 ) -> float | None:
     stamp = beside.stamp(log.companion(path))
+    if stamp is None and log.path.suffix in _PACKED:  # the whole folder was compressed, a file at a time
+        stamp = beside.stamp(log.companion(path := path.with_name(path.name + log.path.suffix)))
     if stamp is None:
         faults += [f"no score from {path.name}: a link to a file that does not exist"] * beside.dangles(path)
         return None

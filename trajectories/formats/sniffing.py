@@ -1,5 +1,6 @@
 """Whether a file in a folder is worth reading as a log, judged by its name and its first bytes."""
 
+import codecs
 import errno
 import json
 import re
@@ -15,9 +16,19 @@ _SMALL_BYTES = 2**18
 _CHUNK_BYTES = 2**20
 _COPY = r"(?:\.(?:gz|zst|xz|bz2|bak|old|[\d_-]+))*$"  # endings that an archive or a rotation adds
 _LOG_NAME = re.compile(rf"\.(?:jsonl?|ndjson|traj|eval){_COPY}", re.IGNORECASE)
+_LOG_WORD = re.compile(r"(?:run|session|traj|trajectory|rollout|trial)[-_].*\d", re.IGNORECASE)
 _OTHER_NAME = re.compile(rf"^\.|\.(?!(?:gz|zst|xz|bz2){_COPY})[a-z][a-z\d]{{0,9}}{_COPY}", re.IGNORECASE)
 # Every built-in format has one of these somewhere.
-_MARKS = (b'"role"', b'"traj', b'"messages"', b'"observation"', b'"history"', b'"steps"', b"clinsec-run")
+_MARKS: tuple[bytes, ...] = (
+    b'"role"',
+    b'"traj',
+    b'"messages"',
+    b'"observation"',
+    b'"history"',
+    b'"steps"',
+    b"clinsec-run",
+)
+_MARKS += (b'"exit_status"',)
 _RARER_MARKS = (
     b'"submission',
     b'"payload"',
@@ -32,7 +43,9 @@ _JSON_LINE = re.compile(rb'^\s*[\[{]\s*[\[{"]|\n\{ ?"')
 
 def has_log_name(name: str) -> bool:
     """macOS leaves a `._NAME` beside each file on a foreign disk."""
-    return _LOG_NAME.search(name) is not None and not name.startswith("._")
+    if _LOG_NAME.search(name):
+        return not name.startswith("._")
+    return _LOG_WORD.match(name) is not None and _OTHER_NAME.search(name) is None
 
 
 def may_have_log_name(name: str) -> bool:
@@ -42,6 +55,10 @@ def may_have_log_name(name: str) -> bool:
 
 def has_marks(data: bytes) -> bool:
     return any(mark in data for mark in _MARKS)
+
+
+def opens_as_json(data: bytes) -> bool:
+    return _JSON_LINE.match(data.removeprefix(codecs.BOM_UTF8)) is not None
 
 
 def may_be_log(path: str) -> bool:
@@ -73,18 +90,18 @@ def _may_hold_log(name: str, file: IO[bytes]) -> bool:
         return has_log_name(name) or all(column in text.lower() for column in TABLE_COLUMNS)
     if has_marks(text) or any(mark in text for mark in _RARER_MARKS):
         return True
-    if not may_have_log_name(name):
-        return False
-    return not encoding.startswith("utf-8") or _is_small_or_marked(file)
-
-
-def _is_small_or_marked(file: IO[bytes]) -> bool:
-    """Looking through a large document for a mark costs a fraction of parsing it."""
-    data = file.read(_SMALL_BYTES)
-    if len(data) < _SMALL_BYTES:
+    if may_have_log_name(name) and (
+        not encoding.startswith("utf-8") or len(file.read(_SMALL_BYTES)) < _SMALL_BYTES
+    ):
         return True
-    while len(data) > 32:
-        if has_marks(data):
+    return opens_as_json(text) and _has_mark_later(file)
+
+
+def _has_mark_later(file: IO[bytes]) -> bool:
+    """Looking through a large document for a mark costs a fraction of parsing it."""
+    file.seek(0)
+    data = b""
+    while chunk := file.read(_CHUNK_BYTES):
+        if has_marks(data := data[-32:] + chunk):
             return True
-        data = data[-32:] + file.read(_CHUNK_BYTES)
     return False

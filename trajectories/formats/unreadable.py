@@ -7,7 +7,13 @@ from trajectories.errors import LogError, UnknownFormatError
 from trajectories.events import FORMAT_NAME
 from trajectories.formats.logfile import LogFile
 from trajectories.formats.salvage import REST_SKIPPED
-from trajectories.formats.sniffing import LFS_POINTER, has_log_name, has_marks, may_have_log_name
+from trajectories.formats.sniffing import (
+    LFS_POINTER,
+    has_log_name,
+    has_marks,
+    may_have_log_name,
+    opens_as_json,
+)
 
 _COMMENT = re.compile(rb"^\s*/[/*]", re.MULTILINE)  # as in tsconfig.json
 
@@ -32,7 +38,7 @@ def why_unreadable(log: LogFile, formats: list[str]) -> LogError:
         return LogError(f"a native run needs one whole event on each line; {remedy}")
     if line := _first_bad_line(log):
         like_a_log = has_log_name(name) or (
-            may_have_log_name(name) and (has_marks(head) or head.startswith(b'{"'))
+            opens_as_json(head) and (has_marks(head) or may_have_log_name(name))
         )
         error = LogError if like_a_log and not _COMMENT.search(head) else UnknownFormatError
         return error(f"not valid JSON at line {line}, and what can be read is not an agent log")

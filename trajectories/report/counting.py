@@ -45,7 +45,7 @@ def select(
             found.problems.append(item)
     name_missing_models([record.entry for record in every])
     add_runs((record.entry for record in every), found.store)
-    records, found.duplicates, subagent_files = count_once(every, lambda record: record.entry)
+    records, found.duplicates, subagent_files, conflicts = count_once(every, lambda record: record.entry)
     found.read, found.subagent_files = len(every), len(subagent_files)
     for record in records if found.store.files() else ():
         _label(record, found.store)
@@ -57,7 +57,7 @@ def select(
     for entry in (record.entry for record in (records if where and where.uses_tags else found.records)):
         found.problems += [*entry.problems, *detached_problems([entry])]
         found.problems += [Problem(entry.summary.path, None, fault) for fault in entry.detector_failures]
-    found.problems += found.store.problems
+    found.problems = list(dict.fromkeys([*found.problems, *conflicts, *found.store.problems]))
     return found
 
 

@@ -91,7 +91,7 @@ def attach(paths: tuple[str, ...], ids: tuple[str, ...]) -> None:
     attached, left = 0, []
     for entry, labels in found:
         certain = [it for it in labels if offers[it.id] == 1]
-        unfit = detaching.attach(listing.store, entry, certain)
+        _, unfit = detaching.attach(listing.store, entry, certain)
         attached += len(certain) - len(unfit)
         left += [f"{detaching.describe(label)}: {_target(entry)} has no such turn" for label in unfit]
     choices = {it.id: (entry, it) for entry, labels in reversed(found) for it in labels if offers[it.id] > 1}
@@ -116,6 +116,11 @@ def drop(paths: tuple[str, ...], ids: tuple[str, ...]) -> None:
       clinsec-tui labels drop runs/
     """
     listing, found = _find(paths, ids)
+    if not ids and (unsure := next((it for _, labels in found for it in labels if it.needs_choice), None)):
+        raise output.CommandError(
+            f"label {unsure.id} ({detaching.describe(unsure.label)}) may be another run's; "
+            f"attach it to its own, or drop it for all runs with --label {unsure.id}"
+        )
     dropped: set[str] = set()
     for entry, labels in found:
         detaching.drop(listing.store, entry, [it for it in labels if it.id not in dropped])

@@ -52,6 +52,7 @@ def command(
     from trajectories.annotations.detached import detached_problems
     from trajectories.annotations.store import LabelStore
     from trajectories.export import write_new_file
+    from trajectories.export.original import mark_of, with_mark
     from trajectories.export.withholding import without_content, without_evidence
     from trajectories.tagging.listing import tagged_run
 
@@ -72,12 +73,14 @@ def command(
         shown, tags = without_content(run), list(map(without_evidence, tags))
         output.note("the run is private, so its transcript is left out; --include-private exports it whole")
     masker = masking.masker_unless(keep_secrets)
-    if masker and to == "native":
-        write = masker.native_lines
-    elif masker:
-        shown = masker.run(shown)
-        tags = masker.value(tags)  # after the run, whose secrets the evidence may quote in part
-    chunks = write(shown, tags) if tags else write(shown)
+    masked = masker.run(shown) if masker else shown
+    mark = mark_of(run, masked)
+    if to == "native":
+        chunks = with_mark(masker.native_lines(shown) if masker else write(shown), mark)
+    else:
+        masked.header.masked_from = mark or masked.header.masked_from
+        # After the run, whose secrets the evidence may quote in part.
+        chunks = write(masked, masker.value(tags) if masker else tags)
     if str(out) == "-":
         _print(chunks)
     else:

@@ -17,20 +17,21 @@ async def attach_labels(screen: MainScreen, entry: Entry) -> None:
 
     def save(labels: list[Detached]) -> None:
         with screen.saying_errors():
-            unfit = attach(screen.session.store, entry, labels)
+            lines, unfit = attach(screen.session.store, entry, labels)
+            screen.session.acts += lines
             screen.show_tags()
             left = f"; {len(unfit)} left, for a turn that this run lacks" if unfit else ""
-            screen.say(f"Attached {plural(len(labels) - len(unfit), 'label')}{left}")
+            screen.say(f"Attached {plural(len(lines), 'label')}{left}")
 
     found = entry.detached
     if not found:
         screen.say("This run has no detached labels")
-    elif len(found) == 1 or all(it.candidates == 1 for it in found):
+    elif not any(it.needs_choice for it in found):
         save(found)
     else:
         options = [(str(n), one_line(describe(it.label), 60)) for n, it in enumerate(found[:9], 1)]
         await screen.choose(
-            "Attach to this run",
+            "These fit other runs too. Attach here",
             [*options, ("a", "all")],
             lambda key: save(found if key == "a" else [found[int(key) - 1]]),
         )

@@ -122,7 +122,7 @@ class ContextPane(ShortPane):
         outlines, stated = self._run.outlines, self._run.end and self._run.end.totals
         spend = spend_of(outlines.totals, outlines.subagent_totals, stated or Usage())
         if outlines.subagents:
-            lines.append(("subagents", Usage(**spend.subagents._asdict()), False))
+            lines.append(("subagent", Usage(**spend.subagents._asdict()), False))
         if outlines.subagents or stated:  # some logs count only for the whole run
             lines.append(("run", Usage(**spend.total._asdict(), estimated=so_far.estimated), False))
         for title, sums, partial in lines:

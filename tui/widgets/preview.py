@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from trajectories import Run, figures, wording
-from trajectories.annotations.detached import describe
+from trajectories.annotations.detached import describe, reason
 from trajectories.catalog import Entry
 from trajectories.headline import headline
 from trajectories.text import one_line
@@ -68,7 +68,10 @@ class Preview(ShortPane, can_focus=False):
         entry = self._seen(self._entry)
         faults = [problem.detail for problem in entry.problems] + entry.detector_failures
         warnings = [("warning", one_line(fault)) for fault in faults[:1]]
-        warnings += [("detached", one_line(f"A attaches {describe(it.label)}")) for it in entry.detached[:1]]
+        warnings += [
+            ("detached", one_line(f"A attaches {describe(it.label)} ({reason(it)})"))
+            for it in entry.detached[:1]
+        ]
         standing = sorted(
             (t for t in self._entry.findings if t.decision != "rejected"), key=lambda t: not t.primary
         )

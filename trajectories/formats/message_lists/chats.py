@@ -115,7 +115,7 @@ def _crashed_trial(record: dict[str, Any], *, among_runs: bool = False) -> Chat 
     messages = (record[key] if key else None) or []
     chat = Chat(loose.objects(messages), {name: value for name, value in record.items() if name != key})
     is_trial = key is not None or (among_runs and chat.fact(*TASKS) is not None)
-    unanswered = isinstance(messages, list) and all(map(_is_message, messages))
+    unanswered = isinstance(messages, list) and all("role" in loose.mapping(message) for message in messages)
     return chat if is_trial and unanswered and score(chat.fact(*SCORES)) is not None else None
 
 
@@ -178,9 +178,7 @@ def all_chats(log: LogFile) -> list[Chat]:
     left_out: list[Any] = []
     chats = list(_every_chat(log, left_out))
     if left_out:
-        message = (
-            f"{plural(len(left_out), 'record')} left out, with neither a reply that can be read nor a score"
-        )
+        message = f"{plural(len(left_out), 'record')} left out, for want of a conversation that can be read"
         log.problems.append(log.problem(None, message))
     return chats
 
