@@ -1,6 +1,8 @@
 """A transcript reduced to four bytes a passage: enough to tell whether one is the beginning of another."""
 
 import json
+from array import array
+from struct import pack
 from zlib import crc32
 
 from msgspec import Struct
@@ -47,32 +49,29 @@ class FingerprintBuilder:
     """Leaves out times, usage, ids, notices and subagents, which differ between copies of one run."""
 
     def __init__(self) -> None:
-        self._said, self._results, self._messages = bytearray(), bytearray(), bytearray()
+        self._said, self._results, self._messages = array("I"), array("I"), array("I")
         self._replied = False
 
     def add(self, event: Event) -> None:
-        if type(event) is Reply:
-            self._replied = True
+        # Written out, since a listing does this for every passage. Any lone surrogate counts as `?`.
+        if type(event) is Result:
+            self._results.append(crc32(event.output.encode("utf-8", "replace")))
+        elif type(event) is Reply:
+            self._replied, said = True, self._said
             for text in (event.reasoning, event.text):
                 if text:
-                    self._said += _digest(text)
+                    said.append(crc32(text.encode("utf-8", "replace")))
             for call in event.calls:
-                self._said += _digest(_call_text(call))
-        elif type(event) is Result:
-            self._results += _digest(event.output)
+                text = _call_text(call) if call.command is None else call.command
+                said.append(crc32(text.encode("utf-8", "replace")))
         elif type(event) is Message:
-            (self._messages if self._replied else self._said).extend(_digest(event.text))
+            (self._messages if self._replied else self._said).append(
+                crc32(event.text.encode("utf-8", "replace"))
+            )
 
     def fingerprint(self) -> Fingerprint:
-        return Fingerprint(bytes(self._said), bytes(self._results), bytes(self._messages))
+        return Fingerprint(*(pack(f">{len(it)}I", *it) for it in (self._said, self._results, self._messages)))
 
 
 def _call_text(call: Call) -> str:
-    if call.command is not None:
-        return call.command
     return f"{call.tool} {json.dumps(call.arguments or {}, sort_keys=True, default=str)}"
-
-
-def _digest(text: str) -> bytes:
-    # A lone surrogate counts as one replaced character, whichever it was.
-    return crc32(text.encode(errors="replace")).to_bytes(DIGEST_BYTES)

@@ -76,6 +76,8 @@ def may_be_log(path: str) -> bool:
 
 def _may_hold_log(name: str, file: IO[bytes]) -> bool:
     head = file.read(_HEAD_BYTES)
+    if has_log_name(name) and head.startswith(b"{") and has_marks(head):
+        return True
     if head.startswith(b"PK\x03\x04"):
         return has_log_name(name) or any(
             part in head[:200] for part in (b"_journal/", b"header.json", b"samples/")

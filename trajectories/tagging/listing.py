@@ -13,21 +13,27 @@ from trajectories.finding import LogPath
 from trajectories.formats.translation import all_subagents
 from trajectories.per_run import PerRun
 from trajectories.run import Run
-from trajectories.tagging.detect import detect
-from trajectories.tagging.story import story_of
 from trajectories.tagging.tags import Detection, Tag
 
 RunsLabels = Sequence[list[Label]]  # a run's current labels, then those of each of its subagents
 
 
+def _detect(run: Run) -> Detection:
+    # Imported here, since a plain listing needs labels but no detector.
+    from trajectories.tagging.detect import detect
+    from trajectories.tagging.story import story_of
+
+    return detect(story_of(run))
+
+
 def detect_run(run: Run) -> Detection:
-    return with_subagents(detect(story_of(run)), [it.run for it in all_subagents(run)])
+    return with_subagents(_detect(run), [it.run for it in all_subagents(run)])
 
 
 def with_subagents(detection: Detection, subagents: Iterable[Run]) -> Detection:
     """Add what the detectors find in a run's subagents."""
     for subagent in subagents:
-        found = detect(story_of(subagent))
+        found = _detect(subagent)
         detection.subagents.append(found.tags)
         detection.failures += [f"in a subagent, {failure}" for failure in found.failures]
     return detection
