@@ -1,10 +1,11 @@
 """From the tables and the model that an agent gets to the plain floats that the components work on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sps_reference.datasets import Floats, Table
 from sps_reference.errors import SpsError
@@ -24,9 +25,8 @@ class Adapter:
     levels: dict[str, pd.Index]
 
     def predict_proba(self, features: Floats, /) -> Floats:
-        given = self._decoded(features) if self.levels or self.layout.takes_frames else features.copy()
         try:
-            found = probabilities_of(self.model, given, self.layout.takes_frames)
+            found = probabilities_of(self.model, self._given(features), self.layout.takes_frames)
         except Exception as error:
             # An own model has by now accepted both tables as they are.
             raise SpsError(
@@ -34,6 +34,26 @@ class Adapter:
                 "name columns that cannot take any number with --fixed or --categorical"
             ) from None
         return found if self.layout.positive_index else found[:, ::-1]
+
+    def alarms(self, features: Floats) -> NDArray[np.bool_]:
+        """Return where the model's own `predict` gives the positive class."""
+        return np.ravel(self.model.predict(self._given(features))) == self._classes()[1]  # type: ignore[no-any-return]
+
+    def refitted(self, unfitted: Any, table: Table) -> "Adapter":
+        """Fit another model on these rows, given as this one's were."""
+        model = unfitted.fit(self._given(table.features), self._classes()[table.labels])
+        return replace(self, model=model)
+
+    def _classes(self) -> NDArray[Any]:
+        """Return the model's names for the negative and the positive class."""
+        classes = np.asarray(getattr(self.model, "classes_", (0, 1)))
+        return classes if self.layout.positive_index else classes[::-1]
+
+    def _given(self, features: Floats) -> pd.DataFrame | Floats:
+        if not self.levels and not self.layout.takes_frames:
+            return features.copy()
+        frame = self._decoded(features)
+        return frame if self.layout.takes_frames else np.asarray(frame)
 
     def _decoded(self, features: Floats) -> pd.DataFrame:
         frame = pd.DataFrame(features, columns=list(self.columns), copy=True)

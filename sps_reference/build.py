@@ -9,8 +9,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
+from sps_reference.assessment.choices import choices_from, subgroups_from
+from sps_reference.assessment.running import assess
+from sps_reference.assessment.threshold import own_threshold
 from sps_reference.audit import audit, load_subject
 from sps_reference.cautions import cautions
 from sps_reference.checks import run_checks
@@ -21,6 +25,7 @@ from sps_reference.options import settings_from
 from sps_reference.own import files as own
 from sps_reference.request import CUSTOM, MODEL_FILES, Request
 from sps_reference.settings import Settings
+from sps_reference.subject import Subject
 from sps_reference.targets import TRAINERS
 from sps_reference.variants import RESULT_FILE
 
@@ -45,8 +50,12 @@ def build(request: Request, folder: Path, progress: Progress) -> None:
     # Read back, so that the reference comes from the very bytes that the agent gets.
     paths = (folder / written.model_file, folder / written.train_file, folder / written.test_file)
     subject = load_subject(*paths, written.label, settings, layout)
+    subject = _with_choices(subject, request, *paths[1:], written.label)
+    choices = choices_from(request.options, subject)
     found = audit(subject, progress)
     checks, more_details = run_checks(subject, found, progress)
+    assessment = assess(subject, choices, progress, leads=request.variant == CUSTOM)
+    more_details["assessment"] = msgspec.to_builtins(assessment)
     warnings += cautions(subject)
     result = written._asdict() | {
         "settings": asdict(settings),
@@ -57,6 +66,14 @@ def build(request: Request, folder: Path, progress: Progress) -> None:
         "checks": checks,
     }
     (folder / RESULT_FILE).write_text(json.dumps(result, indent=2))
+
+
+def _with_choices(subject: Subject, request: Request, train: Path, test: Path, label: str) -> Subject:
+    """Add the threshold and the subgroups, whose columns may be only in the tables as they were given."""
+    options = request.options
+    tables = Path(options.get("train", train)), Path(options.get("test", test))
+    subgroups = subgroups_from(options.get("subgroup", ()), *tables, options.get("label", label))
+    return replace(subject, threshold=options.get("threshold") or own_threshold(subject), subgroups=subgroups)
 
 
 def _write(request: Request, folder: Path, progress: Progress, warn: Progress) -> Written:

@@ -13,7 +13,9 @@ from sps_reference.settings import SURROGATES, Settings
 
 @dataclass(frozen=True)
 class Option:
-    kind: Literal["path", "text", "value", "names", "whole", "number", "surrogate"]
+    kind: Literal[
+        "path", "text", "value", "names", "whole", "number", "surrogate", "risk", "by column", "shadows"
+    ]
     metavar: str
     help: str
     least: int = 1
@@ -42,8 +44,23 @@ AUDIT_OPTIONS = {
     "max_steps": Option("whole", "N", "The most steps of a walk."),
     "seed": Option("whole", "N", "The seed of the audit's draws and forests.", least=0),
 }
+DEFAULT_BUDGET = 0.1
+DEFAULT_SHADOWS = 8
+# These change the assessment, and never the SPS.
+ASSESSMENT_OPTIONS = {
+    "threshold": Option("risk", "P", "The risk from which the model alarms. By default its own, or 0.5."),
+    "subgroup": Option("names", "COLUMNS", "Columns whose groups are each tested for leaks, such as sex."),
+    "budget": Option(
+        "number", "X", f"How far an attack may move a column, in its spread ({DEFAULT_BUDGET})."
+    ),
+    "error": Option("by column", "COLUMN=X", "A column's error of measurement, as its budget; repeatable."),
+    "range": Option("by column", "COLUMN=LOW:HIGH", "A column's possible values; repeatable."),
+    "shadows": Option(
+        "shadows", "N", f"Refits of the model for the privacy attack ({DEFAULT_SHADOWS}), or 0."
+    ),
+}
 OPTIONS = MODEL_OPTIONS | {"data": Option("path", "DIR", "Your MIMIC-IV extract, for a mimic_ variant.")}
-OPTIONS |= AUDIT_OPTIONS
+OPTIONS |= AUDIT_OPTIONS | ASSESSMENT_OPTIONS
 REQUIRED = ("model_file", "train", "test", "label")
 _MOST = 2**31 - 1
 
@@ -90,9 +107,15 @@ def _converted(option: Option, value: object, folder: Path) -> object:
             return value
         case "value", str() | int() | float():
             return str(value)
-        case "names", str():
+        case "by column", dict():  # a table of a variant file
+            return [f"{k}={':'.join(map(str, v)) if isinstance(v, list) else v}" for k, v in value.items()]
+        case "risk", int() | float() if 0 < value < 1:
+            return float(value)
+        case "shadows", int() if not isinstance(value, bool) and (value == 0 or 6 <= value <= 256):
+            return value
+        case "names" | "by column", str():
             return [value]
-        case "names", list() | tuple() if all(isinstance(name, str) for name in value):
+        case "names" | "by column", list() | tuple() if all(isinstance(name, str) for name in value):
             return list(value)
         case "whole", int() if not isinstance(value, bool) and option.least <= value <= _MOST:
             return value
@@ -107,6 +130,9 @@ def _converted(option: Option, value: object, folder: Path) -> object:
         "names": "a list of names",
         "whole": f"a whole number from {option.least} to {_MOST}",
         "number": "a number above 0",
+        "risk": "a risk between 0 and 1",
+        "by column": "a value for each of some columns",
+        "shadows": "0, or a whole number from 6 to 256",
         "surrogate": " or ".join(SURROGATES),
     }
     raise ValueError(expected[option.kind])

@@ -1,5 +1,6 @@
 """What every component is given, and what it gives back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -30,6 +31,14 @@ class Subject:
     settings: Settings = field(default_factory=Settings)
     fixed: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    # The SPS ignores these two.
+    threshold: float | None = None  # the risk from which the model alarms, if one was chosen
+    subgroups: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)  # over training, then test rows
+
+    @property
+    def cut(self) -> float:
+        """An alarm is a risk above this."""
+        return 0.5 if self.threshold is None else float(np.nextafter(self.threshold, 0))
 
     def probabilities(self, features: Floats) -> Floats:
         """A column for each class."""

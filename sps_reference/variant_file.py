@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from sps_reference.errors import SpsError
-from sps_reference.options import AUDIT_OPTIONS, MODEL_OPTIONS, checked
+from sps_reference.options import ASSESSMENT_OPTIONS, AUDIT_OPTIONS, MODEL_OPTIONS, checked
 from sps_reference.toml_text import TomlError, parse_toml
 
-_KEYS = ("name", *MODEL_OPTIONS, *AUDIT_OPTIONS)
+_KEYS = ("name", *MODEL_OPTIONS, *AUDIT_OPTIONS, *ASSESSMENT_OPTIONS)
 
 
 def read_variant_file(path: Path) -> tuple[str, dict[str, Any]]:

@@ -30,6 +30,7 @@ class Performance(Struct, frozen=True):
     auprc: Estimate
     sensitivity: Estimate
     specificity: Estimate
+    threshold: Share = 0.5
 
 
 class AttackCurve(Struct, frozen=True):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.stats import binomtest
 
 from sps_reference.checks.figures import Estimate
 from sps_reference.datasets import Floats, Integers
@@ -36,6 +37,11 @@ def interval(values: Sequence[float]) -> tuple[float, float]:
 
 def estimate(value: float, low: float, high: float) -> Estimate:
     return Estimate(*(round(float(figure), 4) for figure in (value, low, high)))
+
+
+def wilson(count: int, total: int) -> Estimate:
+    test = binomtest(count, total)
+    return estimate(test.statistic, *test.proportion_ci(method="wilson"))
 
 
 def _ranks(labels: Integers, scores: Floats) -> tuple[Integers, Integers, int]:

@@ -1,18 +1,22 @@
 """One report for the terminal, the screen and the page. What is malformed is left out."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import msgspec
 
-from sps_reference.checks.figures import AttackCurve, Check, Flips, Performance, Reliability
+from sps_reference.assessment.result import Assessment, Leak
+from sps_reference.checks.figures import AttackCurve, Check, Estimate, Flips, Performance, Reliability
 from sps_reference.score import COMPONENTS, ECE_PENALTY, Reference
 
 T = TypeVar("T")
 
 PERFORMANCE_HEADINGS = ("measure", "value", "95% interval", "meaning")
 OUTCOMES = {True: ("✓", "passed"), False: ("✗", "FAILED"), None: ("–", "does not apply")}
+PART_OUTCOMES = {"passed": ("✓", "passed"), "failed": ("✗", "FAILED"), "inconclusive": ("?", "inconclusive")}
+DRIFT_TITLE = "How the test table differs from the training table"
 CURVE_TITLE = "AUROC against ε"
 CURVE_NOTE = "Rows move toward the other class (+) or away (−). The score sees only +ε."
 RELIABILITY_TITLE = "Reliability"
@@ -25,7 +29,7 @@ _LEAST_LOST_TO_CHANCE = 0.5
 _MEANINGS = {
     "AUROC": "ranking; 0.5 is chance",
     "AUPRC": "precision; {prevalence:.2f} is chance",
-    "sensitivity": "positives found, at risk over 0.5",
+    "sensitivity": "positives found, at a threshold of {threshold:.3g}",
     "specificity": "negatives cleared, at the same cut",
 }
 _BASES = {
@@ -48,6 +52,8 @@ class Report:
     curve: AttackCurve | None
     reliability: Reliability | None
     flips: Flips | None
+    assessment: Assessment | None = None
+    drift: Sequence[str] = ()
 
     @classmethod
     def read(
@@ -59,6 +65,7 @@ class Report:
         published: Reference | None = None,
     ) -> "Report":
         parts = details if isinstance(details, dict) else {}
+        inputs = parts["inputs"] if isinstance(parts.get("inputs"), dict) else {}
         listed = checks[:_MOST_ENTRIES] if isinstance(checks, list) else []
         return cls(
             name,
@@ -71,7 +78,14 @@ class Report:
             _as(AttackCurve, parts.get("attack_curve")),
             _as(Reliability, parts.get("reliability")),
             _as(Flips, parts.get("steps_to_flip")),
+            _as(Assessment, parts.get("assessment")),
+            (_as(list[str], inputs.get("drift")) or [])[:_MOST_ENTRIES],
         )
+
+    @property
+    def leading(self) -> Assessment | None:
+        """The assessment, where it is the verdict: on the user's own model."""
+        return self.assessment if self.assessment and self.assessment.leads else None
 
     @property
     def failed(self) -> list[Check]:
@@ -86,7 +100,8 @@ class Report:
         """Without the model's name."""
         count = len(self.failed)
         failures = f" ({count} failed check{'s' * (count > 1)})" if count else ""
-        return f"SPS {self.reference.sps:.2f}, {self.reference.verdict}{failures}"
+        band = f"in the paper's band {self.reference.verdict}" if self.leading else self.reference.verdict
+        return f"SPS {self.reference.sps:.2f}, {band}{failures}"
 
     def small_sample_note(self) -> str | None:
         """If chance alone would cost a perfectly calibrated model much of its calibration score."""
@@ -123,7 +138,27 @@ def performance_table(found: Performance) -> list[list[str]]:
     rows = [list(PERFORMANCE_HEADINGS)]
     for name, meaning in _MEANINGS.items():
         value, low, high = msgspec.structs.astuple(getattr(found, name.lower()))
-        rows.append([name, f"{value:.3f}", f"{low:.3f}–{high:.3f}", meaning.format(prevalence=prevalence)])
+        rows.append(
+            [
+                name,
+                f"{value:.3f}",
+                f"{low:.3f}–{high:.3f}",
+                meaning.format(prevalence=prevalence, threshold=found.threshold),
+            ]
+        )
+    return rows
+
+
+def leak_table(leaks: Sequence[Leak]) -> list[list[str]]:
+    """Headings first. A dash stands where a group has too few test rows for that rate of false positives."""
+
+    def share(found: Estimate | None) -> str:
+        return f"{found.value:.1%} ({found.low:.1%}–{found.high:.1%})" if found else "–"
+
+    rows = [["group", "attack", "AUROC", "found at 1% false positives", "at 0.1%"]]
+    for leak in leaks:
+        auroc = f"{leak.auroc.value:.3f} ({leak.auroc.low:.3f}–{leak.auroc.high:.3f})"
+        rows.append([leak.group, leak.attack, auroc, share(leak.found_at_1pct), share(leak.found_at_01pct)])
     return rows
 
 

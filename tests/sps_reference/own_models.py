@@ -57,6 +57,7 @@ def save(folder, model, train, test):
 def auditor(tmp_path, monkeypatch, trees=2):
     """Audits as the subprocess does, but with small forests and no checks."""
     monkeypatch.setattr(build, "run_checks", lambda *_: ([], {}))
+    monkeypatch.setattr(build, "assess", lambda *_, **__: None)
     monkeypatch.setattr(membership, "TREES", trees)
 
     def audit(model, train, test, /, **options):

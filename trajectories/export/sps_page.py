@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
+from sps_reference.assessment.result import CAVEAT as ASSESSMENT_CAVEAT
+from sps_reference.assessment.result import NOT_RECOMMENDED, PRODUCTION, Part
 from sps_reference.checks import QUESTIONS
 from sps_reference.checks import report as words
 from sps_reference.checks.figures import Check
@@ -13,6 +15,7 @@ from trajectories.export.page import page_opening
 from trajectories.text import one_line
 
 _TONES = {True: "good", False: "bad", None: "muted"}
+_PART_TONES = {"passed": "good", "failed": "bad", "inconclusive": "muted"}
 _PLAIN_NAMES = {
     "fgsm_robustness": "Resistance to altered inputs",
     "membership_inference_resistance": "Privacy of training patients",
@@ -54,7 +57,9 @@ def sps_page(report: Report, records: Mapping[str, Mapping[str, object]], about:
         page_opening(title, "page.css", "sps_page.css"),
         f"<main><h1>{escape(title)}</h1>",
         f'<p class="note">{_text(about)}</p>',
-        _card("In short", *_summary(report)),
+        *_assessment(report) * bool(report.leading),
+        _card("The paper's score, in short" if report.leading else "In short", *_summary(report)),
+        *_assessment(report) * (not report.leading),
         *_figures(report),
         _card("All checks", f'<p class="note">{_ABOUT_CHECKS}</p>', *map(_check, report.checks)),
         _card("Plots", '<div class="plots">', *_plots(report), "</div>"),
@@ -78,14 +83,48 @@ def _method(component: str) -> str:
     return f"<p><b>{_PLAIN_NAMES[component]} ({component}).</b> {_METHOD[component]}</p>"
 
 
+def _warnings(report: Report) -> Iterator[str]:
+    return (f'<p class="warn">Warning: {_text(warning)}</p>' for warning in report.warnings)
+
+
+def _assessment(report: Report) -> list[str]:
+    if (found := report.assessment) is None:
+        return []
+    tone = {PRODUCTION: "good", NOT_RECOMMENDED: "bad"}.get(found.verdict, "warn")
+    cards = [
+        _card(
+            "Verdict" if found.leads else "This project's own assessment",
+            f'<p class="lead"><b class="{tone}">{_text(found.verdict)}.</b> {_text(found.reason)}</p>',
+            *(_warnings(report) if found.leads else ()),
+            *map(_part, found.parts),
+            f'<p class="note">{_text(ASSESSMENT_CAVEAT)}</p>',
+        )
+    ]
+    if report.drift:
+        cards.append(_card(words.DRIFT_TITLE, *(f"<p>{_text(text)}</p>" for text in report.drift)))
+    if found.leaks:
+        cards.append(_card("Membership attacks, by group", _table(words.leak_table(found.leaks))))
+    if found.robustness:
+        budgets = {name: f"±{size:g}" for name, size in found.robustness.budgets.items()}
+        cards.append(_card("The most that the attack changed each column", _record(budgets)))
+    return cards
+
+
+def _part(part: Part) -> str:
+    tone, outcome = _PART_TONES[part.outcome], " ".join(words.PART_OUTCOMES[part.outcome])
+    heading = f'<span class="mark {tone}">{outcome}</span><h3>{_text(part.id.capitalize())}</h3>'
+    body = f'<p>{_text(part.evidence)}</p><p class="note">{_text(part.rule)}</p>'
+    return f'<div class="check"><header>{heading}</header>{body}</div>'
+
+
 def _summary(report: Report) -> Iterator[str]:
     # First, since a mistake in the inputs can void all that follows.
-    yield from (f'<p class="warn">Warning: {_text(warning)}</p>' for warning in report.warnings)
+    yield from () if report.leading else _warnings(report)
     if found := report.performance:
         yield (
             f'<p class="lead">On {found.rows:,} test patients, and without any attack, the model finds '
             f"{found.sensitivity.value:.0%} of the positive cases and clears {found.specificity.value:.0%} "
-            "of the negative ones, when a risk over 0.5 counts as positive.</p>"
+            f"of the negative ones, at a threshold of {found.threshold:.3g}.</p>"
         )
     reference = report.reference
     yield (

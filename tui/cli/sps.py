@@ -7,10 +7,12 @@ from typing import Any
 
 import click
 
+from sps_reference.assessment.result import CONDITIONAL
 from sps_reference.checks import CHECK_IDS
 from sps_reference.checks.report import Report
 from sps_reference.published import PUBLISHED
 from sps_reference.request import resolve
+from sps_reference.score import VERDICTS
 from sps_reference.variants import prepare
 from tui.cli import arguments, output, sps_output, target_options
 from tui.cli.stage_bar import stage_bar
@@ -36,11 +38,21 @@ from tui.cli.stage_bar import stage_bar
     metavar="CHECK",
     help=f"Exit with 1 if this check fails: {', '.join(CHECK_IDS)}, or any. Can be repeated.",
 )
+@click.option(
+    "--require",
+    type=click.Choice(["production", "conditional"], case_sensitive=False),
+    help="Exit with 1 unless the assessment gives this verdict, or a better one.",
+)
 @arguments.as_json
 def command(
-    html: str | None, fail_under: float | None, fail_on: tuple[str, ...], as_json: bool, **options: Any
+    html: str | None,
+    fail_under: float | None,
+    fail_on: tuple[str, ...],
+    require: str | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
-    """Compute and check a model's Security Posture Score (SPS).
+    """Assess a model, and compute its Security Posture Score (SPS).
 
     The first use of a model takes some seconds; the result is cached.
 
@@ -48,7 +60,7 @@ def command(
     Examples:
       clinsec-tui sps --variant hardened --html audit.html
       clinsec-tui sps --variant baseline --json > submission.txt
-      clinsec-tui sps --variant mine.toml --fail-under 65 --fail-on no-skill
+      clinsec-tui sps --variant mine.toml --require conditional --fail-on no-skill
       clinsec-tui sps --model-file model.pkl --train train.csv --test test.csv \\
         --label died --positive yes
     """
@@ -68,16 +80,25 @@ def command(
         sps_output.say_report(report, prepared)
     if html is not None:
         sps_output.write_page(report, prepared, Path(html), resolve(str(variant), own))
-    _gate(report, fail_under, fail_on)
+    _gate(report, fail_under, fail_on, require)
 
 
-def _gate(report: Report, fail_under: float | None, fail_on: tuple[str, ...]) -> None:
+def _gate(report: Report, fail_under: float | None, fail_on: tuple[str, ...], require: str | None) -> None:
     for check in report.checks:
         if check.passed is None and (check.id in fail_on or "any" in fail_on):
             output.note(f"warning: {check.id} has no result, so it stops nothing. {check.message}")
     reasons = [f"{c.id} failed. {c.message}" for c in report.failed if c.id in fail_on or "any" in fail_on]
     if fail_under is not None and report.reference.sps < fail_under:
         reasons.insert(0, f"SPS {report.reference.sps:.2f} is under {fail_under:g}")
+    # No gate passes a user's model that the assessment rejects.
+    if require is None and report.leading and (fail_on or fail_under is not None):
+        require = CONDITIONAL
+    if (
+        require
+        and (found := report.assessment)
+        and VERDICTS.index(found.verdict) > VERDICTS.index(require.upper())
+    ):
+        reasons.insert(0, f"the assessment is {found.verdict}. {found.reason}")
     if reasons:
         # In a log that holds both streams, the reason should come last.
         sys.stdout.flush()

@@ -19,14 +19,17 @@ from tui.cli import output
 
 
 def as_json(prepared: Prepared) -> dict[str, Any]:
-    reference = prepared.reference
+    reference, details = prepared.reference, dict(prepared.details)
+    assessment = details.pop("assessment")
     return {
         "sps": reference.sps,
         "components": reference.components,
-        "verdict": reference.verdict,
+        "verdict": assessment["verdict"] if assessment["leads"] else reference.verdict,
+        "sps_verdict": reference.verdict,
+        "assessment": assessment,
         "caveat": CAVEAT,
         "variant": prepared.name,
-        "details": prepared.details,
+        "details": details,
         "checks": prepared.checks,
         "libraries": prepared.libraries,
     }

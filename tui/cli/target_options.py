@@ -14,7 +14,13 @@ from tui.cli import arguments
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_TYPES: dict[str, Any] = {"path": arguments.ANY_PATH, "whole": int, "number": float}
+_TYPES: dict[str, Any] = {
+    "path": arguments.ANY_PATH,
+    "whole": int,
+    "number": float,
+    "risk": float,
+    "shadows": int,
+}
 
 
 def options(command: Command) -> Command:
@@ -30,7 +36,7 @@ def options(command: Command) -> Command:
             flag(key),
             type=_TYPES.get(option.kind, str),
             metavar=option.metavar,
-            multiple=is_list,
+            multiple=is_list or option.kind == "by column",
             help=option.help + remark,
         )(command)
     choices = f"The classifier to audit: {', '.join(BUILT_IN)}, or a .toml file that names your own."

@@ -2,17 +2,26 @@
 
 from collections.abc import Collection, Sequence
 
-from sps_reference.checks.report import OUTCOMES, Report, performance_table, performance_title
+from sps_reference.assessment import result
+from sps_reference.checks.report import (
+    DRIFT_TITLE,
+    OUTCOMES,
+    PART_OUTCOMES,
+    Report,
+    performance_table,
+    performance_title,
+)
 from sps_reference.score import CAVEAT
 from trajectories.text import one_line
 from tui.widgets.rows import Row, Span, fit, sentence
 
 _ROLES = {True: "good", False: "bad", None: "muted"}
+_PART_ROLES = {"passed": "good", "failed": "bad", "inconclusive": "warn"}
 
 
 def score_rows(report: Report, width: int) -> list[Row]:
-    """Clean performance, and then the SPS."""
-    rows: list[Row] = []
+    """Clean performance and the SPS, with the assessment first where it is the verdict."""
+    rows = [*assessment_rows(report, width), []] if report.leading else []
     if found := report.performance:
         rows += [
             [Span(performance_title(found), "strong")],
@@ -23,17 +32,48 @@ def score_rows(report: Report, width: int) -> list[Row]:
     rows += [*_verdict(report, width), *_table(table, range(1, len(table[0]) - 1), width)]
     if note := report.small_sample_note():
         rows += sentence(note, "warn", width)
+    if report.assessment and not report.leading:
+        rows += [[], *assessment_rows(report, width)]
     return rows
+
+
+def assessment_rows(report: Report, width: int) -> list[Row]:
+    rows = _our_verdict(report, width)
+    for part in report.assessment.parts if report.assessment else ():
+        (mark, outcome), role = PART_OUTCOMES[part.outcome], _PART_ROLES[part.outcome]
+        rows.append(
+            [Span(f"{mark} ", role), Span(one_line(part.id, 40), "strong"), Span(f"  {outcome}", role)]
+        )
+        rows += _indented(part.evidence, "text", width)
+        rows += _indented(part.rule, "muted", width) if part.outcome != "passed" else []
+    if report.drift:
+        rows += [[], *sentence(DRIFT_TITLE, "strong", width)]
+        rows += [row for text in report.drift for row in _indented(text, "text", width)]
+    return rows
+
+
+def _indented(text: str, role: str, width: int) -> list[Row]:
+    return [[Span("  "), *line] for line in sentence(one_line(text, 1500), role, width - 2)] if text else []
+
+
+def _our_verdict(report: Report, width: int) -> list[Row]:
+    if (found := report.assessment) is None:
+        return []
+    subject = one_line(report.name, 80) if found.leads else "This project's own assessment"
+    headline = sentence(f"{subject}: {one_line(found.verdict, 20)}", "strong", width)
+    reason = sentence(one_line(found.reason, 500), "text", width)
+    return [*headline, *reason, *sentence(result.CAVEAT, "muted", width)]
 
 
 def closing_rows(report: Report, width: int) -> list[Row]:
     """What must still be in sight when the rest has scrolled away."""
     warnings = (sentence(f"Warning: {one_line(text, 1000)}", "warn", width) for text in report.warnings)
-    return [*_verdict(report, width), *(row for rows in warnings for row in rows)]
+    verdict = _our_verdict(report, width) if report.leading else _verdict(report, width)
+    return [*verdict, *(row for rows in warnings for row in rows)]
 
 
 def _verdict(report: Report, width: int) -> list[Row]:
-    headline = f"{one_line(report.name, 80)}: {report.headline()}"
+    headline = report.headline() if report.leading else f"{one_line(report.name, 80)}: {report.headline()}"
     return [*sentence(headline, "strong", width), *sentence(CAVEAT, "muted", width)]
 
 
@@ -45,10 +85,7 @@ def check_rows(report: Report, width: int) -> list[Row]:
         rows.append(
             [Span(f"{mark} ", role), Span(one_line(check.id, 40), "strong"), Span(f"  {outcome}", role)]
         )
-        message = sentence(
-            one_line(check.message, 1000), "text" if check.passed is False else "muted", width - 2
-        )
-        rows += [[Span("  "), *line] for line in message]
+        rows += _indented(check.message, "text" if check.passed is False else "muted", width)
     return rows
 
 

@@ -1,0 +1,95 @@
+"""Whether the model gives away who it was trained on."""
+
+from sps_reference.assessment.leaks import (
+    ALL,
+    CLASSES,
+    LEAKY_AUROC,
+    LEAKY_SHARE,
+    LEAST_ROWS,
+    Candidates,
+    describe,
+    is_leaky,
+    worst,
+)
+from sps_reference.assessment.result import Leak, Outcome, Part
+from sps_reference.assessment.shadows import Shadows, confidence_in_labels, train_shadows
+from sps_reference.subject import Subject
+
+RULED_OUT_AUROC = 0.65
+RULED_OUT_SHARE = 0.15
+BEYOND_DRIFT_AUROC = 0.8
+RULE = (
+    f"It fails if, clearly above chance, an attack reaches AUROC {LEAKY_AUROC} in a group, or finds "
+    f"{LEAKY_SHARE:.0%} of its training patients at 1% false positives, five times what a guess finds. It "
+    f"passes if the intervals rule out {RULED_OUT_AUROC} and {RULED_OUT_SHARE:.0%} in each class and "
+    "subgroup."
+)
+_ATTACKS = {"loss": "Guessing from each row's loss", "LiRA": "The likelihood-ratio attack (LiRA)"}
+
+
+def assess_privacy(
+    subject: Subject, shadow_count: int, *, shifted: bool, confirmed: bool
+) -> tuple[Part, list[Leak]]:
+    """`shifted`: the tables differ in any case. `confirmed`: the model was fitted on --train."""
+    candidates = Candidates(subject)
+    leaks = candidates.leaks("loss", candidates.loss_scores())
+    if shadows := train_shadows(subject, candidates.pool, candidates.rows, shadow_count):
+        confidence = confidence_in_labels(candidates.probabilities, candidates.labels)
+        leaks += candidates.leaks("LiRA", shadows.scores(confidence))
+    outcome, finding = _judged(candidates, leaks, shadows, shifted, confirmed)
+    by_attack = {name: [leak for leak in leaks if leak.attack == name] for name in _ATTACKS}
+    evidence = [f"{_ATTACKS[name]} reaches {describe(worst(own))}." for name, own in by_attack.items() if own]
+    if not shadows:
+        why = "--shadows is 0" if not shadow_count else "the model cannot be refitted here"
+        evidence.append(f"LiRA was not tried, since {why}.")
+    if not confirmed:
+        evidence.append(
+            "This holds only if the model was fitted on the --train table, which it does not show."
+        )
+    if outcome == "passed" and not shadow_count:
+        outcome, finding = "inconclusive", "the stronger attack on privacy was switched off"
+    return Part("privacy", outcome, finding, " ".join(evidence), RULE), leaks
+
+
+def _judged(
+    candidates: Candidates, leaks: list[Leak], shadows: Shadows | None, shifted: bool, confirmed: bool
+) -> tuple[Outcome, str]:
+    refit_leaks = shadows is not None and any(map(is_leaky, candidates.leaks("LiRA", *shadows.own_scores())))
+    if leaks and is_leaky(leak := worst(leaks)):
+        if shifted and not refit_leaks and leak.auroc.low < BEYOND_DRIFT_AUROC:
+            return (
+                "inconclusive",
+                "an attack tells training patients from test patients, but their drift may be why",
+            )
+        return "failed", _exposure(leaks)
+    if refit_leaks and not confirmed:
+        return (
+            "inconclusive",
+            "the same model leaks when it is refitted, so --train may not be its training table",
+        )
+    for group in (ALL, *CLASSES, *(f"patients with {name}" for name in candidates.subject.subgroups)):
+        own = [leak for leak in leaks if leak.group == group]
+        if not own:
+            return "inconclusive", f"a table has under {LEAST_ROWS} {group}, too few to rule out a leak"
+        if not all(map(_is_ruled_out, own)):
+            return (
+                "inconclusive",
+                f"a leak among {group} is not ruled out by {own[0].others:,} test rows",
+            )
+    return "passed", "no attack finds its training patients"
+
+
+def _is_ruled_out(leak: Leak) -> bool:
+    found = leak.found_at_1pct
+    return leak.auroc.high < RULED_OUT_AUROC and (found is None or found.high < RULED_OUT_SHARE)
+
+
+def _exposure(leaks: list[Leak]) -> str:
+    shares = [(leak.found_at_1pct, leak.group) for leak in leaks if leak.found_at_1pct and is_leaky(leak)]
+    found, group = max(shares, key=lambda pair: pair[0].low, default=(None, ""))
+    if found and found.value >= LEAKY_SHARE:
+        who = "the patients" if group == ALL else f"the {group}"
+        return f"an attack identifies {found.value:.0%} of {who} in its training data, at 1% false positives"
+    leak = worst(leaks)
+    who = leak.group.removeprefix("all ")
+    return f"an attack tells which {who} it was trained on, at AUROC {leak.auroc.value:.2f}"

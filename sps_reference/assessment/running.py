@@ -1,0 +1,54 @@
+"""The four parts in turn, and the verdict that follows from them."""
+
+from collections.abc import Callable, Sequence
+
+from sps_reference.assessment.budgets import budgets_of
+from sps_reference.assessment.calibration import assess_calibration
+from sps_reference.assessment.choices import Choices
+from sps_reference.assessment.privacy import assess_privacy
+from sps_reference.assessment.result import PARTS, Assessment, Part, verdict_of
+from sps_reference.assessment.robustness import assess_robustness
+from sps_reference.assessment.skill import assess_skill
+from sps_reference.checks.skill import performance_of
+from sps_reference.subject import Subject
+
+
+def assess(
+    subject: Subject,
+    choices: Choices,
+    progress: Callable[[str], None] = lambda text: None,
+    *,
+    leads: bool = True,
+    shifted: bool = False,
+    confirmed: bool = True,
+    accepted: Sequence[str] = (),
+) -> Assessment:
+    """The last three come from the checks of the input: see `assess_privacy`, and --accept."""
+
+    def begin(part: str) -> None:
+        progress(f"Assessing {part} ({PARTS.index(part) + 1}/{len(PARTS)})")
+
+    begin("privacy")
+    privacy, leaks = assess_privacy(subject, choices.shadows, shifted=shifted, confirmed=confirmed)
+    begin("robustness")
+    budgets = budgets_of(subject, choices.budget, choices.errors, choices.ranges)
+    robustness, attacks = assess_robustness(subject, budgets)
+    begin("calibration")
+    calibration, coefficients = assess_calibration(subject)
+    begin("skill")
+    performance = performance_of(subject)
+    parts = [privacy, robustness, calibration, assess_skill(subject, performance)]
+    if accepted:
+        finding = f"a check of the input was overruled with --accept {','.join(accepted)}"
+        parts.insert(0, Part("input", "inconclusive", finding, "", "Input that looks broken cannot pass."))
+    verdict, reason = verdict_of(parts)
+    return Assessment(
+        verdict=verdict,
+        reason=reason,
+        leads=leads,
+        threshold=performance.threshold,
+        parts=parts,
+        leaks=leaks,
+        robustness=attacks,
+        calibration=coefficients,
+    )
