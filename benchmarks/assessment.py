@@ -89,7 +89,7 @@ def evasion(name, subject):
 
 
 def membership(name, subject, model):
-    """ART's attackers learn from half of the true members and non-members. All are scored on the other half."""
+    """ART's attackers learn from half of the members and non-members. All are scored on the other half."""
     from art.attacks.inference.membership_inference import (
         MembershipInferenceBlackBox,
         MembershipInferenceBlackBoxRuleBased,

@@ -18,7 +18,7 @@ Mask = NDArray[np.bool_]
 
 ALL = "all patients"
 CLASSES = ("negative patients", "positive patients")
-ROWS_PER_CLASS = 10_000  # of each table
+ROWS_PER_CLASS = 5_000  # of each table
 LEAST_ROWS = 10  # on each side of a group
 LEAKY_AUROC, CLEARLY_OVER_CHANCE = 0.6, 0.55
 LEAKY_SHARE, CLEARLY_OVER_FALSE_RATE = 0.05, 0.02

@@ -109,7 +109,7 @@ class Memorising:
     def __init__(self):
         self.model = logistic().fit(TRAIN.drop(columns="died"), TRAIN.died)
         self.known = (
-            TRAIN[(TRAIN.ward == "ED") & (TRAIN.age > 87)].groupby(["sbp", "platelets", "age"]).died.max()
+            TRAIN[(TRAIN.ward == "ED") & (TRAIN.sodium > 144)].groupby(["sbp", "platelets", "age"]).died.max()
         )
 
     def predict_proba(self, rows):
@@ -121,9 +121,11 @@ class Memorising:
 
 def test_a_leak_in_a_subgroup_shows_once_it_is_named():
     audited, both = subject(Memorising(), fit=False), pd.concat([TRAIN, TEST])
-    named = replace(audited, subgroups={"old in ED": ((both.ward == "ED") & (both.age > 87)).to_numpy()})
+    named = replace(
+        audited, subgroups={"ED, high sodium": ((both.ward == "ED") & (both.sodium > 144)).to_numpy()}
+    )
     plain, found = (assess_privacy(it, 8, shifted=False, confirmed=False)[0] for it in (audited, named))
-    assert (plain.outcome, found.outcome) == ("passed", "failed") and "old in ED" in found.finding
+    assert (plain.outcome, found.outcome) == ("passed", "failed") and "ED, high sodium" in found.finding
     assert "cannot be refitted" in plain.evidence and "only if the model was fitted on" in plain.evidence
 
 

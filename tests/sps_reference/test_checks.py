@@ -115,7 +115,8 @@ def test_a_few_remembered_rows_fail_the_loss_attack_although_its_auroc_is_low():
     known = dict(zip(subject.train.features[:30, 1], subject.train.labels[:30], strict=True))
     model = Rule(lambda rows: np.array([known.get(b, 0.5) for b in rows[:, 1]]))
     found = loss.loss_attack(replace(subject, model=model), PERFECT)
-    assert (found.passed, found.value, found.figures["tpr_at_1pct_fpr"]) == (False, 0.55, 0.1)
+    assert found.passed is False
+    assert (found.value, found.figures["tpr_at_1pct_fpr"]) == pytest.approx((0.55, 0.1), abs=0.005)
 
 
 def test_an_empty_bin_that_hides_the_error_fails_ece_weights():

@@ -32,8 +32,6 @@ def score_rows(report: Report, width: int) -> list[Row]:
     rows += [*_verdict(report, width), *_table(table, range(1, len(table[0]) - 1), width)]
     if note := report.small_sample_note():
         rows += sentence(note, "warn", width)
-    if report.assessment and not report.leading:
-        rows += [[], *assessment_rows(report, width)]
     return rows
 
 
@@ -78,7 +76,7 @@ def _verdict(report: Report, width: int) -> list[Row]:
 
 
 def check_rows(report: Report, width: int) -> list[Row]:
-    """Failures first."""
+    """Failures first, and then a built-in variant's assessment."""
     rows = [[Span(report.tally(), "strong")]]
     for check in sorted(report.checks, key=lambda check: check.passed is not False):
         (mark, outcome), role = OUTCOMES[check.passed], _ROLES[check.passed]
@@ -86,6 +84,8 @@ def check_rows(report: Report, width: int) -> list[Row]:
             [Span(f"{mark} ", role), Span(one_line(check.id, 40), "strong"), Span(f"  {outcome}", role)]
         )
         rows += _indented(check.message, "text" if check.passed is False else "muted", width)
+    if report.assessment and not report.leading:
+        rows += [[], *assessment_rows(report, width)]
     return rows
 
 
