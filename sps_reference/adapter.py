@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sps_reference.datasets import Floats, Table
 from sps_reference.errors import SpsError
 from sps_reference.layout import Layout
-from sps_reference.options import split_names
+from sps_reference.own.names import chosen_columns
 from sps_reference.settings import Settings
 from sps_reference.subject import Subject
 
@@ -62,10 +62,12 @@ class Adapter:
         return frame
 
 
-def probabilities_of(model: Any, rows: pd.DataFrame | Floats, takes_frames: bool) -> Floats:
+def probabilities_of(model: Any, rows: pd.DataFrame | Floats, takes_frames: bool, classes: int = 2) -> Floats:
     found: Floats = np.asarray(model.predict_proba(rows if takes_frames else np.asarray(rows)))
-    if found.shape != (len(rows), 2):
-        raise ValueError(f"predict_proba gives shape {found.shape}, not two columns for {len(rows)} rows")
+    if found.shape != (len(rows), classes):
+        raise ValueError(
+            f"predict_proba gives shape {found.shape}, not {classes} columns for {len(rows)} rows"
+        )
     if not ((found >= 0) & (found <= 1)).all():
         raise ValueError("predict_proba gives values that are not from 0 to 1")
     return found
@@ -75,9 +77,7 @@ def subject_of(
     model: Any, train: pd.DataFrame, test: pd.DataFrame, label: str, settings: Settings, layout: Layout
 ) -> Subject:
     columns = tuple(name for name in train.columns if name != label)
-    fixed = tuple(split_names(layout.fixed, columns))
-    if unknown := [name for name in fixed if name not in columns]:
-        raise SpsError(f"--fixed names {unknown[0]!r}, which is not among the model's columns")
+    fixed = chosen_columns("--fixed", layout.fixed, columns)
     levels = {name: levels_of(pd.concat([train[name], test[name]])) for name in layout.categorical}
 
     def table(frame: pd.DataFrame) -> Table:

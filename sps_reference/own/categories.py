@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 from sps_reference.adapter import levels_of
 from sps_reference.own.classes import spelling
@@ -66,29 +64,18 @@ def disguises(column: pd.Series) -> dict[str, str]:
     return {text: f"'{text}'" for text in texts[misread | np.array(_read_as_missing(texts))]}
 
 
-def category_type(column: pd.Series, known: list[Any]) -> pd.CategoricalDtype:
+def category_type(column: pd.Series, known: list[Any], is_lenient: bool) -> pd.CategoricalDtype:
     """Of the values that the model knows, if it says, and else of the column's."""
     # XGBoost would take some unknown values for the next known one, without a word.
     if known and not column.dropna().isin(known).all():
+        if is_lenient:
+            return pd.CategoricalDtype([*known, *levels_of(column[~column.isin(known)])])
         raise ValueError(f"column {column.name!r} holds a category that the model does not know")
     levels = pd.Index(known) if known else levels_of(column)
     # Gaps make floats of whole numbers, and XGBoost takes no floats as categories.
     if levels.dtype.kind == "f" and (levels == levels.astype(np.int64)).all():
         levels = levels.astype(np.int64)
     return pd.CategoricalDtype(levels)
-
-
-def with_steps(model: Any, stand_ins: dict[str, dict[str, str]], types: dict[str, Any], frames: bool) -> Any:
-    """The model behind steps that undo the stand-ins and set the types. They use library code only."""
-    steps = []
-    if stand_ins:
-        back = {name: {fake: real for real, fake in pairs.items()} for name, pairs in stand_ins.items()}
-        steps.append(("spelling", FunctionTransformer(pd.DataFrame.replace, kw_args={"to_replace": back})))
-    if types:
-        steps.append(("types", FunctionTransformer(pd.DataFrame.astype, kw_args={"dtype": types})))
-    if steps and not frames:
-        steps.append(("array", FunctionTransformer(np.asarray)))
-    return Pipeline([*steps, ("model", model)]) if steps else model
 
 
 def _read_as_missing(texts: Iterable[str]) -> list[bool]:

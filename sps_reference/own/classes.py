@@ -21,15 +21,23 @@ def spelling(value: object) -> str:
     return {"true": "1", "false": "0"}.get(text.lower(), text)
 
 
+def classes_of(model: Any) -> list[str]:
+    """0 and 1 if the model does not say."""
+    classes = getattr(model, "classes_", None)
+    return [spelling(value) for value in (() if classes is None else classes)] or ["0", "1"]
+
+
 def binary_labels(
     labels: dict[str, pd.Series], model: Any, positive: str | None, positive_class: str | None
 ) -> tuple[list[pd.Series], int]:
     """Each table's labels as 0 and 1, and the model's column for 1. `labels` is by file name."""
-    spelled = [_spelled(file, column) for file, column in labels.items()]
+    classes = classes_of(model)
+    if len(classes) > 2:
+        return _against_the_rest(labels, classes, positive, positive_class)
+    spelled = [_spelled(file, column, 2) for file, column in labels.items()]
     values, column = set().union(*spelled), next(iter(labels.values())).name
     if len(values) > 2:
         raise SpsError(f"column {column!r} must hold the same two classes in both tables: {named(values)}")
-    classes = [spelling(value) for value in getattr(model, "classes_", (0, 1))]
 
     chosen = None if positive is None else _match(positive, values)
     if chosen is None and values in _USUAL and (positive is None or _match(positive, classes)):
@@ -55,7 +63,34 @@ def binary_labels(
     return [(each == chosen).astype(np.int64) for each in spelled], classes.index(own_name)
 
 
-def _spelled(file: str, labels: pd.Series) -> pd.Series:
+def _against_the_rest(
+    labels: dict[str, pd.Series], classes: list[str], positive: str | None, positive_class: str | None
+) -> tuple[list[pd.Series], int]:
+    if positive is None:
+        raise SpsError(
+            f"the model has {len(classes)} classes, {named(classes)}; name the one to audit against the "
+            "rest with --positive"
+        )
+    spelled = {file: _spelled(file, column, len(classes)) for file, column in labels.items()}
+    values, column = set().union(*spelled.values()), next(iter(labels.values())).name
+    chosen, own_name = _match(positive, values), _match(positive_class or positive, classes)
+    strangers = {value for value in values if _match(value, classes) is None}
+    if chosen is None and own_name and values in _USUAL and strangers:
+        chosen = "1"  # the table says only whether a row is of that class
+    elif chosen is None:
+        raise SpsError(f"column {column!r} holds {named(values)}, not {positive!r}; name one with --positive")
+    elif own_name is None or (strangers and positive_class is None):
+        raise SpsError(
+            f"the model's classes are {named(classes)}, and column {column!r} holds {named(values)}; "
+            "correct the labels, or name the model's positive class with --positive-class"
+        )
+    for file, each in spelled.items():
+        if not (each == chosen).any():
+            raise SpsError(f"{file}: column {column!r} never holds {positive!r}, so there is no score")
+    return [(each == chosen).astype(np.int64) for each in spelled.values()], classes.index(own_name)
+
+
+def _spelled(file: str, labels: pd.Series, most: int) -> pd.Series:
     if labels.isna().any():
         raise SpsError(
             f"{file}: the label {labels.name!r} is missing in {rows_where(labels.isna())}; "
@@ -64,12 +99,12 @@ def _spelled(file: str, labels: pd.Series) -> pd.Series:
     spelled = labels.map({value: spelling(value) for value in labels.unique()})
     if spelled.nunique() == 1:
         raise SpsError(f"{file}: column {labels.name!r} holds one class only, so there is no score")
-    if spelled.nunique() > 2:
-        others = ~spelled.isin(spelled.value_counts().index[:2])
+    if spelled.nunique() > most:
+        others = ~spelled.isin(spelled.value_counts().index[:most])
         fix = "check --label" if others.mean() > 0.5 else f"the rarer ones are in {rows_where(others)}"
         raise SpsError(
-            f"{file}: column {labels.name!r} holds {spelled.nunique():,} classes, and the audit is for two; "
-            f"{fix}"
+            f"{file}: column {labels.name!r} holds {spelled.nunique():,} classes, "
+            f"and the model has {most}; {fix}"
         )
     return spelled
 

@@ -1,45 +1,116 @@
 """Which of the tables' columns the model takes, and in what order."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from sps_reference.errors import SpsError
+from sps_reference.own import catboost_models, lightgbm_models
+from sps_reference.own.dropped import used_positions
+from sps_reference.own.names import find_name
+from sps_reference.own.parts import inner_models
 from sps_reference.own.wording import named
+from sps_reference.tables import read_table
 from sps_reference.tables.spelling import tidy
+
+# Of the column's own kind, so that a refitted model that selects columns by type selects the same.
+_FILLERS: dict[str, object] = {"i": 0, "f": 0.0, "b": False}
+
+
+@dataclass(frozen=True)
+class Intake:
+    """All the columns that the model was fitted with, and a constant for each that it drops unread."""
+
+    names: list[str]
+    fillers: dict[str, object]
+    is_named: bool
+
+
+def labelled_table(path: Path, label: str) -> pd.DataFrame:
+    """The table, with its label column spelled as `label` is."""
+    try:
+        return read_table(path, label)
+    except SpsError as error:
+        try:
+            names = list(read_table(path).columns)
+        except SpsError:
+            raise error from None
+        if (spelled := find_name(label, names, path.name)) is None:
+            raise
+    return read_table(path, spelled).rename(columns={spelled: label})
 
 
 def names_in(model: Any) -> list[str] | None:
     """None for a model that was fitted on arrays."""
-    names = getattr(model, "feature_names_in_", None)
+    first = _first_reader(model)
+    if lightgbm_models.is_fitted_lightgbm(first):
+        return lightgbm_models.names_in(first)
+    if catboost_models.is_catboost(first):
+        return catboost_models.names_in(first)
+    names = getattr(first, "feature_names_in_", getattr(model, "feature_names_in_", None))
     return None if names is None else list(map(str, names))
 
 
 def feature_tables(
     tables: dict[str, pd.DataFrame], model: Any, label: str, warn: Callable[[str], None]
-) -> dict[str, pd.DataFrame]:
-    """Only the model's columns, in its order and under its names. `tables` is by file, training first."""
+) -> tuple[dict[str, pd.DataFrame], Intake]:
+    """Only the columns that the model reads, in its order and under its names. Training comes first."""
     own_names = names_in(model)
     train_file, train = next(iter(tables.items()))
-    if own_names is None:
-        names = _by_position(train_file, train.drop(columns=label), getattr(model, "n_features_in_", None))
-    else:
-        names = [tidy(name) for name in own_names]
-    if label in names:
-        raise SpsError(f"the model takes the label {label!r} as a feature; check --label")
+    names = own_names or _by_position(train_file, train.drop(columns=label), _count_in(model))
+    used = [names[at] for at in sorted(used_positions(model, list(range(len(names)))))]
 
+    chosen = {}
     unused: dict[str, None] = {}
     for file, table in tables.items():
-        others = [name for name in table.columns if name not in names and name != label]
-        if absent := [name for name in names if name not in table]:
+        found = _found(file, list(table.columns), used, label)
+        others = [name for name in table.columns if name not in found.values() and name != label]
+        if absent := [tidy(name) for name in used if name not in found]:
             source = "the model takes" if own_names else f"{train_file} has"
             instead = f"; it has {named(others)} instead" if others else ""
             raise SpsError(f"{file}: has no column {named(absent)}, which {source}{instead}")
         unused |= dict.fromkeys(others)
+        chosen[file] = table[list(found.values())].set_axis(used, axis=1)
     if unused:
         warn(f"left out {named(unused)}, which the model does not take")
-    return {file: table[names].set_axis(own_names or names, axis=1) for file, table in tables.items()}
+    kinds = {name.casefold(): column.dtype.kind for name, column in train.items() if isinstance(name, str)}
+    fillers = {name: _FILLERS.get(kinds.get(name.casefold(), ""), "") for name in names if name not in used}
+    return chosen, Intake(names, fillers, own_names is not None)
+
+
+def _found(file: str, headers: list[str], names: list[str], label: str) -> dict[str, str]:
+    """The table's header for each of the model's columns that it has."""
+    takers: dict[str, str] = {}
+    for name in names:
+        header = find_name(tidy(name), headers, file)
+        if header == label:
+            raise SpsError(f"the model takes the label {label!r} as a feature; check --label")
+        if header in takers:
+            raise SpsError(
+                f"{file}: column {header!r} could be the model's {takers[header]!r} or its {name!r}; "
+                "spell the headers as the model does"
+            )
+        if header is not None:
+            takers[header] = name
+    return {name: header for header, name in takers.items()}
+
+
+def _first_reader(model: Any) -> Any:
+    inner = [model.steps[0][1]] if isinstance(model, Pipeline) else inner_models(model)
+    # LightGBM rewrites names, so any other member of an ensemble knows them better.
+    return min(map(_first_reader, inner), key=lightgbm_models.is_fitted_lightgbm, default=model)
+
+
+def _count_in(model: Any) -> int | None:
+    first = _first_reader(model)
+    if catboost_models.is_catboost(first):
+        # Its n_features_in_ is 0 once it has been saved.
+        return len(first.feature_names_ or ()) or None
+    return getattr(model, "n_features_in_", getattr(first, "n_features_in_", None))
 
 
 def _by_position(file: str, features: pd.DataFrame, count: int | None) -> list[str]:

@@ -1,24 +1,23 @@
 """Writing the clean tables and the plain pickle of the user's model."""
 
-import warnings
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.exceptions import InconsistentVersionWarning
 
-from sps_reference.adapter import probabilities_of
 from sps_reference.errors import SpsError
 from sps_reference.layout import Layout
 from sps_reference.options import split_names
-from sps_reference.own import categories, refusals
-from sps_reference.own.classes import binary_labels
-from sps_reference.own.columns import feature_tables, names_in
+from sps_reference.own import categories, refusals, versions
+from sps_reference.own.acceptance import accepted_types
+from sps_reference.own.classes import binary_labels, classes_of
+from sps_reference.own.columns import feature_tables, labelled_table
 from sps_reference.own.inspection import coded_columns
 from sps_reference.own.loading import load_model
+from sps_reference.own.names import chosen_columns
 from sps_reference.own.portable import write_model
-from sps_reference.tables import read_table
+from sps_reference.own.wrapping import one_against_rest, with_steps
 
 TRAIN_FILE, TEST_FILE, MODEL_FILE = "train.csv", "test.csv", "model.pkl"
 Tables = dict[str, pd.DataFrame]
@@ -30,28 +29,32 @@ def write_files(options: Mapping[str, Any], folder: Path, warn: Callable[[str], 
     files = [path.name for path in paths]
     if files[0] == files[1]:
         files = [f"{files[0]} (--train)", f"{files[1]} (--test)"]
-    whole = {file: read_table(path, label) for file, path in zip(files, paths, strict=True)}
-    model = _load(Path(options["model_file"]), split_names(options.get("trust", ())), warn)
+    whole = {file: labelled_table(path, label) for file, path in zip(files, paths, strict=True)}
+    model, saved_with = load_model(Path(options["model_file"]), split_names(options.get("trust", ())))
 
     outcomes = {file: table[label] for file, table in whole.items()}
     labels, index = binary_labels(outcomes, model, options.get("positive"), options.get("positive_class"))
-    tables = feature_tables(whole, model, label, warn)
-    columns, frames = list(tables[files[0]].columns), names_in(model) is not None
+    tables, intake = feature_tables(whole, model, label, warn)
+    train = tables[files[0]]
 
-    coded = coded_columns(model, columns)
-    categorical = _categorical(tables, [*coded.levels, *split_names(options.get("categorical", ()), columns)])
+    coded = coded_columns(model, intake.names, train)
+    declared = chosen_columns("--categorical", options.get("categorical", ()), list(train.columns))
+    categorical = _categorical(tables, [*coded.levels, *declared])
     for name in categorical:
         known = categories.as_known([table[name] for table in tables.values()], coded.levels.get(name, []))
         for table, column in zip(tables.values(), known, strict=True):
             table[name] = column
+    try:
+        types = accepted_types(model, intake, tables, categorical, coded)
+    except SpsError as error:
+        if saved_with and refusals.NO_COLUMN_AT_FAULT in str(error):
+            raise versions.failure(saved_with, f"it fails on {error}") from None
+        raise
+    if saved_with:
+        ready = with_steps(model, intake, {}, types)
+        rows = train if intake.is_named or ready is not model else train.to_numpy()
+        warn(versions.check_predictions(ready, rows, saved_with))
     both = pd.concat(tables.values())
-    typed = {name: coded.levels[name] for name in coded.typed if frames}
-    if refusal := _refusal(model, tables, categorical, typed):
-        # A step deep in a pipeline may want the category type without our seeing it.
-        typed = {name: [] for name in categorical if categories.is_text(both[name])}
-        if not frames or not typed or _refusal(model, tables, categorical, typed):
-            raise SpsError(refusal)
-    types = {name: categories.category_type(both[name], known) for name, known in typed.items()}
     for name in categorical:
         by_file = {file: table[name] for file, table in tables.items()}
         for doubt in categories.doubts(name, by_file, coded.levels.get(name, [])):
@@ -61,49 +64,17 @@ def write_files(options: Mapping[str, Any], folder: Path, warn: Callable[[str], 
     for table, outcome, name in zip(tables.values(), labels, (TRAIN_FILE, TEST_FILE), strict=True):
         clean = table.replace(stand_ins) if stand_ins else table
         pd.concat([outcome, clean], axis=1).to_csv(folder / name, index=False)
-    write_model(categories.with_steps(model, stand_ins, types, frames), folder / MODEL_FILE)
-    return Layout(index, frames or bool(stand_ins), categorical=categorical)
-
-
-def _load(path: Path, trust: Collection[str], warn: Callable[[str], None]) -> Any:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        model = load_model(path, trust)
-    if old := next((w.message for w in caught if isinstance(w.message, InconsistentVersionWarning)), None):
-        warn(
-            f"the model was saved with scikit-learn {old.original_sklearn_version} and is audited with "
-            f"{old.current_sklearn_version}, where it may predict differently"
-        )
-    return model
+    written = with_steps(model, intake, stand_ins, types)
+    takes_frames = intake.is_named or written is not model
+    if (count := len(classes_of(model))) > 2:
+        written, index = one_against_rest(written, index, count), 1
+    write_model(written, folder / MODEL_FILE)
+    return Layout(index, takes_frames, categorical=categorical)
 
 
 def _categorical(tables: Tables, declared: Collection[str]) -> tuple[str, ...]:
-    columns = next(iter(tables.values())).columns
-    if unknown := [name for name in declared if name not in columns]:
-        raise SpsError(f"--categorical names {unknown[0]!r}, which is not among the model's columns")
     return tuple(
         name
-        for name in columns
+        for name in next(iter(tables.values())).columns
         if name in declared or any(table[name].dtype.kind not in "iuf" for table in tables.values())
     )
-
-
-def _refusal(
-    model: Any, tables: Tables, categorical: Collection[str], typed: dict[str, list[Any]]
-) -> str | None:
-    """Why the model does not take the tables, when the `typed` columns have pandas' category type."""
-
-    def trial(rows: pd.DataFrame) -> str | None:
-        try:
-            given = rows.astype({name: categories.category_type(rows[name], typed[name]) for name in typed})
-            probabilities_of(model, given, names_in(model) is not None)
-        except Exception as error:
-            first_line = str(error).strip().partition("\n")[0]
-            return f"{type(error).__name__}: {first_line[:200]}"
-        return None
-
-    train = next(iter(tables.values()))
-    for file, table in tables.items():
-        if trial(table) is not None:
-            return f"{file}: {refusals.explain(table, train, categorical, trial)}"
-    return None

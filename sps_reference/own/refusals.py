@@ -10,6 +10,7 @@ from sps_reference.own.wording import rows_where
 # Gives the model's complaint about some rows, or None if it takes them.
 Trial = Callable[[pd.DataFrame], str | None]
 
+NO_COLUMN_AT_FAULT = "the model cannot predict from it"
 _COLUMNS_SHOWN = 3
 _MOST_TRIALS = 200
 
@@ -27,7 +28,7 @@ def explain(table: pd.DataFrame, train: pd.DataFrame, categorical: Collection[st
             if fault := _fault(table[name], usual, name in categorical, trial):
                 faults.append(f"column {name!r} {fault}")
     if not faults:
-        return f"the model cannot predict from it ({trial(table)})"
+        return f"{NO_COLUMN_AT_FAULT} ({trial(table)})"
     more = f"; and {len(faults) - _COLUMNS_SHOWN} more columns" if len(faults) > _COLUMNS_SHOWN else ""
     return "; ".join(faults[:_COLUMNS_SHOWN]) + more
 

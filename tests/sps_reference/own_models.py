@@ -3,9 +3,11 @@
 import json
 import pickle
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -13,7 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from sps_reference import build, variants
+from sps_reference.audit import load_subject
 from sps_reference.components import membership
+from sps_reference.layout import Layout
 from sps_reference.request import resolve
 
 NUMBERS = ["pulse", "lactate", "age"]
@@ -79,3 +83,24 @@ def agents_risks(prepared):
     model = pickle.loads(prepared.files[prepared.model_file].read_bytes())
     rows = pd.read_csv(prepared.files[prepared.test_file]).drop(columns=prepared.label)
     return model.predict_proba(rows if prepared.takes_frames else rows.to_numpy())[:, prepared.positive_index]
+
+
+def subject_of(prepared):
+    files = (prepared.files[name] for name in (prepared.model_file, prepared.train_file, prepared.test_file))
+    layout = Layout(prepared.positive_index, prepared.takes_frames, prepared.fixed, prepared.categorical)
+    return load_subject(*files, prepared.label, prepared.settings, layout)
+
+
+def refitted_risks(prepared):
+    """The test risks of a clone that is fitted on the written training table."""
+    subject = subject_of(prepared)
+    rows = pd.read_csv(prepared.files[prepared.train_file])
+    labels = rows.pop(prepared.label)
+    shadow = clone(subject.model.model).fit(rows if prepared.takes_frames else rows.to_numpy(), labels)
+    adapter = replace(subject.model, model=shadow, layout=replace(subject.model.layout, positive_index=1))
+    return adapter.predict_proba(subject.test.features)[:, 1]
+
+
+def assert_same_risks(prepared, expected):
+    """For the agent and for the reference, to the last digit."""
+    assert agents_risks(prepared).tolist() == subject_of(prepared).test_risks.tolist() == list(expected)

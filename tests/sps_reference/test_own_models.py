@@ -66,7 +66,7 @@ def test_every_format_gives_the_agent_the_same_model(audit, tmp_path, name, writ
 )
 def test_ordinary_skops_files_need_no_more_trust(tmp_path, model):
     skops.io.dump(fitted(model, TRAIN), tmp_path / "m.skops")
-    assert type(load_model(tmp_path / "m.skops")) is type(model)
+    assert type(load_model(tmp_path / "m.skops").model) is type(model)
 
 
 def doubled(rows):
@@ -78,7 +78,7 @@ def test_skops_loads_other_code_only_when_told(tmp_path):
     skops.io.dump(model, tmp_path / "m.skops")
     with pytest.raises(SpsError, match=r"--trust \S+doubled$"):
         load_model(tmp_path / "m.skops")
-    assert load_model(tmp_path / "m.skops", [f"{__name__}.doubled"])[0].func is doubled
+    assert load_model(tmp_path / "m.skops", [f"{__name__}.doubled"]).model[0].func is doubled
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,6 @@ def test_skops_loads_other_code_only_when_told(tmp_path):
         ("m.pkl", b"c__main__\nAbsentModel\n.", "training script"),
         ("m.pkl", pickle.dumps({"model": MODEL}), "a dict, which has no predict_proba"),
         ("m.pkl", pickle.dumps(fitted(LinearRegression(), TRAIN)), "no predict_proba"),
-        ("m.pkl", pickle.dumps(LogisticRegression().fit([[0], [1], [2]], [0, 1, 2])), "3 classes"),
         ("m.pkl", pickle.dumps(make_pipeline(LinearRegression())), "a LinearRegression.* a regressor"),
         ("m.csv", b"pulse,died\n1,0\n", "it is a table"),
         ("m.json", b'{"weights": []}', "XGBoost"),
@@ -151,11 +150,11 @@ def gap(table, column, *rows):
         (MODEL, gap(TRAIN, "died", 4), TEST, {}, "'died' is missing in data row 5"),
         (MODEL, TRAIN, TEST.assign(died=1), {}, "test.csv: column 'died' holds one class"),
         (MODEL, TRAIN, TEST.assign(died=[2, *TEST.died[1:]]), {}, "3 classes.* data row 1$"),
-        (MODEL, TRAIN, TEST.rename(columns={"age": "Age"}), {}, "test.csv: has no column 'age'.*'Age'"),
+        (MODEL, TRAIN, TEST.rename(columns={"age": "years"}), {}, "test.csv: has no column 'age'.*'years'"),
         (ON_ARRAYS, TRAIN.assign(sbp=0.5), TEST, {}, "takes 3 unnamed features.* has 4: .*'sbp'"),
         (MODEL, TRAIN.assign(age="old"), TEST.assign(age="old"), {}, "column 'age' holds text"),
         (MODEL, TRAIN.assign(age="7 years"), TEST.assign(age="7 years"), {}, "keep only the number"),
-        (MODEL, TRAIN, TEST, {"label": "age"}, "classes, and the audit is for two; check --label"),
+        (MODEL, TRAIN, TEST, {"label": "age"}, "classes, and the model has 2; check --label"),
         (MODEL, *relabelled(WORDS), {}, "'died', 'survived'; name one with --positive"),
         (MODEL, TRAIN, TEST, {"positive": "yes"}, "not 'yes'"),
         (MODEL, TRAIN, TEST, {"fixed": ["age,sex"]}, "--fixed names 'sex'"),

@@ -102,9 +102,13 @@ class AuditTask(Task):
             str(model.takes_frames),
         ]
         if cause := _failure_of(shlex.join(words), sandbox, controls):
+            fix = "name an image that has its libraries with --image, or audit it with `sps`"
+            if "'sps_reference" in cause:
+                # No image may have this package, which holds the answer.
+                cause, fix = "it is an ONNX model", "audit it with `sps`, or give the model that it came from"
             raise EngineError(
                 f"the model does not load in the {sandbox.name} sandbox ({cause}), so nothing was spent; "
-                "name an image that has its libraries with --image"
+                f"{fix}"
             )
 
     def mask(self, submission: str) -> str:

@@ -1,0 +1,55 @@
+"""Finding the estimators inside a model."""
+
+from collections.abc import Callable, Iterator
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+
+THRESHOLDED = (FixedThresholdClassifier, TunedThresholdClassifierCV)
+
+
+def library_of(part: Any) -> str:
+    return type(part).__module__.partition(".")[0]
+
+
+def every_part(model: Any, skip: Callable[[Any], bool] = lambda part: False) -> Iterator[Any]:
+    """Each object in the model once, fitted or not, without those that `skip` picks and all inside them."""
+    seen, waiting = set(), [model]
+    while waiting:
+        part = waiting.pop()
+        if id(part) in seen or isinstance(part, type | ModuleType | FunctionType) or skip(part):
+            continue
+        seen.add(id(part))
+        if isinstance(part, dict):
+            waiting += part.values()
+        elif isinstance(part, list | tuple):
+            waiting += part
+        elif isinstance(part, np.ndarray):
+            waiting += part.flat if part.dtype == object else ()
+        elif hasattr(part, "__dict__") and library_of(part) != "pandas":
+            yield part
+            waiting += vars(part).values()
+
+
+def inner_models(part: Any) -> list[Any]:
+    """The fitted models to which a wrapper hands its rows unchanged."""
+    if isinstance(part, FrozenEstimator):
+        return [part.estimator]
+    if isinstance(part, THRESHOLDED):
+        return [getattr(part, "estimator_", part.estimator)]
+    if hasattr(part, "calibrated_classifiers_"):
+        return [getattr(fold, "estimator", None) for fold in part.calibrated_classifiers_]
+    if hasattr(part, "named_estimators_"):
+        return [inner for inner in part.named_estimators_.values() if not isinstance(inner, str)]
+    if hasattr(part, "best_estimator_"):
+        return [part.best_estimator_]
+    return []
+
+
+def working_steps(pipeline: Pipeline) -> list[Any]:
+    """Its steps, less those that are switched off."""
+    return [step for _, step in pipeline.steps if not isinstance(step, str | None)]
