@@ -81,7 +81,7 @@ def _look_in_trees(part: Any, columns: Columns, train: pd.DataFrame, found: Code
         typed = lightgbm_models.typed_levels(
             part, [None if name is None else train[name] for name in columns]
         )
-        levels = {at: [] for at in lightgbm_models.categorical_positions(part)} | typed
+        levels: dict[int, list[Any]] = {at: [] for at in lightgbm_models.categorical_positions(part)} | typed
         found.levels |= {names[at]: known for at, known in levels.items() if at in names}
         found.typed += [names[at] for at in typed if at in names]
         found.lenient += [names[at] for at in typed if at in names]

@@ -31,6 +31,8 @@ _TRUSTED = frozenset(
         "xgboost.sklearn.XGBClassifier",
     }
 )
+# A module of these is missing because versions differ. scikit-learn has had one named just _loss.
+_MOVED = ("sklearn.", "scipy.", "numpy.", "_loss")
 _TABLES = (".csv", ".tsv", ".xls", ".xlsx", ".parquet")
 _PROBABILISTIC = ("binary:logistic", "multi:softprob")
 
@@ -59,8 +61,7 @@ def load_model(path: Path, trust: Collection[str] = ()) -> Loaded:
 def _cause(error: Exception, path: Path) -> str:
     if isinstance(error, SpsError):
         return str(error)
-    # Some of scikit-learn's compiled modules have gone by bare names, such as _loss.
-    if isinstance(error, ModuleNotFoundError) and not (error.name or "").startswith(("sklearn", "_loss")):
+    if isinstance(error, ModuleNotFoundError) and not (error.name or "").startswith(_MOVED):
         return str(extras.missing(error.name or ""))
     if path.suffix.lower() in _TABLES:
         return "it is a table; --model-file takes the fitted classifier, as pickle or joblib saved it"

@@ -3,9 +3,6 @@
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper, numpy_helper
-from skl2onnx import to_onnx
-from skl2onnx.common.data_types import FloatTensorType
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -14,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from sps_reference import SpsError
+from tests.sps_reference.onnx_network import network
 from tests.sps_reference.own_models import MIXED, NUMBERS, agents_risks, assert_same_risks, auditor, cohort
 
 TRAIN, TEST = cohort()
@@ -30,6 +28,11 @@ def audit(tmp_path, monkeypatch):
         return run(None, train, test, model_file=tmp_path / "graph.pkl", **options)
 
     return audit
+
+
+def to_onnx(*given, **options):
+    # It lags behind scikit-learn, and cannot be imported beside the newest.
+    return pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx(*given, **options)
 
 
 def own_risks(graph, feed, label=1, column=1):
@@ -87,18 +90,6 @@ def test_three_classes(audit):
     assert_same_risks(audit(graph, train, test, positive=7), own_risks(graph, {"X": GIVEN}, 7))
 
 
-def network(last):
-    """As PyTorch exports one: a batch of one row, and one number for it."""
-    graph = helper.make_graph(
-        [helper.make_node("MatMul", ["x", "w"], ["z"]), helper.make_node(last, ["z"], ["y"])],
-        "network",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 3])],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 1])],
-        [numpy_helper.from_array(np.array([[2], [-1], [1]], np.float32), "w")],
-    )
-    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 15)])
-
-
 def test_a_network_with_one_output_and_a_batch_of_one(audit):
     graph = network("Sigmoid")
     expected = [own_risks(graph, {"x": row[None]}, column=0)[0] for row in GIVEN]
@@ -108,8 +99,9 @@ def test_a_network_with_one_output_and_a_batch_of_one(audit):
 def test_a_graph_that_cannot_be_audited_is_explained(audit):
     with pytest.raises(SpsError, match="not from 0 to 1"):
         audit(network("Identity"))
+    graph = network("Sigmoid")
+    graph.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "any"
+    with pytest.raises(SpsError, match="stated number of columns"):
+        audit(graph)
     with pytest.raises(SpsError, match="regressor"):
         audit(to_onnx(LinearRegression().fit(ROWS, TRAIN.died), ROWS[:1]))
-    model = LogisticRegression().fit(ROWS, TRAIN.died)
-    with pytest.raises(SpsError, match="stated number of columns"):
-        audit(to_onnx(model, initial_types=[("X", FloatTensorType([None, None]))]))
