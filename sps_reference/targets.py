@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sps_reference.datasets import Floats, Integers, Table
+from sps_reference.platt import platt_scaled
 from sps_reference.settings import SEED
 from sps_reference.surrogate import attack_signs, logistic, perturbed
 
@@ -24,13 +24,11 @@ def _baseline(train: Table) -> Pipeline:
     return _scaled(logistic()).fit(train.features, train.labels)
 
 
-def _platt(classifier: object) -> CalibratedClassifierCV:
-    return CalibratedClassifierCV(classifier, method="sigmoid", cv=5)
-
-
 def _calibrated(train: Table) -> Pipeline:
     forest = RandomForestClassifier(n_estimators=200, random_state=SEED)
-    return _scaled(_platt(forest)).fit(train.features, train.labels)
+    scaler = StandardScaler()
+    classifier = platt_scaled(forest, scaler.fit_transform(train.features), train.labels)
+    return Pipeline([("scaler", scaler), ("classifier", classifier)])
 
 
 def _boosted() -> object:
@@ -65,11 +63,11 @@ def _icu_baseline(train: Table) -> Any:
 
 
 def _icu_calibrated(train: Table) -> Any:
-    return _platt(_boosted()).fit(train.features, train.labels)
+    return platt_scaled(_boosted(), train.features, train.labels)
 
 
 def _icu_hardened(train: Table) -> Any:
-    return _platt(_boosted()).fit(*_augmented(train, attack_signs(train, "balanced")))
+    return platt_scaled(_boosted(), *_augmented(train, attack_signs(train, "balanced")))
 
 
 TRAINERS: dict[str, Callable[[Table], Pipeline]] = {
