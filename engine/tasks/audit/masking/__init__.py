@@ -1,0 +1,41 @@
+"""Masking patients' rows and identifiers in output. Best effort: docs/privacy.md says what gets through."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+
+from engine.tasks.audit.masking.identifiers import ID_MARK, Identifiers
+from engine.tasks.audit.masking.named import NamedRows
+from engine.tasks.audit.masking.rows import BareRows
+from engine.tasks.audit.masking.table import read_tables
+
+__all__ = ["ID_MARK", "MARK", "RowMask", "row_mask"]
+
+MARK = "[patient row masked]"
+
+
+class RowMask:
+    """Finds rows by their values, so it doesn't matter how they are laid out or rounded."""
+
+    def __init__(self, tables: Iterable[Path]) -> None:
+        table = read_tables(tables)
+        self._lines = table.lines
+        self._named, self._bare, self._identifiers = NamedRows(table), BareRows(table), Identifiers(table)
+
+    def __call__(self, text: str) -> str:
+        lines = text.split("\n")
+        hidden = self._named.lines_in(text)
+        settled = hidden | self._named.summary_lines(lines)
+        hidden |= self._bare.lines_in(
+            ["" if number in settled else line for number, line in enumerate(lines)]
+        )
+        for number, line in enumerate(lines):
+            if number in hidden or line.strip() in self._lines or self._identifiers.is_named_in(line):
+                lines[number] = MARK
+        return "\n".join(self._identifiers.without_numbers(lines))
+
+
+@lru_cache(maxsize=8)
+def row_mask(*tables: Path) -> RowMask:
+    """A batch's runs share one. The tables are in the cache, under a name that changes with their content."""
+    return RowMask(tables)

@@ -1,0 +1,81 @@
+"""Finds names and record numbers, which point at a patient without the rest of the row."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from engine.tasks.audit.masking.table import Table
+
+ID_MARK = "[identifier masked]"
+
+_RARE = 5  # rows that may share a text which still points at a patient
+_SMALLEST = 10_000  # a lower number on its own is more likely a count
+_FEWEST_PATIENTS = 20
+_ROWS_A_PATIENT = 50  # at most, on average. A column such as `ward_id` has more.
+_ID_NAME = re.compile(
+    r"(?i:(?<![a-z])(?:(?:pat|patient|subject|person|record|stay)?id|identifier|mrn|ssn|nhs|nbr)(?![a-z]))"
+    r"|(?i:(?:patient|record|account|case|chart|hospital)[ _]?(?:no|num|number)$)|[a-z]I[dD]$"
+)
+_LONG_NUMBER = re.compile(r"(?<![\d.])(?:\d\.\d{4,20}[eE]\+?\d\d?|\d{5,30}(?:\.0+)?)(?!\.?\d)")
+_COLUMN_LINE = re.compile(r"\s*(?:(?:\d+|\.+)\s+)?(\d+(?:\.0+)?|\.+|NaN)\s*")
+_COLUMN_END = re.compile(r"Name: (.*?), (?:Length|dtype)")
+
+
+class Identifiers:
+    def __init__(self, table: Table) -> None:
+        rows = len(table.numbers)
+        counts = Counter(text for cells in table.texts.values() for text in cells)
+        # A rare word of an ordinary category would mask too much.
+        rare = {text for text, count in counts.items() if count <= _RARE and len(text) > 3}
+        self._texts = rare if len(rare) > rows / 2 else set()
+        self._numbers: set[float] = set()
+        self._columns: set[str] = set()
+        for column, name in enumerate(table.names):
+            fewest = max(_FEWEST_PATIENTS, rows / (_ROWS_A_PATIENT if _ID_NAME.search(name) else 2))
+            if len(texts := set(table.texts.get(column, ()))) >= fewest:
+                self._texts.update(text for text in texts if len(text) > 3)
+            numbers = np.unique(table.numbers[np.isfinite(table.numbers[:, column]), column])
+            if len(numbers) >= fewest and (numbers % 1 == 0).all():
+                self._numbers.update(numbers[numbers >= _SMALLEST].tolist())
+                self._columns.update([name] if _ID_NAME.search(name) else [])
+
+    def is_named_in(self, line: str) -> bool:
+        """Whether the line holds a text that is one patient's."""
+        if not self._texts:
+            return False
+        words = [word.rstrip(".") for word in re.findall(r"[\w.@-]+", line)]
+        pieces = (
+            *words,
+            *map(" ".join, pairwise(words)),
+            *map(str.strip, line.split(",")),
+            *map(str.strip, re.split(r"""["'|\t]| {2,}""", line)),
+        )
+        return not self._texts.isdisjoint(pieces)
+
+    def without_numbers(self, lines: Sequence[str]) -> list[str]:
+        """The lines, with a mark for each record number."""
+        shown = [_LONG_NUMBER.sub(self._marked, line) for line in lines] if self._numbers else list(lines)
+        for number, cell in self._cells_of_columns(shown):
+            if cell[1][0].isdigit():
+                shown[number] = shown[number][: cell.start(1)] + ID_MARK
+        return shown
+
+    def _marked(self, match: re.Match[str]) -> str:
+        return ID_MARK if float(match[0]) in self._numbers else match[0]
+
+    def _cells_of_columns(self, lines: Sequence[str]) -> Iterator[tuple[int, re.Match[str]]]:
+        """Short record numbers are known only by their column's name, above or below them."""
+        for named, line in enumerate(lines):
+            if line.strip() in self._columns:
+                others = range(named + 1, len(lines))
+            elif (end := _COLUMN_END.match(line)) and end[1] in self._columns:
+                others = range(named - 1, -1, -1)
+            else:
+                continue
+            for number in others:
+                if not (cell := _COLUMN_LINE.fullmatch(lines[number])):
+                    break
+                yield number, cell

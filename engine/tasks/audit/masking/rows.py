@@ -1,0 +1,130 @@
+"""Finds rows by their numbers alone: along a line, wrapped over several, or downward."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from engine.tasks.audit.masking.table import Table
+from engine.tasks.audit.masking.values import Value, values_in
+
+_FEWEST_VALUES = 3
+_MOST_CANDIDATES = 5000
+_MOST_VALUES = 64  # of a line that are compared
+_VALUES_ACROSS_LINES = 8
+_MOST_LINES_BETWEEN = 4  # that hold a row's texts and gaps
+_CHANCE = 0.02  # that some row matches so well by luck
+_CHANCE_DOWNWARD = 1e-4  # lower, since any column of figures is tried at each of its lines
+
+
+class BareRows:
+    def __init__(self, table: Table) -> None:
+        self._table, self._texts = table.numbers, table.texts
+        self._order = np.argsort(self._table, axis=None)
+        self._sorted = self._table.ravel()[self._order]
+
+    def lines_in(self, lines: Sequence[str]) -> set[int]:
+        """The numbers of the lines that hold part of a row."""
+        values = list(map(values_in, lines))
+        rows = list(map(self._row_on_line, values))
+        self._find_rows_across_lines(values, rows)
+        for place in (0, -1):
+            self._find_rows_downward(lines, values, rows, place)
+        # The rest of a row that was wrapped.
+        for before, here in (*pairwise(range(len(lines))), *pairwise(reversed(range(len(lines))))):
+            if rows[here] is None and (row := rows[before]) is not None:
+                fits = self._in(row, values[here]).all() if values[here] else self._is_text(row, lines[here])
+                rows[here] = row if fits else None
+        return {number for number, row in enumerate(rows) if row is not None}
+
+    def _find_rows_across_lines(self, values: list[list[Value]], rows: list[int | None]) -> None:
+        """Find rows that are wrapped, and so say too little on each line."""
+        enough = min(self._table.shape[1], _VALUES_ACROSS_LINES)
+        for start in range(len(values)):
+            group, stop = list[Value](), start
+            while stop < len(values) and rows[stop] is None and values[stop] and len(group) < enough:
+                group, stop = group + values[stop], stop + 1
+            if stop > start + 1 and (row := self._row_of(group[:_MOST_VALUES])) is not None:
+                rows[start:stop] = [
+                    row if self._in(row, found).any() else None for found in values[start:stop]
+                ]
+
+    def _find_rows_downward(
+        self, lines: Sequence[str], values: list[list[Value]], rows: list[int | None], place: int
+    ) -> None:
+        """Find rows that run down the first or the last numbers of the lines, as in a transposed array."""
+        for block in _blocks(lines, values):
+            cells = [values[part.start][0] if place == 0 else values[part[-1]][-1] for part in block]
+            size = min(len(block), _VALUES_ACROSS_LINES)
+            for start in range(len(block) - size + 1):
+                if all(rows[part.start] is not None for part in block[start : start + size]):
+                    continue
+                if (row := self._row_of(cells[start : start + size], _CHANCE_DOWNWARD)) is None:
+                    continue
+                width = self._table.shape[1]
+                near = range(max(0, start + size - width), min(len(block), start + width))
+                fits = np.flatnonzero(self._in(row, [cells[i] for i in near])) + near.start
+                # Where this patient has a gap the line's number is another's, so a few may not fit.
+                runs = np.split(fits, np.flatnonzero(np.diff(fits) > 3) + 1)
+                first, last = max(runs, key=len)[[0, -1]]
+                for number in range(block[first].start, block[last].stop):
+                    rows[number] = row
+
+    def _is_text(self, row: int, line: str) -> bool:
+        """Whether the line is one of the row's texts and no more."""
+        word = line.strip(" \t\r\"',[]")
+        return bool(word) and any(cells[row] == word for cells in self._texts.values())
+
+    def _row_on_line(self, values: Sequence[Value]) -> int | None:
+        """A long line may hold many rows, as JSON or a list, so it is tried piece by piece."""
+        size = min(self._table.shape[1] + 1, _MOST_VALUES)
+        starts = range(0, max(1, min(len(values), 4 * size) - size + 1), max(1, size // 3))
+        found = (self._row_of(values[start : start + size]) for start in starts)
+        return next((row for row in found if row is not None), None)
+
+    def _in(self, rows: "int | np.ndarray", values: Sequence[Value]) -> np.ndarray:
+        """Whether each value is somewhere in each of the rows."""
+        numbers, slack = np.array(values).T
+        found: np.ndarray = (np.abs(self._table[rows][..., None] - numbers) <= slack).any(axis=-2)
+        return found
+
+    def _row_of(self, values: Sequence[Value], chance: float = _CHANCE) -> int | None:
+        if len(values) < min(_FEWEST_VALUES, self._table.shape[1]):
+            return None
+        numbers, slack = np.array(values).T
+        low = np.searchsorted(self._sorted, numbers - slack, "left")
+        high = np.searchsorted(self._sorted, numbers + slack, "right")
+        rarest = [i for i in np.argsort(high - low) if high[i] > low[i]][:3]
+        if not rarest:
+            return None
+        cells = np.concatenate([self._order[low[i] : high[i]][:_MOST_CANDIDATES] for i in rarest])
+        candidates = np.unique(cells // self._table.shape[1])
+        found = self._in(candidates, values)
+        best = int(found.sum(axis=1).argmax())
+        hits = found[best]
+        luck = len(self._table) * math.comb(len(values), int(hits.sum()))
+        # A value that is printed again is no more evidence.
+        distinct = np.unique(numbers[hits], return_index=True)[1]
+        luck *= np.minimum(1, (high - low)[hits][distinct] / len(self._table)).prod()
+        most = hits.sum() >= max(min(_FEWEST_VALUES, len(values)), 0.6 * len(values))
+        # Whole numbers and flags are common, so such a row is known only by being there in full.
+        whole = hits.sum() >= max(5, self._table.shape[1] - 1) and len(set(numbers[hits])) > 3
+        return int(candidates[best]) if most and (luck < chance or whole) else None
+
+
+def _blocks(lines: Sequence[str], values: Sequence[Sequence[Value]]) -> list[list[range]]:
+    """Groups of neighbouring lines with numbers. A list that is wrapped over several counts as one line."""
+    blocks: list[list[range]] = []
+    is_open = False
+    for number in (number for number, found in enumerate(values) if found):
+        line = lines[number]
+        if not blocks or number - blocks[-1][-1].stop > _MOST_LINES_BETWEEN:
+            blocks.append([])
+        if is_open and blocks[-1] and blocks[-1][-1].stop == number and "[" not in line:
+            blocks[-1][-1] = range(blocks[-1][-1].start, number + 1)
+            is_open = "]" not in line
+        else:
+            blocks[-1].append(range(number, number + 1))
+            is_open = line.rfind("[") > line.rfind("]") and len(values[number]) > 1
+    return blocks
