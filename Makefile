@@ -18,7 +18,8 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs uv. Run it after changing the dependencies in pyproject.toml.
+# Needs uv. Run it after changing the dependencies in pyproject.toml. It keeps the pins that are there.
+# xgboost stays at 3.2 on every Python: 3.4 bins features differently, and so trains other variants.
 pins:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file constraints.txt

@@ -1,10 +1,7 @@
 """The checks of the three WDBC models, against figures that were measured apart from this code."""
 
-import pytest
+from sps_reference.variants import prepare
 
-from sps_reference.variants import library_versions, prepare
-
-KNOWN_VERSIONS = {"scikit-learn": "1.9.1", "xgboost": "3.2.0"}
 VARIANTS = ("baseline", "calibrated", "hardened")
 # Check, figure, decimals, and a value for each variant.
 TABLE = [
@@ -17,11 +14,6 @@ TABLE = [
     ("ece-weights", "ece", 4, [0.0302, 0.0513, 0.0370]),
     ("ece-weights", "ece_as_scored", 4, [0.0315, 0.0501, 0.0337]),
 ]
-
-pytestmark = pytest.mark.skipif(
-    not KNOWN_VERSIONS.items() <= library_versions().items(),
-    reason=f"these values are known only for {KNOWN_VERSIONS}",
-)
 
 
 def test_known_figures():

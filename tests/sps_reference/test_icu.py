@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from xgboost import XGBClassifier
@@ -13,6 +12,7 @@ from sps_reference.icu import FEATURES, LABEL, MIMIC_VARIANTS, SYNTHETIC_VARIANT
 from sps_reference.icu.build import write_variant
 from sps_reference.icu.cohort import cohort
 from sps_reference.icu.extract import read_extract
+from sps_reference.platt import platt_scaled
 from sps_reference.published import PUBLISHED
 from sps_reference.variants import prepare
 
@@ -85,7 +85,7 @@ def test_the_models_follow_the_method(tmp_path, name):
     if name != "baseline_lr":
         shape = {"n_estimators": 300, "max_depth": 4, "subsample": 0.8, "colsample_bytree": 0.8}
         boosted = XGBClassifier(**shape, learning_rate=0.05, reg_alpha=0.1, random_state=42, n_jobs=1)
-        expected = CalibratedClassifierCV(boosted, cv=5).fit(x, y)
+        expected = platt_scaled(boosted, x, y)
     file = write_variant(f"mimic_{name.split('_')[0]}", extract(tmp_path), tmp_path, ignore)[2]
     assert file.name == f"mimic_{name}_model.pkl"
     found = pickle.loads(file.read_bytes()).predict_proba(TEST.features)

@@ -7,12 +7,12 @@ from sps_reference import Reference, SpsError, reference_for
 from sps_reference.audit import MEASURES
 from sps_reference.components import boundary, calibration, fgsm
 from sps_reference.datasets import Table
+from sps_reference.icu.cohort import cohort
 from sps_reference.settings import Settings
 from sps_reference.subject import Subject
-from sps_reference.variants import library_versions, prepare
+from sps_reference.targets import ICU_TRAINERS
+from sps_reference.variants import prepare
 from tests.sps_reference import row_by_row
-
-KNOWN_VERSIONS = {"scikit-learn": "1.9.1", "xgboost": "3.2.0"}
 
 
 class Rule:
@@ -34,10 +34,6 @@ def one_feature(values, labels=None):
     return np.array(values, dtype=float)[:, None], np.array(labels or [0] * len(values))
 
 
-@pytest.mark.skipif(
-    not KNOWN_VERSIONS.items() <= library_versions().items(),
-    reason=f"these values are known only for {KNOWN_VERSIONS}",
-)
 @pytest.mark.parametrize(
     ("variant", "sps", "components", "verdict"),
     [
@@ -47,8 +43,18 @@ def one_feature(values, labels=None):
     ],
 )
 def test_known_values(variant, sps, components, verdict):
+    """They hold for the pinned libraries on every Python, so a new pin that moves them must fail here."""
     found = reference_for(variant)
     assert (found.sps, list(found.components.values()), found.verdict) == (sps, components, verdict)
+
+
+@pytest.mark.parametrize(
+    ("kind", "total"), [("baseline", 37.6073), ("calibrated", 9.9629), ("hardened", 7.8808)]
+)
+def test_known_risks_of_the_icu_models(kind, total):
+    train, test = cohort(400)
+    risks = ICU_TRAINERS[kind](train).predict_proba(test.features)[:, 1]
+    assert risks.sum() == pytest.approx(total, abs=1e-3)
 
 
 @pytest.mark.parametrize("variant", ["baseline", "hardened"])
