@@ -13,6 +13,7 @@ from engine.sandboxes import bubblewrap, local
 from engine.sandboxes.docker import container, images
 from engine.sandboxes.docker.client import connect, explained
 from engine.spec import RunSpec
+from sps_reference import cache
 
 KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 _ANY_RUN = RunSpec(model="", variant="")
@@ -40,7 +41,7 @@ class Report:
 
 def examine() -> Report:
     """Also clears what dead runs have left behind."""
-    cleared = local.clear_leftovers()
+    cleared = local.clear_leftovers() + [str(folder) for folder in cache.clear_leftovers()]
     with suppress(EngineError):  # its state below says why
         cleared += container.clear_leftovers()
     isolating = [_state("docker", _docker), _state("bubblewrap", _bubblewrap)]

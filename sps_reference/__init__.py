@@ -11,4 +11,4 @@ def reference_for(variant: str) -> Reference:
     """The reference of a built-in variant. First use trains its model in a subprocess, and caches it."""
     from sps_reference.variants import prepare
 
-    return prepare(variant).reference
+    return prepare(variant, with_files=False).reference

@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,11 +17,14 @@ from sps_reference.assessment.choices import choices_from, subgroups_from
 from sps_reference.assessment.running import assess
 from sps_reference.assessment.threshold import own_threshold
 from sps_reference.audit import audit, load_subject
+from sps_reference.cache import file_digest
 from sps_reference.cautions import cautions
 from sps_reference.checks import run_checks
 from sps_reference.datasets import wdbc, write_table
 from sps_reference.errors import SpsError
 from sps_reference.layout import Layout
+from sps_reference.lifeline import end_with_caller
+from sps_reference.model_code import recording
 from sps_reference.options import settings_from
 from sps_reference.own import files as own
 from sps_reference.request import CUSTOM, MODEL_FILES, Request
@@ -58,6 +62,8 @@ def build(request: Request, folder: Path, progress: Progress) -> None:
     more_details["assessment"] = msgspec.to_builtins(assessment)
     warnings += cautions(subject)
     result = written._asdict() | {
+        "hashes": {path.name: file_digest(path) for path in (*paths[1:], paths[0])},
+        "features": list(subject.train.columns),
         "settings": asdict(settings),
         "layout": asdict(replace(layout, fixed=subject.fixed)),
         "has_missing": any(bool(np.isnan(table.features).any()) for table in (subject.train, subject.test)),
@@ -107,8 +113,11 @@ def main() -> None:
     def send(kind: str, text: str) -> None:
         print(json.dumps([kind, text]), file=channel, flush=True)
 
+    request, folder = Request(**json.loads(sys.argv[1])), Path(sys.argv[2])
+    end_with_caller(folder)
     try:
-        build(Request(**json.loads(sys.argv[1])), Path(sys.argv[2]), lambda text: send("progress", text))
+        with recording(folder, request.paths()) if request.variant == CUSTOM else nullcontext():
+            build(request, folder, lambda text: send("progress", text))
     except SpsError as error:
         send("error", " ".join(str(error).split()))
         sys.exit(1)

@@ -36,6 +36,10 @@ class Request:
             for key, value in self.options.items()
         }
 
+    def paths(self) -> list[str]:
+        """The files and folders that the options name."""
+        return [value for key, value in self.options.items() if OPTIONS[key].kind == "path"]
+
 
 def is_variant_file(variant: str) -> bool:
     return variant.lower().endswith(".toml")

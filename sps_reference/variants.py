@@ -2,15 +2,20 @@
 
 import hashlib
 import json
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sps_reference.cache import cached_folder
+from sps_reference import model_code
+from sps_reference.cache import cached_folder, clear_leftovers, entries_folder, file_digest, is_intact
 from sps_reference.errors import SpsError
 from sps_reference.icu import HOW_TO_GET_ACCESS, MIMIC_VARIANTS
 from sps_reference.options import AUDIT_OPTIONS
@@ -28,13 +33,9 @@ __all__ = [
     "prepare",
 ]
 
-# Raise this with any change to the data, the models, the components, the checks or the result file.
-RECIPE_VERSION = 2
-# Or this, if the change touches only the user's own models.
-OWN_RECIPE_VERSION = 1
-
 VARIANTS: tuple[str, ...] = tuple(MODEL_FILES)
 RESULT_FILE = "result.json"
+_WITHOUT_ROWS = (RESULT_FILE, model_code.CODE_FILE)
 
 _DISTRIBUTIONS = {
     "numpy": ("numpy",),
@@ -51,6 +52,8 @@ class Prepared:
 
     name: str
     files: dict[str, Path]
+    hashes: dict[str, str]  # the files' SHA-256
+    features: list[str]
     model_file: str
     train_file: str
     test_file: str
@@ -80,32 +83,79 @@ class Prepared:
 
 
 def prepare(
-    variant: str, progress: Callable[[str], None] | None = None, options: Mapping[str, Any] | None = None
+    variant: str,
+    progress: Callable[[str], None] | None = None,
+    options: Mapping[str, Any] | None = None,
+    *,
+    with_files: bool = True,
 ) -> Prepared:
     """Fetch a variant from the cache, building it if need be. `progress` hears of slow work and warnings.
 
     `variant` is a built-in's name, the path of a .toml file, or "custom" for a model that `options` name.
+    Without `with_files`, `files` is empty, and only the result of a private variant is kept.
     """
     request = resolve(variant, options or {})
     if variant in MIMIC_VARIANTS and "data" not in request.options:
         raise SpsError(f"{variant} is not available: {HOW_TO_GET_ACCESS}")
     tell = progress or (lambda message: None)
+    clear_leftovers()
     libraries, inputs, private = library_versions(), request.fingerprint(), is_private(variant, options)
-    recipe = [RECIPE_VERSION, OWN_RECIPE_VERSION] if request.variant == CUSTOM else RECIPE_VERSION
-    key = hashlib.sha256(json.dumps([recipe, libraries, inputs], sort_keys=True).encode())
+    own = request.variant == CUSTOM
+    key = [recipe(), libraries, inputs, os.environ.get("PYTHONPATH") if own else None]
+    name = f"{request.variant}-{hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:16]}"
+
+    def is_current(folder: Path) -> bool:
+        return not own or model_code.is_unchanged(folder)
 
     def build(folder: Path) -> None:
-        verb = "Loading" if request.variant == CUSTOM else "Training"
+        verb = "Loading" if own else "Training"
         tell(f"{verb} the {request.name} model and computing its reference (first use only).")
         _build_in_subprocess(request, folder, tell, private)
         if request.fingerprint() != inputs:
             raise SpsError("the model or its data changed during the audit; try again")
+        if own:
+            model_code.seal(folder)
 
-    folder = cached_folder(f"{request.variant}-{key.hexdigest()[:16]}", build, tell)
+    def build_result(folder: Path) -> None:
+        if not _copy_result(entries_folder() / name, folder, is_current):
+            build(folder)
+            _remove_rows(folder)
+
+    if private and not with_files:
+        folder = cached_folder(f"result-{name}", build_result, tell, is_current)
+    else:
+        folder = cached_folder(name, build, tell, is_current, hold=private)
     prepared = _read_entry(folder, request, libraries, private)
     for warning in prepared.details.get("warnings", ()):
         tell(f"warning: {warning}")
-    return prepared
+    return prepared if with_files else replace(prepared, files={})
+
+
+@cache
+def recipe() -> str:
+    """A digest of this package's code, so that no entry outlives a change to how it is made."""
+    package = Path(__file__).parent
+    sources = sorted(filter(Path.is_file, package.rglob("*.py")))
+    digests = [(str(path.relative_to(package)), file_digest(path)) for path in sources]
+    return hashlib.sha256(json.dumps(digests).encode()).hexdigest()
+
+
+def _copy_result(entry: Path, folder: Path, is_current: Callable[[Path], bool]) -> bool:
+    """Take the result from a run's entry, if there is one."""
+    with suppress(FileNotFoundError):  # it is being cleared
+        if is_intact(entry) and is_current(entry):
+            for path in entry.iterdir():
+                if path.name in _WITHOUT_ROWS:
+                    shutil.copy(path, folder)
+            return is_intact(entry)
+    return False
+
+
+def _remove_rows(folder: Path) -> None:
+    # The model goes too: some hold their training rows.
+    for path in folder.iterdir():
+        if path.name not in _WITHOUT_ROWS:
+            path.unlink()
 
 
 def _read_entry(folder: Path, request: Request, libraries: dict[str, str], private: bool) -> Prepared:
@@ -150,9 +200,11 @@ def _build_in_subprocess(request: Request, folder: Path, tell: Callable[[str], N
         tempfile.TemporaryFile("w+", errors="replace") as log,
         subprocess.Popen(
             command,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,  # its lifeline
             stdout=subprocess.PIPE,
             stderr=log,
+            # A set is pickled in the order of its hashes, and a fork needs the same bytes again.
+            env=os.environ | {"PYTHONHASHSEED": "0"},
             umask=0o077 if private else -1,
         ) as child,
     ):
@@ -163,6 +215,7 @@ def _build_in_subprocess(request: Request, folder: Path, tell: Callable[[str], N
                 tell(text)
         except BaseException:
             child.kill()
+            child.wait()  # it must write no more once its folder is deleted
             raise
         if status := child.wait():
             log.seek(0)

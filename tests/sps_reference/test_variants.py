@@ -57,7 +57,7 @@ for path in sys.argv[1:]:
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("library_versions", lambda: {"scikit-learn": "0.1"}), ("RECIPE_VERSION", -1)]
+    ("name", "value"), [("library_versions", lambda: {"scikit-learn": "0.1"}), ("recipe", lambda: "other")]
 )
 def test_another_version_trains_again_and_a_failure_is_one_line(name, value, tmp_path, monkeypatch):
     prepare("baseline")

@@ -80,4 +80,4 @@ def reference_for(variant: str | None) -> dict[str, Any] | None:
         check_variant(variant)
     except SpsError as error:
         raise click.BadParameter(str(error), param_hint="--variant") from None
-    return prepare(variant, output.note).reference.to_json()
+    return prepare(variant, output.note, with_files=False).reference.to_json()

@@ -36,7 +36,7 @@ def command(file: str, as_json: bool, **options: Any) -> None:
     target, target_settings = target_options.pop_target(options)
     text = _read(file)
     with stage_bar() as progress:
-        prepared = prepare(str(target), progress, target_settings)
+        prepared = prepare(str(target), progress, target_settings, with_files=False)
     variant, reference = prepared.name, prepared.reference
     result = grade(text, reference)
     if as_json:

@@ -15,7 +15,7 @@ _SECTIONS = {
     "Read runs": ("replay", "show", "search", "diff", "watch", "export"),
     "Run agents": ("demo", "run", "fork", "resume", "batch", "task", "doctor"),
     "Label and summarise": ("tag", "annotate", "agreement", "labels", "report", "study"),
-    "Audit a model": ("sps", "grade"),
+    "Audit a model": ("sps", "grade", "cache"),
 }
 
 

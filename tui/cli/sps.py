@@ -70,7 +70,7 @@ def command(
     if html is not None and Path(html).exists():
         raise output.CommandError(f"{html} exists, and is never overwritten; choose another name")
     with stage_bar() as progress:
-        prepared = prepare(str(variant), progress, own)
+        prepared = prepare(str(variant), progress, own, with_files=False)
     published = PUBLISHED.get(prepared.name) if prepared.standard else None
     report = Report.read(prepared.name, prepared.reference, prepared.checks, prepared.details, published)
 

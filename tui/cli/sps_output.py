@@ -1,6 +1,5 @@
 """The three forms of what `sps` found: text, JSON and a page."""
 
-import csv
 import shutil
 import sys
 from collections.abc import Iterator
@@ -9,7 +8,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sps_reference.cache import file_digest
 from sps_reference.checks.report import Report
 from sps_reference.options import OPTIONS, flag
 from sps_reference.request import CUSTOM, Request
@@ -60,11 +58,11 @@ def write_page(report: Report, prepared: Prepared, path: Path, request: Request)
 
     settings = {name.replace("_", " "): value for name, value in asdict(prepared.settings).items()}
     columns = {"label": [prepared.label], "fixed": prepared.fixed, "categorical": prepared.categorical}
-    columns["features, in order"] = _features(prepared)
+    columns["features, in order"] = prepared.features
     records: dict[str, dict[str, Any]] = {
         "Settings": settings | {role: ", ".join(names) for role, names in columns.items() if names},
         "Library versions": {"clinsec-tui": version("clinsec-tui")} | prepared.libraries,
-        "SHA-256 of the audited copies": {name: file_digest(file) for name, file in prepared.files.items()},
+        "SHA-256 of the audited copies": prepared.hashes,
     }
     if given := dict(_given_files(request)):
         records["SHA-256 of the files as given"] = given
@@ -75,11 +73,6 @@ def write_page(report: Report, prepared: Prepared, path: Path, request: Request)
     write_new_file(path, sps_page(report, records, about))
     sys.stdout.flush()
     output.note(f"Wrote {path}")
-
-
-def _features(prepared: Prepared) -> list[str]:
-    with prepared.files[prepared.train_file].open(encoding="utf-8", newline="") as file:
-        return [name for name in next(csv.reader(file)) if name != prepared.label]
 
 
 def _given_files(request: Request) -> Iterator[tuple[str, str]]:

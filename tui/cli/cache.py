@@ -1,0 +1,46 @@
+"""`clinsec-tui cache`: the copies of private data that runs have kept."""
+
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from sps_reference.cache import clear_leftovers, remove_entry
+from sps_reference.copies import Copy, private_copies
+from trajectories.text import one_line
+from tui.cli import arguments, output
+
+
+@click.command()
+@click.option("--clear", is_flag=True, help="Delete the copies, except those in use.")
+@arguments.as_json
+def command(clear: bool, as_json: bool) -> None:
+    """List or clear the cached copies of your tables and models.
+
+    A run on private data keeps one, and makes it again from your files when it is gone. A copy that a run
+    or a batch is using stays, and --clear then exits with 1.
+
+    \b
+    Examples:
+      clinsec-tui cache
+      clinsec-tui cache --clear
+    """
+    clear_leftovers()
+    copies = private_copies()
+    removed = [copy for copy in copies if clear and remove_entry(Path(copy.path))]
+    kept = [copy for copy in copies if copy not in removed]
+    if as_json:
+        output.say_json({"copies": list(map(asdict, kept)), "removed": list(map(asdict, removed))})
+    elif copies:
+        rows = [_row(copy, "removed" if copy in removed else "in use" * copy.in_use) for copy in copies]
+        output.say_table([("made", "label", "MB", "folder", ""), *rows], right={2})
+    else:
+        output.say("The cache holds no copy of private data.")
+    if clear and kept:
+        raise output.CommandError("copies in use were kept; clear again when their runs have ended")
+
+
+def _row(copy: Copy, state: str) -> tuple[str, ...]:
+    made = f"{datetime.fromisoformat(copy.made).astimezone():%Y-%m-%d %H:%M}"
+    return made, one_line(copy.label or "–", 40), f"{copy.bytes / 1e6:.1f}", one_line(copy.path, 4096), state
