@@ -96,7 +96,10 @@ class BareRows:
         low = np.searchsorted(self._sorted, numbers - slack, "left")
         high = np.searchsorted(self._sorted, numbers + slack, "right")
         rarest = [i for i in np.argsort(high - low) if high[i] > low[i]][:3]
-        if not rarest:
+        # Even if one row held them all, so few and so common values could not show it.
+        distinct = np.unique(numbers, return_index=True)[1]
+        shares = np.minimum(1, (high - low)[distinct] / len(self._table))
+        if not rarest or (len(distinct) <= 3 and len(self._table) * shares[shares > 0].prod() >= chance):
             return None
         cells = np.concatenate([self._order[low[i] : high[i]][:_MOST_CANDIDATES] for i in rarest])
         candidates = np.unique(cells // self._table.shape[1])
