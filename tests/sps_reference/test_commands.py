@@ -58,7 +58,7 @@ def test_gates_let_through_what_meets_them(cli):
 def test_other_settings_are_not_compared_with_published_values_and_no_result_stops_nothing(monkeypatch):
     unjudged = {"id": "no-skill", "passed": None, "value": None, "message": "No rows."}
     prepared = replace(prepare("baseline"), standard=False, checks=[unjudged])
-    monkeypatch.setattr(sps, "prepare", lambda *_: prepared)
+    monkeypatch.setattr(sps, "prepare", lambda *_, **__: prepared)
     done = CliRunner().invoke(sps.command, ["--variant", "baseline", "--fail-on", "no-skill"])
     assert (done.exit_code, "– no-skill  does not apply" in done.stdout) == (0, True)
     assert "no-skill has no result" in done.stderr
@@ -67,7 +67,7 @@ def test_other_settings_are_not_compared_with_published_values_and_no_result_sto
 
 def test_warnings_stay_in_sight_and_in_a_saved_report(monkeypatch):
     prepared = replace(prepare("baseline"), details={"warnings": ["swapped"]})
-    monkeypatch.setattr(sps, "prepare", lambda *_: prepared)
+    monkeypatch.setattr(sps, "prepare", lambda *_, **__: prepared)
     assert CliRunner().invoke(sps.command, ["--variant", "baseline"]).stdout.endswith("Warning: swapped\n")
 
 
