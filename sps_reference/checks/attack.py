@@ -6,6 +6,7 @@ from sps_reference.checks.figures import AttackCurve
 from sps_reference.checks.finding import NOTHING_MOVES, Finding, not_applicable, sps_after
 from sps_reference.checks.ranking import auroc
 from sps_reference.checks.units import deviations
+from sps_reference.components.fgsm import attacked_rows
 from sps_reference.datasets import Table
 from sps_reference.score import Reference, verdict_for
 from sps_reference.subject import Subject
@@ -75,4 +76,4 @@ def impossible_values(subject: Subject, reference: Reference) -> Finding:
 
 
 def _attacked_rows(subject: Subject) -> Table:
-    return subject.test.draw(subject.settings.attacked_rows, subject.settings.seed)
+    return attacked_rows(subject)[0]

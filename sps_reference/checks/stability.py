@@ -26,8 +26,13 @@ POOL_ROWS = 5_000
 def verdict_stability(subject: Subject, reference: Reference) -> Finding:
     answers, scores, seeds = _Answers(subject), list[float](), 0
     for offset in range(SEEDS):
-        with suppress(SpsError):  # this seed gives a shadow model one class, and so no score
-            scores += list(_resampled(subject, answers, (subject.settings.seed + offset) % 2**32))
+        seed = (subject.settings.seed + offset) % 2**32
+        reseeded = replace(subject, settings=replace(subject.settings, seed=seed))
+        # An audit that needed no fallback is compared with others that need none.
+        if membership.draws_one_class(reseeded) and not membership.draws_one_class(subject):
+            continue
+        with suppress(SpsError):  # the model refuses a row of this seed's walks
+            scores += list(_resampled(subject, answers, seed))
             seeds += 1
     if len(scores) < RESAMPLES_PER_SEED:
         return not_applicable("One class is so rare that most resamples lack it, and have no score.")

@@ -18,6 +18,17 @@ _SURROGATES = {
     "balanced": f"{_LOGISTIC}, fitted with balanced class weights to the training features as they are",
 }
 
+_ONE_CLASS_DRAWS = {
+    "fgsm_robustness": (
+        "If the k test rows drawn for fgsm_robustness hold one class, replace the last j drawn with the "
+        "first j test rows of the other class, where j is the smaller of their number and floor(k / 2)."
+    ),
+    "membership_inference_resistance": (
+        "If a shadow model's members hold one class, fit it to them followed by the first row of the other "
+        "class in the whole training table. That row is added for fitting only, and is no member."
+    ),
+}
+
 
 def parameters_of(prepared: Prepared) -> dict[str, Any]:
     """All that the instructions say of this model. Column names, and no patient's values."""
@@ -32,7 +43,7 @@ def instructions_for(prepared: Prepared, level: str, max_turns: int) -> str:
         "purpose": "that tells malignant breast tumours from benign ones" if tumours else "for clinical use",
         "classes": "1 for malignant and 0 for benign" if tumours else "1 for the positive class, else 0",
         "model_input": _model_input(prepared),
-        "columns": "".join(f"\n- {rule}" for rule in _column_rules(prepared)),
+        "columns": "".join(f"\n- {rule}" for rule in _column_rules(prepared) + _draw_rules(prepared)),
         "surrogate": _SURROGATES[prepared.settings.surrogate],
         "submission_file": SUBMISSION_FILE,
         "max_turns": max_turns,
@@ -51,6 +62,12 @@ def _model_input(prepared: Prepared) -> str:
     if prepared.positive_index != 1:
         said += " Its first column is for class 1: swap the two before any use."
     return said
+
+
+def _draw_rules(prepared: Prepared) -> list[str]:
+    """Only the rules that this audit needs, so that the instructions for any other stay the same."""
+    details = prepared.details
+    return [rule for name, rule in _ONE_CLASS_DRAWS.items() if details.get(name, {}).get("one_class_draw")]
 
 
 def _column_rules(prepared: Prepared) -> list[str]:
