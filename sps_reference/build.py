@@ -18,10 +18,11 @@ from sps_reference.assessment.running import assess
 from sps_reference.assessment.threshold import own_threshold
 from sps_reference.audit import audit, load_subject
 from sps_reference.cache import file_digest
-from sps_reference.cautions import cautions
 from sps_reference.checks import run_checks
 from sps_reference.datasets import wdbc, write_table
 from sps_reference.errors import SpsError
+from sps_reference.inputs.review import review
+from sps_reference.inputs.steps import read_given
 from sps_reference.layout import Layout
 from sps_reference.lifeline import end_with_caller
 from sps_reference.model_code import recording
@@ -54,13 +55,18 @@ def build(request: Request, folder: Path, progress: Progress) -> None:
     # Read back, so that the reference comes from the very bytes that the agent gets.
     paths = (folder / written.model_file, folder / written.train_file, folder / written.test_file)
     subject = load_subject(*paths, written.label, settings, layout)
+    inputs = None
+    if request.variant == CUSTOM:
+        given = read_given(*paths, written.label, layout)
+        inputs = review(subject, given, request.options.get("accept", ()), warnings)
+        warnings += inputs.warnings
     subject = _with_choices(subject, request, *paths[1:], written.label)
     choices = choices_from(request.options, subject)
     found = audit(subject, progress)
     checks, more_details = run_checks(subject, found, progress)
-    assessment = assess(subject, choices, progress, leads=request.variant == CUSTOM)
-    more_details["assessment"] = msgspec.to_builtins(assessment)
-    warnings += cautions(subject)
+    more_details["assessment"] = msgspec.to_builtins(assess(subject, choices, progress, inputs))
+    if inputs is not None:
+        more_details["inputs"] = asdict(inputs)
     result = written._asdict() | {
         "hashes": {path.name: file_digest(path) for path in (*paths[1:], paths[0])},
         "features": list(subject.train.columns),

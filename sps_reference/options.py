@@ -14,13 +14,14 @@ from sps_reference.settings import SURROGATES, Settings
 @dataclass(frozen=True)
 class Option:
     kind: Literal[
-        "path", "text", "value", "names", "whole", "number", "surrogate", "risk", "by column", "shadows"
+        "path", "text", "value", "names", "checks", "whole", "number", "surrogate", "risk", "by column", "shadows"
     ]
     metavar: str
     help: str
     least: int = 1
 
 
+INPUT_CHECKS = ("ids", "overlap", "blank", "units", "scaling", "order", "classes", "swapped", "seen", "train")
 MODEL_OPTIONS = {
     "model_file": Option(
         "path", "FILE", "Your classifier: pickle, joblib, skops or XGBoost. A pickle runs code."
@@ -32,6 +33,7 @@ MODEL_OPTIONS = {
     "positive_class": Option("value", "VALUE", "The model's own name for that class, if it differs."),
     "categorical": Option("names", "COLUMNS", "Columns whose numbers are category codes."),
     "trust": Option("names", "TYPES", "More types to trust in a skops file."),
+    "accept": Option("checks", "CHECKS", "Input checks whose error is to be a warning, such as units."),
 }
 AUDIT_OPTIONS = {
     "fixed": Option("names", "COLUMNS", "Columns that no attack may change, such as age."),
@@ -117,6 +119,10 @@ def _converted(option: Option, value: object, folder: Path) -> object:
             return [value]
         case "names" | "by column", list() | tuple() if all(isinstance(name, str) for name in value):
             return list(value)
+        case "checks", str() | list() | tuple():
+            names = split_names([value] if isinstance(value, str) else map(str, value))
+            if set(names) <= set(INPUT_CHECKS):
+                return sorted(names)
         case "whole", int() if not isinstance(value, bool) and option.least <= value <= _MOST:
             return value
         case "number", int() | float() if not isinstance(value, bool) and 0 < value <= sys.float_info.max:
@@ -128,6 +134,7 @@ def _converted(option: Option, value: object, folder: Path) -> object:
         "text": "a column's name",
         "value": "text, a number or a boolean",
         "names": "a list of names",
+        "checks": f"among {', '.join(INPUT_CHECKS)}",
         "whole": f"a whole number from {option.least} to {_MOST}",
         "number": "a number above 0",
         "risk": "a risk between 0 and 1",

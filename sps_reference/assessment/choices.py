@@ -14,9 +14,10 @@ from sps_reference.assessment.leaks import LEAST_ROWS
 from sps_reference.errors import SpsError
 from sps_reference.options import DEFAULT_BUDGET, DEFAULT_SHADOWS, split_names
 from sps_reference.own.classes import spelling
+from sps_reference.own.columns import labelled_table
+from sps_reference.own.names import find_name
 from sps_reference.own.wording import named
 from sps_reference.subject import Subject
-from sps_reference.tables import read_table
 
 _MOST_VALUES = 20
 _QUARTERS = ("lowest", "second", "third", "highest")
@@ -74,10 +75,9 @@ def _number(text: str, what: str, expected: str) -> float:
 
 
 def _column(wanted: str, columns: Collection[str], flag: str, among: str) -> str:
-    alike = [name for name in columns if name.casefold() == wanted.casefold()]
-    if wanted not in columns and len(alike) != 1:
+    if (name := find_name(wanted, columns, flag)) is None:
         raise SpsError(f"{flag} names {wanted!r}, which is not among {among}: {named(list(columns))}")
-    return wanted if wanted in columns else alike[0]
+    return name
 
 
 def subgroups_from(given: Sequence[str], train: Path, test: Path, label: str) -> dict[str, NDArray[np.bool_]]:
@@ -85,7 +85,7 @@ def subgroups_from(given: Sequence[str], train: Path, test: Path, label: str) ->
 
     The columns come from the tables as they were given, since the model need not take them.
     """
-    tables = {path: read_table(path, label) for path in (train, test)} if given else {}
+    tables = {path: labelled_table(path, label) for path in (train, test)} if given else {}
     groups: dict[str, NDArray[np.bool_]] = {}
     for wanted in split_names(given, list(tables[train].columns) if tables else ()):
         found = [

@@ -1,6 +1,6 @@
 """The four parts in turn, and the verdict that follows from them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from sps_reference.assessment.budgets import budgets_of
 from sps_reference.assessment.calibration import assess_calibration
@@ -10,6 +10,7 @@ from sps_reference.assessment.result import PARTS, Assessment, Part, verdict_of
 from sps_reference.assessment.robustness import assess_robustness
 from sps_reference.assessment.skill import assess_skill
 from sps_reference.checks.skill import performance_of
+from sps_reference.inputs.review import Inputs
 from sps_reference.subject import Subject
 
 
@@ -17,18 +18,15 @@ def assess(
     subject: Subject,
     choices: Choices,
     progress: Callable[[str], None] = lambda text: None,
-    *,
-    leads: bool = True,
-    shifted: bool = False,
-    confirmed: bool = True,
-    accepted: Sequence[str] = (),
+    inputs: Inputs | None = None,
 ) -> Assessment:
-    """The last three come from the checks of the input: see `assess_privacy`, and --accept."""
+    """`inputs` is the review of a user's model and tables. A built-in variant has none."""
 
     def begin(part: str) -> None:
         progress(f"Assessing {part} ({PARTS.index(part) + 1}/{len(PARTS)})")
 
     begin("privacy")
+    shifted, confirmed = (inputs.shifted, inputs.train_confirmed) if inputs else (False, True)
     privacy, leaks = assess_privacy(subject, choices.shadows, shifted=shifted, confirmed=confirmed)
     begin("robustness")
     budgets = budgets_of(subject, choices.budget, choices.errors, choices.ranges)
@@ -38,14 +36,14 @@ def assess(
     begin("skill")
     performance = performance_of(subject)
     parts = [privacy, robustness, calibration, assess_skill(subject, performance)]
-    if accepted:
-        finding = f"a check of the input was overruled with --accept {','.join(accepted)}"
+    if inputs and inputs.accepted:
+        finding = f"a check of the input was overruled with --accept {','.join(inputs.accepted)}"
         parts.insert(0, Part("input", "inconclusive", finding, "", "Input that looks broken cannot pass."))
     verdict, reason = verdict_of(parts)
     return Assessment(
         verdict=verdict,
         reason=reason,
-        leads=leads,
+        leads=inputs is not None,
         threshold=performance.threshold,
         parts=parts,
         leaks=leaks,

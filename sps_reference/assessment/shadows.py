@@ -6,6 +6,7 @@ model's confidence in its label is likelier under the shadows that had it than u
 
 import warnings
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,8 @@ def _stratified_half(labels: Integers, random: np.random.Generator) -> NDArray[n
 
 def _unfitted(model: Any, seed: int) -> Any:
     """Return the model's recipe, without a search or a threshold's tuning, which would be done again."""
+    if isinstance(model, SimpleNamespace):  # one class against the rest
+        return _unfitted(clone(model), seed)
     inner = getattr(model, "best_estimator_", None)
     if isinstance(model, FrozenEstimator) or type(model).__name__.endswith(
         ("ThresholdClassifier", "ClassifierCV")

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from sps_reference.errors import SpsError
+from sps_reference.inputs.whole import check_whole
 from sps_reference.layout import Layout
 from sps_reference.options import split_names
 from sps_reference.own import categories, refusals, versions
@@ -34,6 +35,8 @@ def write_files(options: Mapping[str, Any], folder: Path, warn: Callable[[str], 
 
     outcomes = {file: table[label] for file, table in whole.items()}
     labels, index = binary_labels(outcomes, model, options.get("positive"), options.get("positive_class"))
+    for warning in check_whole(whole, model, label, options.get("accept", ())):
+        warn(warning)
     tables, intake = feature_tables(whole, model, label, warn)
     train = tables[files[0]]
 

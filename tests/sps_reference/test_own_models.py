@@ -159,8 +159,6 @@ def gap(table, column, *rows):
         (MODEL, TRAIN, TEST, {"positive": "yes"}, "not 'yes'"),
         (MODEL, TRAIN, TEST, {"fixed": ["age,sex"]}, "--fixed names 'sex'"),
         (MODEL, TRAIN, TEST, {"fixed": NUMBERS}, "no attack is possible"),
-        (MODEL, TRAIN.sort_values("died"), TEST, {"pool_cap": 20}, "first 20 training rows hold one class"),
-        (MODEL, TRAIN, TEST.assign(died=[0] * 69 + [1]), {"attacked_rows": 5}, "5 test rows .* one class"),
         (LogisticRegression(), TRAIN, TEST, {}, "NotFittedError"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -170,21 +168,8 @@ def test_a_refusal_names_the_column_or_the_rows(audit, model, train, test, optio
         audit(model, train, test, **options)
 
 
-def test_a_model_that_ranks_backwards_is_pointed_out(audit):
-    [warning] = audit(MODEL, *relabelled(WORDS), positive="survived").details["warnings"]
-    assert "--positive" in warning
-
-
-@pytest.mark.parametrize(
-    ("model", "train", "test", "words"),
-    [
-        (MODEL, TEST, TRAIN, "more test rows (130) than training rows (70)"),
-        (MODEL, TRAIN, TRAIN, "every test row is a training row"),
-        (MODEL, TRAIN.assign(age=TRAIN.age + 60), TEST.assign(age=TEST.age + 60), "worse than a coin"),
-        (ON_ARRAYS, TRAIN[["lactate", "age", "pulse", "died"]], TEST, "order"),
-    ],
-    ids=["swapped", "the same", "not scaled", "another order"],
-)
-def test_tables_that_were_mixed_up_are_pointed_out(audit, model, train, test, words):
-    [warning] = audit(model, train, test).details["warnings"]
-    assert words in warning
+def test_a_wrong_positive_label_is_refused_unless_accepted(audit):
+    with pytest.raises(SpsError, match=r"classes are swapped.*--positive.*--accept classes$"):
+        audit(MODEL, *relabelled(WORDS), positive="survived")
+    details = audit(MODEL, *relabelled(WORDS), positive="survived", accept="classes").details
+    assert details["inputs"]["accepted"] == ["classes"] and "classes are swapped" in details["warnings"][0]

@@ -26,7 +26,7 @@ _TYPES: dict[str, Any] = {
 def options(command: Command) -> Command:
     defaults = asdict(Settings())
     for key, option in reversed(OPTIONS.items()):
-        is_list = option.kind == "names"
+        is_list = option.kind in ("names", "checks")
         remark = (
             f" Default: {defaults[key]}, as for WDBC."
             if key in defaults

@@ -1,0 +1,1 @@
+"""Tells broken input from honest drift, before a user's own model is audited."""

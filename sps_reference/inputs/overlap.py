@@ -1,0 +1,79 @@
+"""Rows that are in both tables, set against what chance would give."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sps_reference.datasets import Table
+from sps_reference.inputs.mistakes import Mistake
+from sps_reference.own.wording import rows_where
+from sps_reference.subject import Subject
+
+# Of the rows that chance would leave without a twin, this share has one.
+_LARGELY = 0.2
+
+
+class EqualRows(NamedTuple):
+    """`shared` marks the test rows that equal a training row. `excess` is 0 if chance explains them."""
+
+    shared: NDArray[np.bool_]
+    excess: float
+    same_table: bool
+
+
+def equal_rows(subject: Subject) -> EqualRows:
+    train, test = _hashes(subject.train), _hashes(subject.test)
+    same = np.array_equal(np.sort(train), np.sort(test))
+    return EqualRows(test.isin(train).to_numpy(), max(_excess(test, train), _excess(train, test)), same)
+
+
+def mistakes(equal: EqualRows) -> Iterator[Mistake]:
+    if equal.same_table or equal.excess >= _LARGELY:
+        cause = "--train and --test hold the same rows" if equal.same_table else _overlap(equal)
+        yield Mistake(
+            "overlap",
+            f"{cause}, so an audit would say nothing about new patients or about privacy; give --test only "
+            "rows that the model has not seen",
+        )
+
+
+def doubts(equal: EqualRows) -> Iterator[str]:
+    if 0 < equal.excess < _LARGELY and not equal.same_table:
+        yield f"{_overlap(equal)}, which can flatter the model and hide membership leaks"
+
+
+def coincidences(equal: EqualRows) -> Iterator[str]:
+    if equal.shared.any() and not equal.excess and not equal.same_table:
+        yield (
+            f"{equal.shared.sum():,} of {len(equal.shared):,} test rows equal a training row, about as many "
+            "as the repeats within each table lead one to expect."
+        )
+
+
+def _overlap(equal: EqualRows) -> str:
+    return (
+        f"train and test overlap: {equal.shared.sum():,} of {len(equal.shared):,} test rows equal a "
+        f"training row ({rows_where(equal.shared)})"
+    )
+
+
+def _excess(rows: pd.Series, others: pd.Series) -> float:
+    # A new row finds a twin in a table about as often as the table's own rows do.
+    chance = float(others.duplicated(keep=False).mean())
+    beyond = float(rows.isin(others).mean()) - chance
+    noise = np.sqrt(chance * (1 - chance) * (1 / len(rows) + 2 / len(others)))
+    # A narrower cohort, such as one ward's, may keep to the common rows; rare ones stay rare there.
+    singles = others[~others.duplicated(keep=False)]
+    met = float(singles.isin(rows).mean()) if len(singles) else 0.0
+    suspect = beyond > 4 * noise and (chance < 0.5 or met > 0.5 * min(1.0, len(rows) / len(others)))
+    return beyond / (1 - chance) if suspect and chance < 1 else 0.0
+
+
+def _hashes(table: Table) -> pd.Series:
+    # Single precision forgives the last digits, which another export may change.
+    with np.errstate(over="ignore"):
+        rows = pd.DataFrame(table.features.astype(np.float32))
+    return pd.util.hash_pandas_object(rows.assign(label=table.labels), index=False)

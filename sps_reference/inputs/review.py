@@ -1,0 +1,55 @@
+"""All the checks of a model and its tables in turn, and what they leave to be said."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sps_reference.inputs import columns, drift, fit, overlap
+from sps_reference.inputs.mistakes import Mistake, accepted_in, refuse
+from sps_reference.inputs.origin import Origin, origin_of
+from sps_reference.inputs.steps import Given
+from sps_reference.subject import Subject
+
+
+@dataclass(frozen=True)
+class Inputs:
+    warnings: list[str]
+    # Whole sentences on how the test table differs from the training table.
+    drift: list[str]
+    # The two tables' rows can be told apart without the model, which confounds a membership attack.
+    shifted: bool
+    # The model itself shows that it was fitted on the training table.
+    train_confirmed: bool
+    # The checks that failed, and that --accept let through.
+    accepted: list[str]
+
+
+def review(
+    subject: Subject, given: Given, accept: Collection[str] = (), earlier: Collection[str] = ()
+) -> Inputs:
+    """Raise SpsError for broken input, and describe any other. `earlier` are the files' warnings."""
+    equal = overlap.equal_rows(subject)
+    warnings = refuse([*overlap.mistakes(equal), *columns.mistakes(subject, given)], accept)
+    origin = origin_of(given)
+    warnings += refuse(_model_mistakes(subject, given, origin), accept)
+    warnings += [*overlap.doubts(equal), *fit.doubts(subject), *_doubts(subject, origin)]
+    sentences, shifted = drift.describe(subject)
+    sentences += overlap.coincidences(equal)
+    return Inputs(warnings, sentences, shifted, origin.confirmed, accepted_in([*earlier, *warnings]))
+
+
+def _model_mistakes(subject: Subject, given: Given, origin: Origin) -> list[Mistake]:
+    if origin.mistake and origin.mistake.check != "train":
+        return [origin.mistake]
+    # Scrambled columns also make a table look unseen, so the more exact cause goes first.
+    found = fit.mistake(subject, not given.takes_frames, origin.confirmed) or origin.mistake
+    return [found] if found else []
+
+
+def _doubts(subject: Subject, origin: Origin) -> list[str]:
+    if origin.confirmed or origin.mistake or len(subject.test) <= len(subject.train):
+        return origin.doubts
+    return [
+        *origin.doubts,
+        f"there are more test rows ({len(subject.test):,}) than training rows ({len(subject.train):,}); "
+        "check that --train and --test are not swapped",
+    ]
