@@ -70,7 +70,8 @@ def mistake(subject: Subject, by_position: bool, confirmed: bool) -> Mistake | N
             f"{seen.auroc:.2f}); name the outcome that it predicts with --positive, and its own name for "
             "that with --positive-class",
         )
-    if swapped or (unseen.backwards and seen.auroc > 0.5):
+    # A model without skill may rank new rows either way.
+    if swapped or (unseen.backwards and seen.auroc > 0.5 + 3 * seen.error):
         return Mistake(
             "classes",
             f"the classes are swapped in the {'training' if swapped else 'test'} table alone (AUROC "

@@ -184,6 +184,14 @@ def test_a_model_fitted_on_both_tables_is_refused(check):
         check(fitted(pipeline(forest()), pd.concat([TRAIN, TEST])), TRAIN, TEST)
 
 
+def test_a_model_without_skill_may_rank_the_test_rows_backwards(check):
+    noise = PLAIN[["sbp", "died"]].assign(died=np.random.default_rng(0).permutation(PLAIN.died))
+    model = fitted(LogisticRegression(), noise)
+    test = PLAIN_TEST[["sbp", "died"]]
+    risks = model.predict_proba(test[["sbp"]])[:, 1]
+    assert check(model, noise, test.assign(died=(risks < np.median(risks)).astype(int))).accepted == []
+
+
 def test_swapped_classes_are_refused(check):
     train, test = (table.assign(died=1 - table.died) for table in (TRAIN, TEST))
     for tables, words in (
