@@ -14,7 +14,17 @@ from sps_reference.settings import SURROGATES, Settings
 @dataclass(frozen=True)
 class Option:
     kind: Literal[
-        "path", "text", "value", "names", "checks", "whole", "number", "surrogate", "risk", "by column", "shadows"
+        "path",
+        "text",
+        "value",
+        "names",
+        "checks",
+        "whole",
+        "number",
+        "surrogate",
+        "risk",
+        "by column",
+        "shadows",
     ]
     metavar: str
     help: str
@@ -24,7 +34,9 @@ class Option:
 INPUT_CHECKS = ("ids", "overlap", "blank", "units", "scaling", "order", "classes", "swapped", "seen", "train")
 MODEL_OPTIONS = {
     "model_file": Option(
-        "path", "FILE", "Your classifier: pickle, joblib, skops or XGBoost. A pickle runs code."
+        "path",
+        "FILE",
+        "Your classifier: pickle, joblib, skops, XGBoost, LightGBM, CatBoost or ONNX. A pickle runs code.",
     ),
     "train": Option("path", "FILE", "The table that it was trained on."),
     "test": Option("path", "FILE", "A table that it has not seen."),

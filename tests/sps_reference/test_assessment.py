@@ -30,6 +30,7 @@ from sps_reference.assessment.search import Search
 from sps_reference.assessment.threshold import own_threshold
 from sps_reference.checks.loss import loss_attack
 from sps_reference.errors import SpsError
+from sps_reference.inputs.review import Inputs
 from sps_reference.layout import Layout
 from sps_reference.score import COMPONENTS, Reference
 from sps_reference.settings import Settings
@@ -100,7 +101,8 @@ def test_each_part_can_fail_alone():
 def test_switching_the_shadows_off_or_overruling_a_check_cannot_pass():
     audited = subject(logistic())
     assert assess(audited, Choices(shadows=0)).verdict == "CONDITIONAL"
-    assert assess(audited, Choices(), accepted=["units"]).verdict == "CONDITIONAL"
+    overruled = Inputs(warnings=[], drift=[], shifted=False, train_confirmed=True, accepted=["units"])
+    assert assess(audited, Choices(), inputs=overruled).verdict == "CONDITIONAL"
 
 
 class Memorising:
