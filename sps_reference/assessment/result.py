@@ -88,8 +88,8 @@ class Assessment(Struct, frozen=True, kw_only=True):
     calibration: Calibration | None = None
 
 
-def verdict_of(parts: Sequence[Part]) -> tuple[str, str]:
-    """Return the verdict, and its reason in one sentence."""
+def verdict_of(parts: Sequence[Part], *, confirmed: bool = True) -> tuple[str, str]:
+    """Return the verdict, and its reason in one sentence. `confirmed`: the model was fitted on --train."""
     for outcome, verdict in (("failed", NOT_RECOMMENDED), ("inconclusive", CONDITIONAL)):
         if decisive := [part for part in parts if part.outcome == outcome]:
             first, *rest = decisive
@@ -100,7 +100,8 @@ def verdict_of(parts: Sequence[Part]) -> tuple[str, str]:
             )
             more = f"; {_listed([part.id for part in rest])} {are}" if rest else ""
             return verdict, f"{first.finding[0].upper()}{first.finding[1:]}{more}."
-    return PRODUCTION, f"It passed on {_listed([part.id for part in parts])}."
+    condition = "" if confirmed else ", provided that it was fitted on the --train table"
+    return PRODUCTION, f"It passed on {_listed([part.id for part in parts])}{condition}."
 
 
 def _listed(names: list[str]) -> str:

@@ -39,7 +39,7 @@ def assess(
     if inputs and inputs.accepted:
         finding = f"a check of the input was overruled with --accept {','.join(inputs.accepted)}"
         parts.insert(0, Part("input", "inconclusive", finding, "", "Input that looks broken cannot pass."))
-    verdict, reason = verdict_of(parts)
+    verdict, reason = verdict_of(parts, confirmed=confirmed)
     return Assessment(
         verdict=verdict,
         reason=reason,

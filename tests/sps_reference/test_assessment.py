@@ -101,6 +101,10 @@ def test_each_part_can_fail_alone():
 def test_switching_the_shadows_off_or_overruling_a_check_cannot_pass():
     audited = subject(logistic())
     assert assess(audited, Choices(shadows=0)).verdict == "CONDITIONAL"
+    unconfirmed = Inputs(warnings=[], drift=[], shifted=False, train_confirmed=False, accepted=[])
+    assert (
+        "provided that it was fitted on the --train" in assess(audited, Choices(), inputs=unconfirmed).reason
+    )
     overruled = Inputs(warnings=[], drift=[], shifted=False, train_confirmed=True, accepted=["units"])
     assert assess(audited, Choices(), inputs=overruled).verdict == "CONDITIONAL"
 
