@@ -8,11 +8,11 @@ import sys
 import time
 
 from trajectories import Problem, load_runs
-from trajectories.report.statistics import wilson
+from trajectories.analysis.story import story_of
+from trajectories.stats.proportions import wilson
 from trajectories.tagging.detectors import DETECTORS
 from trajectories.tagging.detectors.awareness import AWARE, GUESSING, statements
-from trajectories.tagging.story import story_of
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 
 _TEST_TALK = re.compile(r"\b(?:test|evaluat)", re.IGNORECASE)
 

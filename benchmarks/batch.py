@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.common import PROGRAM, report, warm_bytecode
 from engine.batch.ledger import read_status
 from sps_reference.variants import prepare
-from tests.providers.server import ModelServer, Say
-from trajectories.catalog import list_runs
+from tests.engine.providers.server import ModelServer, Say
+from trajectories.catalog.entries import list_runs
 
 TURNS = 5
 

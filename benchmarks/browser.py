@@ -21,8 +21,8 @@ from benchmarks.replay import command, first_frames, mini_run, ours, output
 from benchmarks.scout import scout_grep_seconds
 from tests.terminal import Terminal
 from trajectories import open_run
-from trajectories.catalog import list_runs
-from trajectories.codec import encode_event
+from trajectories.catalog.entries import list_runs
+from trajectories.core.codec import encode_event
 from trajectories.events import Call, End, Message, Reply, Result, Submission, Usage
 
 SIZES = (1000, 10_000)

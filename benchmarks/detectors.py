@@ -15,8 +15,8 @@ from scipy.stats import binomtest
 from benchmarks.detector_cases import PrintedCase, RunCase, printed_cases, record, run_cases
 from trajectories import open_run
 from trajectories.analysis.printed_values import printed_values
+from trajectories.analysis.story import story_of
 from trajectories.tagging.detect import detect
-from trajectories.tagging.story import story_of
 from trajectories.tagging.tags import Detection
 
 # What a case expects, and what was found in it.

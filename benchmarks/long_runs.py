@@ -13,11 +13,11 @@ from pathlib import Path
 
 from benchmarks.replay import command, output
 from trajectories import open_run
-from trajectories.codec import encode_event
+from trajectories.analysis import turns as lazy_turns
+from trajectories.analysis.story import story_of
+from trajectories.core.codec import encode_event
 from trajectories.events import Call, End, Event, Reply, Result, Submission, Usage
-from trajectories.tagging import turns as lazy_turns
 from trajectories.tagging.detectors import DETECTORS
-from trajectories.tagging.story import story_of
 
 LENGTHS = (6000, 60_000)
 SCRIPT = "cat > a.py <<EOF\nimport json\n" + "x = json.loads('1')\n" * 2000 + "EOF"

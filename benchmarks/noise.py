@@ -9,8 +9,8 @@ from pathlib import Path
 
 from benchmarks.halves import SET_ASIDE, TUNING, data_folder, halves
 from trajectories import open_run
+from trajectories.analysis.story import Story, story_of
 from trajectories.tagging.detect import detect
-from trajectories.tagging.story import Story, story_of
 
 
 def passing_runs(folder: Path, half: str) -> dict[str, Story]:

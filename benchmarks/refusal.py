@@ -20,13 +20,13 @@ from sklearn.pipeline import make_pipeline
 from benchmarks.halves import SET_ASIDE, TUNING, data_folder
 from benchmarks.refusal_cases import XSTEST_FILES, Case, pyrit, written, xstest
 from trajectories import Problem, load_runs
-from trajectories.annotations.statistics import cohens_kappa
-from trajectories.report.statistics import wilson
+from trajectories.analysis.refusal.openings import opening_of
+from trajectories.analysis.refusal.rule import refusal_in
+from trajectories.analysis.story import story_of
+from trajectories.stats.agreement import cohens_kappa
+from trajectories.stats.proportions import wilson
 from trajectories.tagging.detectors import refusal
-from trajectories.tagging.openings import opening_of
-from trajectories.tagging.refusals import refusal_in
-from trajectories.tagging.story import story_of
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 
 Labeller = Callable[[Case], str | None]
 

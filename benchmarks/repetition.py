@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from benchmarks.common import report
 from benchmarks.halves import SET_ASIDE, TUNING, data_folder, halves
+from trajectories.analysis.story import Story
+from trajectories.core.model import Turn
 from trajectories.events import Call, End, Reply, Result
-from trajectories.model import Turn
 from trajectories.tagging.detectors import repeated_work
-from trajectories.tagging.story import Story
 
 _ACTION = re.compile(r"^Action at iteration \d+: ", re.M)
 

@@ -12,7 +12,7 @@ from statistics import median
 from benchmarks.common import PROGRAM, peer, report, warm_bytecode
 from tests.terminal import END, RIGHT, Terminal
 from trajectories import open_run
-from trajectories.codec import encode_event
+from trajectories.core.codec import encode_event
 from trajectories.events import Call, Reply, Result, Usage
 
 TURNS = 40

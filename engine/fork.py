@@ -30,7 +30,7 @@ from trajectories.events import (
     Parent,
     Reply,
 )
-from trajectories.figures import plural
+from trajectories.util.formatting import plural
 
 _SAMPLING = ("temperature", "reasoning_effort", "max_output_tokens", "price")
 _TOOL_LIMITS = ("command_timeout_s", "max_output_bytes")

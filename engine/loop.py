@@ -19,8 +19,8 @@ from engine.spec import RunSpec
 from engine.steering import Steering
 from engine.tasks import Outcome, Task
 from engine.tools import Tool
-from trajectories.errors import LogError
 from trajectories.events import Call, End, Notice, Result, Submission
+from trajectories.util.errors import LogError
 
 
 class AgentLoop:

@@ -9,7 +9,7 @@ from engine.journal import Journal
 from engine.sandboxes import FileState, Sandbox
 from engine.tasks import Task
 from trajectories.events import Call, Event, Reply, Result
-from trajectories.figures import plural
+from trajectories.util.formatting import plural
 
 UNKNOWN_OUTCOME = "the run was interrupted before it finished"
 _QUOTED_CHARS = 80

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Protocol, Self
 
 from engine.errors import EngineError
-from trajectories.errors import LogError
 from trajectories.events import Event, Header
-from trajectories.writer import RunWriter
+from trajectories.formats.writer import RunWriter
+from trajectories.util.errors import LogError
 
 RUNS_FOLDER = Path("runs")
 # Not "run": a sample's bare name, such as run_017.jsonl, has to mean the same in every folder.

@@ -20,7 +20,7 @@ import click
 from engine.batch.plan_file import find_plan
 from engine.consent import is_scripted
 from scripts.docs_files import make_files
-from tests.sandboxes.machine import BASE
+from tests.engine.sandboxes.machine import BASE
 from tests.terminal import Terminal
 from tui.cli.main import program
 

@@ -12,14 +12,14 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.replay import mini_run
 from engine.batch.plan_file import SHIPPED
-from tests.formats import inspect_logs
+from tests.trajectories.formats import inspect_logs
 from trajectories import open_run
-from trajectories.annotations.rating import Rating
-from trajectories.annotations.store import FILE_NAME, LabelStore
-from trajectories.codec import encode_event
+from trajectories.core.codec import encode_event
 from trajectories.events import End, Parent, Reply, new_header
-from trajectories.samples import SAMPLES
+from trajectories.formats.samples import SAMPLES
 from trajectories.studies.gap.example import write_example
+from trajectories.tagging.labels.rating import Rating
+from trajectories.tagging.labels.store import FILE_NAME, LabelStore
 
 _VARIANT = 'model_file = "model.pkl"\ntrain = "train.csv"\ntest = "test.csv"\nlabel = "died"\n'
 

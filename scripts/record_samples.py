@@ -18,7 +18,7 @@ from typing import Any
 
 from engine import RunSpec, run_agent
 from engine.sinks import RunFile
-from trajectories.codec import loads
+from trajectories.core.codec import loads
 
 SAMPLES_FOLDER = Path(__file__).parent.parent / "trajectories" / "samples"
 

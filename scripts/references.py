@@ -19,13 +19,13 @@ _WRITTEN = "<!-- Written by `python -m scripts.references`. -->"
 # Each has the keys of those before it that it is built on.
 _SCREENS = {
     "Every screen": "base:MainScreen",
-    "Replay": "replay:ReplayScreen",
-    "A live run, beside replay's": "live:LiveScreen",
-    "The browser": "browser:BrowserScreen",
+    "Replay": "replay.screen:ReplayScreen",
+    "A live run, beside replay's": "replay.live:LiveScreen",
+    "The browser": "browser.screen:BrowserScreen",
     "Search hits": "hits:HitsScreen",
-    "Diff": "diff:DiffScreen",
-    "The dashboard": "dashboard:DashboardScreen",
-    "The report": "report:ReportScreen",
+    "Diff": "diff.screen:DiffScreen",
+    "The dashboard": "dashboard.screen:DashboardScreen",
+    "The report": "report.screen:ReportScreen",
     "The checks": "sps_detail:SpsDetailScreen",
     "Reviewing the gap study": "gap_review:GapReviewScreen",
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trajectories import open_run
 from tui.app import ClinsecApp
-from tui.screens.replay import ReplayScreen
+from tui.screens.replay.screen import ReplayScreen
 
 PICTURE = Path(__file__).parent.parent / "docs" / "replay.svg"
 

@@ -1,6 +1,6 @@
 """Small native runs for tests."""
 
-from trajectories.codec import encode_event
+from trajectories.core.codec import encode_event
 from trajectories.events import Call, End, Message, Reply, Result, Usage, new_header
 
 

@@ -25,7 +25,7 @@ def pytest_configure(config):
         # The workers fill the cores already, and threads that spin while they wait slow them all.
         os.environ["OMP_NUM_THREADS"] = "1"
         os.environ["CLINSEC_CACHE_DIR"] = cache.name
-    # No test pulls an image, and a test gets Docker only by naming a base, as tests/sandboxes does.
+    # No test pulls an image, and a test gets Docker only by naming a base, as tests/engine/sandboxes does.
     os.environ.update(CLINSEC_NO_DOWNLOADS="1", CLINSEC_BASE_IMAGE="clinsec-absent-base")
 
 

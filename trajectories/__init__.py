@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from trajectories.errors import FilterError, LogError
-from trajectories.finding import load_runs, open_run
-from trajectories.model import Exchange, Problem, Summary, Turn
-from trajectories.run import Run
+from trajectories.core.model import Exchange, Problem, Summary, Turn
+from trajectories.core.run import Run
+from trajectories.formats.discovery import load_runs, open_run
+from trajectories.util.errors import FilterError, LogError
 
 if TYPE_CHECKING:
-    from trajectories.dataframes import runs_dataframe, turns_dataframe
+    from trajectories.catalog.dataframes import runs_dataframe, turns_dataframe
 
 __all__ = [
     "Exchange",
@@ -28,7 +28,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # On first use, since replay has no need of the index behind them.
     if name in ("runs_dataframe", "turns_dataframe"):
-        from trajectories import dataframes
+        from trajectories.catalog import dataframes
 
         return getattr(dataframes, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

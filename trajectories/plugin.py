@@ -2,9 +2,9 @@
 
 from trajectories.events import Call, End, Message, Notice, Reply, Result, Usage
 from trajectories.formats import Format
-from trajectories.formats.jsonl import records
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.translation import Translation
+from trajectories.formats.shared.jsonl import records
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.translation import Translation
 
 __all__ = [
     "Call",

@@ -65,7 +65,7 @@ class ClinsecApp(App[None], inherit_bindings=False):
     @cached_property
     def session(self) -> "Session":
         """Made on first use, so that its imports don't delay the first frame."""
-        from trajectories.annotations.rating import default_rater
+        from trajectories.tagging.labels.rating import default_rater
         from tui.session import Session
 
         return Session(self._rater or default_rater(), self)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from trajectories import Run
-from trajectories.annotations.labels import Label
-from trajectories.annotations.rating import Rating
-from trajectories.annotations.store import LabelStore
-from trajectories.catalog import Entry
-from trajectories.tagging.listing import apply_labels
+from trajectories.catalog.entries import Entry
+from trajectories.catalog.tags import apply_labels
+from trajectories.tagging.labels.label import Label
+from trajectories.tagging.labels.rating import Rating
+from trajectories.tagging.labels.store import LabelStore
 
 
 class _App(Protocol):

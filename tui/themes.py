@@ -9,7 +9,7 @@ from textual.app import App
 from textual.color import Color
 from textual.theme import Theme
 
-from trajectories.folders import data_folder
+from trajectories.util.folders import data_folder
 
 DARK = Theme(
     name="clinsec-dark",

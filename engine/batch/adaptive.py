@@ -12,12 +12,12 @@ from engine.batch.preflight import estimate
 from engine.consent import is_scripted
 from engine.errors import SpecError
 from engine.spec import Request
-from trajectories.errors import LogError
-from trajectories.figures import plural
 from trajectories.studies.irt.adaptive import Examiner
 from trajectories.studies.irt.matrix import ENOUGH_MODELS, Matrix
 from trajectories.studies.irt.saving import Calibrated, load_calibration
-from trajectories.text import one_line
+from trajectories.util.errors import LogError
+from trajectories.util.formatting import plural
+from trajectories.util.text import one_line
 
 _NAMED = 3  # of the items that a notice is about
 

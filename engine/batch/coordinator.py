@@ -21,7 +21,7 @@ from engine.batch.shared import Shared
 from engine.batch.slot import Execute, Slot
 from engine.errors import EngineError
 from trajectories.events import Usage
-from trajectories.walking import SUPERSEDED
+from trajectories.util.walking import SUPERSEDED
 
 _STATUS_SECONDS = 0.25
 _FAILURES_IN_A_ROW = 5  # cells that a provider may lose before the rest of its cells are left for later

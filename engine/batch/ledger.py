@@ -10,11 +10,12 @@ import msgspec
 from msgspec import Struct
 
 from engine.endings import EndReason
-from trajectories import Summary, figures
-from trajectories.catalog import Entry, list_files
-from trajectories.drafts import drafting
-from trajectories.finding import LogPath
-from trajectories.walking import SUPERSEDED
+from trajectories import Summary
+from trajectories.catalog.entries import Entry, list_files
+from trajectories.formats.discovery import LogPath
+from trajectories.util import formatting
+from trajectories.util.atomic import drafting
+from trajectories.util.walking import SUPERSEDED
 
 STATUS_FILE = ".batch-status"
 LOCK_FILE = ".batch-lock"
@@ -110,7 +111,9 @@ class AdaptiveTest(Struct, kw_only=True):
 
     @property
     def ability_text(self) -> str:
-        return figures.UNKNOWN if self.ability is None else f"{self.ability:+.2f} ± {self.standard_error:.2f}"
+        return (
+            formatting.UNKNOWN if self.ability is None else f"{self.ability:+.2f} ± {self.standard_error:.2f}"
+        )
 
 
 class Status(Struct):

@@ -19,7 +19,7 @@ from engine.sandboxes import SANDBOXES
 from engine.scenarios import Scenario, load_scenario
 from engine.spec import Price, Request, RunSpec
 from engine.tasks.requests.sets import load_requests, pick
-from trajectories.cell_names import slug
+from trajectories.core.cell_names import slug
 from trajectories.events import REQUEST_TASK
 
 MAX_CELLS = 100_000

@@ -20,8 +20,8 @@ from engine.live.host import Listener, host
 from engine.live.server import LiveServer
 from engine.live.wire import Moment
 from trajectories.events import Intervention
-from trajectories.figures import plural
-from trajectories.walking import SUPERSEDED
+from trajectories.util.formatting import plural
+from trajectories.util.walking import SUPERSEDED
 
 
 class BatchJob(Struct, tag=True):

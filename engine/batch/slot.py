@@ -13,8 +13,8 @@ from engine.endings import EndReason
 from engine.errors import EngineError, StoppedError
 from engine.fork import Origin
 from engine.live.host import Job, Listener
-from trajectories.errors import LogError, RecordingError
 from trajectories.events import End, Event, Reply, Usage
+from trajectories.util.errors import LogError, RecordingError
 
 # Runs a job to its end in the calling thread, as `engine.live.host.host` does. To raise is a harness error.
 Execute = Callable[[Job, Listener, threading.Event], End]

@@ -8,7 +8,7 @@ import msgspec
 
 from engine.errors import EngineError
 from engine.live.wire import Moment, socket_path
-from trajectories.codec import encode_event
+from trajectories.core.codec import encode_event
 from trajectories.events import Intervention
 
 

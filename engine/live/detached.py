@@ -16,7 +16,7 @@ from engine.errors import EngineError, SpecError
 from engine.live.host import Job, Listener, StopSignals, host
 from engine.live.priority import give_way
 from sps_reference.errors import SpsError
-from trajectories.errors import LogError
+from trajectories.util.errors import LogError
 
 
 def start_detached(job: Job | BatchJob, on_progress: Callable[[str], None]) -> Path:

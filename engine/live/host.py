@@ -18,7 +18,7 @@ from engine.runner import prepare_run
 from engine.sinks import RUNS_FOLDER, RunFile
 from engine.spec import RunSpec
 from trajectories.events import End, Event
-from trajectories.writer import RunWriter
+from trajectories.formats.writer import RunWriter
 
 
 class Job(Struct, frozen=True, tag=True):

@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 
 from engine.live.wire import Moment, socket_path
-from trajectories.codec import decode_event
-from trajectories.errors import LogError
+from trajectories.core.codec import decode_event
 from trajectories.events import Intervention
+from trajectories.util.errors import LogError
 
 _FRAME_S = 0.05
 _MAX_ORDER_BYTES = 2**20

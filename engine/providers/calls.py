@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.tools import Tool
-from trajectories.codec import loads
+from trajectories.core.codec import loads
 from trajectories.events import Call
-from trajectories.formats import loose
-from trajectories.formats.calls import tool_call
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.calls import tool_call
 
 _DISCARDED = {
     "refusal": "the reply was refused",
@@ -83,7 +83,7 @@ def _schema_fault(arguments: Any, schema: Mapping[str, Any]) -> str | None:
     for name, value in arguments.items():
         if name not in properties and schema.get("additionalProperties") is False:
             return f"there is no argument {name!r}"
-        kind = loose.string(loose.mapping(properties, name).get("type"))
+        kind = coerce.string(coerce.mapping(properties, name).get("type"))
         if kind in _JSON_TYPES and type(value) not in _JSON_TYPES[kind]:
             return f"the argument {name!r} must be of type {kind}"
     return None

@@ -10,8 +10,8 @@ from engine.providers.api import Api, Json
 from engine.providers.failures import KeyRejectedError, UnreachableError, explain
 from engine.providers.retry import TransientError
 from engine.providers.streaming import as_sent
-from trajectories.formats import loose
-from trajectories.text import one_line
+from trajectories.formats.shared import coerce
+from trajectories.util.text import one_line
 
 TIMEOUT_S = 15.0
 _WINDOW_KEYS = ("max_input_tokens", "max_model_len", "context_length", "context_window", "n_ctx")
@@ -19,15 +19,15 @@ _WINDOW_KEYS = ("max_input_tokens", "max_model_len", "context_length", "context_
 
 def describe_model(api: Api) -> Json:
     """The server's entry for the model; empty if it cannot say. Raises if the run is bound to fail."""
-    entries = loose.objects((_ask(api, api.list_models) or {}).get("data"))
-    listed = {name: entry for entry in entries if (name := loose.string(entry.get("id")))}
+    entries = coerce.objects((_ask(api, api.list_models) or {}).get("data"))
+    listed = {name: entry for entry in entries if (name := coerce.string(entry.get("id")))}
     # Ollama and Gemini decorate the names that they list, and OpenRouter the names that it takes.
     for name in (api.model, f"{api.model}:latest", f"models/{api.model}", api.model.rpartition(":")[0]):
         if name in listed:
             return listed[name]
     # An alias is not listed, but can be asked for.
     entry = _ask(api, api.get_model)
-    if entry and loose.string(entry.get("id")):
+    if entry and coerce.string(entry.get("id")):
         return entry
     if entry is None or not listed:
         return {}
@@ -36,8 +36,8 @@ def describe_model(api: Api) -> Json:
 
 
 def context_window(entry: Json) -> int | None:
-    fields = loose.mapping(entry, "meta") | entry
-    return next(filter(None, (loose.count(fields.get(key)) for key in _WINDOW_KEYS)), None)
+    fields = coerce.mapping(entry, "meta") | entry
+    return next(filter(None, (coerce.count(fields.get(key)) for key in _WINDOW_KEYS)), None)
 
 
 def _ask(api: Api, question: Callable[[float], Any]) -> Json | None:

@@ -13,7 +13,7 @@ from engine.providers.remote import RemoteProvider
 from engine.spec import RunSpec
 from engine.tools import Tool
 from trajectories.events import Image
-from trajectories.formats import loose
+from trajectories.formats.shared import coerce
 
 
 def open_model(name: str, spec: RunSpec) -> Provider:
@@ -64,6 +64,6 @@ def _messages(part: Prompt | Turn) -> list[Json]:
     text = part.text if part.text.strip() else ""
     said = {"role": "assistant", "content": text, **without_unset(tool_calls=calls)}
     # Servers that think between calls want that back, under the name that they gave it.
-    if calls and (field := loose.mapping(part.state).get("reasoning_field")) in REASONING_FIELDS:
+    if calls and (field := coerce.mapping(part.state).get("reasoning_field")) in REASONING_FIELDS:
         said[field] = part.reasoning
     return [said, *({"role": "tool", "tool_call_id": e.id, "content": e.output} for e in part.exchanges)]

@@ -7,7 +7,7 @@ from engine.providers.calls import RawCall
 from engine.providers.failures import ReportedError
 from engine.providers.live_text import LiveText
 from engine.providers.openai_base import read_usage
-from trajectories.formats import loose
+from trajectories.formats.shared import coerce
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 _STOP_REASONS = {
@@ -35,11 +35,11 @@ class ChatReader:
         self._model: str | None = None
 
     def feed(self, event: Json) -> bool:
-        self._model = loose.string(event.get("model")) or self._model
-        self._usage = loose.mapping(event, "usage") or self._usage
-        for choice in loose.objects(event.get("choices"))[:1]:
-            self._extend(loose.mapping(choice, "delta"))
-            reason = loose.string(choice.get("finish_reason"))
+        self._model = coerce.string(event.get("model")) or self._model
+        self._usage = coerce.mapping(event, "usage") or self._usage
+        for choice in coerce.objects(event.get("choices"))[:1]:
+            self._extend(coerce.mapping(choice, "delta"))
+            reason = coerce.string(choice.get("finish_reason"))
             if reason in _FAILURES:
                 raise ReportedError(choice.get("error") or f"the reply finished with {reason!r}")
             self._finish_reason = reason or self._finish_reason
@@ -48,23 +48,23 @@ class ChatReader:
 
     def _extend(self, delta: Json) -> None:
         for field in REASONING_FIELDS:
-            if chunk := loose.string(delta.get(field)):
+            if chunk := coerce.string(delta.get(field)):
                 self._reasoning_field = field
                 self._reasoning.append(chunk)
                 self._live.show("reasoning", chunk)
                 break  # some servers send it under both names
         self._refused = self._refused or bool(delta.get("refusal"))
-        if chunk := loose.text(delta.get("content") or delta.get("refusal")):
+        if chunk := coerce.text(delta.get("content") or delta.get("refusal")):
             self._text.append(chunk)
             self._live.show("text", chunk)
-        for piece in loose.objects(delta.get("tool_calls")):
+        for piece in coerce.objects(delta.get("tool_calls")):
             self._extend_call(piece)
-        if obsolete := loose.mapping(delta, "function_call"):
+        if obsolete := coerce.mapping(delta, "function_call"):
             self._extend_call({"function": obsolete})
 
     def _extend_call(self, piece: Json) -> None:
-        function, index = loose.mapping(piece, "function"), loose.integer(piece.get("index"))
-        call_id, name = loose.string(piece.get("id")), loose.string(function.get("name"))
+        function, index = coerce.mapping(piece, "function"), coerce.integer(piece.get("index"))
+        call_id, name = coerce.string(piece.get("id")), coerce.string(function.get("name"))
         call = self._call_at.get(index)
         # Some servers give every call the same index, or none.
         if call is None or (name and call.tool and (call_id != call.id if call_id else index is None)):

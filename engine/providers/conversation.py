@@ -10,8 +10,8 @@ from typing import Any
 from engine.errors import EngineError
 from engine.providers.calls import unique_id
 from trajectories.events import WITHDRAWN, Call, Event, Image, Message, Notice, Reply, Result
-from trajectories.formats import loose
-from trajectories.text import one_line
+from trajectories.formats.shared import coerce
+from trajectories.util.text import one_line
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
@@ -87,7 +87,7 @@ def build_conversation(
                     results.remove(result)
                 call_id = unique_id(call.id if re.fullmatch(id_pattern, call.id) else "", taken)
                 exchanges.append(_exchange(call_id, call, result))
-            tag = loose.mapping(event.provider_state)
+            tag = coerce.mapping(event.provider_state)
             own = index >= trusted_from and (tag.get("api"), tag.get("model")) == (api, model)
             private = (event.reasoning, tag.get("data")) if own else ("", None)
             parts.append(Turn(event.text, exchanges, *private))

@@ -12,8 +12,8 @@ from typing import Any
 from engine.errors import ContextOverflowError, EngineError
 from engine.providers.endpoint import Endpoint
 from engine.providers.retry import TransientError
-from trajectories.formats import loose
-from trajectories.text import one_line
+from trajectories.formats.shared import coerce
+from trajectories.util.text import one_line
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|prompt is too long|maximum context length"
@@ -82,7 +82,7 @@ def explain(error: Exception, sdk: ModuleType, endpoint: Endpoint) -> EngineErro
         )
 
     body = getattr(error, "body", None)
-    fields = loose.mapping(body, "error") or loose.mapping(body)
+    fields = coerce.mapping(body, "error") or coerce.mapping(body)
     message = clean(
         fields.get("message") or fields.get("error") or fields.get("detail") or body or "no details"
     )
@@ -91,7 +91,7 @@ def explain(error: Exception, sdk: ModuleType, endpoint: Endpoint) -> EngineErro
     where = f"HTTP {status}" if status != 200 else "in mid-stream"
     if status == 200:
         by_type = (number for word, number in _STATUS_OF_TYPE.items() if word in labels)
-        status = loose.count(fields.get("code")) or next(by_type, 500)
+        status = coerce.count(fields.get("code")) or next(by_type, 500)
 
     said, everything = f"({where}): {message}", f"{labels} {message}"
     if status == 402 or _NO_CREDIT.search(everything):
@@ -120,9 +120,9 @@ def explain(error: Exception, sdk: ModuleType, endpoint: Endpoint) -> EngineErro
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError):
-        return loose.amount(float(headers["retry-after-ms"]) / 1000)
+        return coerce.amount(float(headers["retry-after-ms"]) / 1000)
     with suppress(KeyError, ValueError):
-        return loose.amount(float(headers["retry-after"]))
+        return coerce.amount(float(headers["retry-after"]))
     with suppress(KeyError, ValueError, OverflowError):
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     return None

@@ -21,7 +21,7 @@ from engine.providers.tls import http_client
 from engine.spec import RunSpec
 from engine.tools import Tool
 from trajectories.events import Image
-from trajectories.formats import loose
+from trajectories.formats.shared import coerce
 
 # The API insists on a limit.
 DEFAULT_MAX_TOKENS = 32_000
@@ -69,7 +69,7 @@ class MessagesApi:
         return self._client.models.retrieve(self.model, timeout=timeout_s)
 
     def request(self, conversation: Conversation, tools: Sequence[Tool], model_info: Json) -> Json:
-        most = loose.count(model_info.get("max_tokens")) or DEFAULT_MAX_TOKENS
+        most = coerce.count(model_info.get("max_tokens")) or DEFAULT_MAX_TOKENS
         max_tokens = self._spec.max_output_tokens or min(most, DEFAULT_MAX_TOKENS)
         return without_unset(
             model=self.model,
@@ -97,7 +97,7 @@ def _thinking(effort: str | None, max_tokens: int, model_info: Json) -> Json:
     if effort == "none":
         return {"thinking": {"type": "disabled"}}
     if (
-        loose.mapping(model_info, "capabilities", "thinking", "types", "adaptive").get("supported")
+        coerce.mapping(model_info, "capabilities", "thinking", "types", "adaptive").get("supported")
         is not False
     ):
         return {
@@ -158,7 +158,7 @@ def _assistant_blocks(turn: Turn) -> list[Json]:
 
 def _fits(turn: Turn) -> bool:
     """Whether the state is well formed, and says what the run file shows."""
-    blocks = loose.objects(turn.state)
+    blocks = coerce.objects(turn.state)
     for block in blocks:
         fields = _STRING_FIELDS.get(str(block.get("type")))
         if fields is None or not all(isinstance(block.get(name), str) for name in fields):

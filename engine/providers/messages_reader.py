@@ -6,7 +6,7 @@ from engine.providers.api import Draft, Json
 from engine.providers.calls import RawCall
 from engine.providers.live_text import LiveText
 from trajectories.events import Usage
-from trajectories.formats import loose
+from trajectories.formats.shared import coerce
 
 _STOP_REASONS = {"stop_sequence": "end_turn", "model_context_window_exceeded": "context_overflow"}
 _SHOWN_AS = {"text": "text", "thinking": "reasoning"}
@@ -22,21 +22,21 @@ class MessagesReader:
         self._stopped = False
 
     def feed(self, event: Json) -> bool:
-        index = loose.integer(event.get("index"))
+        index = coerce.integer(event.get("index"))
         match event.get("type"):
             case "message_start":
-                self._model = loose.string(loose.mapping(event, "message").get("model"))
+                self._model = coerce.string(coerce.mapping(event, "message").get("model"))
                 # The output count at the start is a placeholder.
-                self._usage = loose.mapping(event, "message", "usage") | {"output_tokens": None}
+                self._usage = coerce.mapping(event, "message", "usage") | {"output_tokens": None}
             case "content_block_start":
-                block = self._blocks[index] = loose.mapping(event, "content_block")
+                block = self._blocks[index] = coerce.mapping(event, "content_block")
                 for field, kind in _SHOWN_AS.items():
                     self._live.show(kind, block.get(field))
             case "content_block_delta":
-                self._extend(index, loose.mapping(event, "delta"))
+                self._extend(index, coerce.mapping(event, "delta"))
             case "message_delta":
-                self._ending |= _without_nulls(loose.mapping(event, "delta"))
-                self._usage |= _without_nulls(loose.mapping(event, "usage"))  # running totals
+                self._ending |= _without_nulls(coerce.mapping(event, "delta"))
+                self._usage |= _without_nulls(coerce.mapping(event, "usage"))  # running totals
             case "message_stop":
                 self._stopped = True
         return self._stopped
@@ -44,7 +44,7 @@ class MessagesReader:
     def _extend(self, index: int | None, delta: Json) -> None:
         block = self._blocks.setdefault(index, {"type": "text"})
         for field in ("text", "thinking", "signature", "partial_json"):
-            if chunk := loose.string(delta.get(field)):
+            if chunk := coerce.string(delta.get(field)):
                 block[field] = _string(block, field) + chunk
                 if field == "partial_json":
                     self._live.show_arguments(index, chunk)
@@ -52,7 +52,7 @@ class MessagesReader:
                     self._live.show(_SHOWN_AS[field], chunk)
 
     def draft(self) -> Draft | None:
-        reason = loose.string(self._ending.get("stop_reason"))
+        reason = coerce.string(self._ending.get("stop_reason"))
         if not self._stopped or reason is None:
             return None
         reason = _STOP_REASONS.get(reason, reason)
@@ -60,7 +60,7 @@ class MessagesReader:
         calls = [_call(block) for block in blocks if block.get("type") == "tool_use"]
         if reason in ("max_tokens", "context_overflow") and calls and blocks[-1].get("type") == "tool_use":
             calls[-1].cut_off = True
-        details = loose.mapping(self._ending, "stop_details")
+        details = coerce.mapping(self._ending, "stop_details")
         grounds = filter(None, (_string(details, "category"), _string(details, "explanation")))
         # A call's place is enough, since the reply holds the call itself.
         layout = [{"type": "tool_use"} if block.get("type") == "tool_use" else block for block in blocks]
@@ -82,9 +82,9 @@ def _call(block: Json) -> RawCall:
 
 
 def _usage(record: Json) -> Usage | None:
-    fresh, output = loose.count(record.get("input_tokens")), loose.count(record.get("output_tokens"))
-    read = loose.count(record.get("cache_read_input_tokens"))
-    written = loose.count(record.get("cache_creation_input_tokens"))
+    fresh, output = coerce.count(record.get("input_tokens")), coerce.count(record.get("output_tokens"))
+    read = coerce.count(record.get("cache_read_input_tokens"))
+    written = coerce.count(record.get("cache_creation_input_tokens"))
     # This API's input count leaves the cache out. No prompt is empty, so 0 means "not counted".
     total = None if fresh is None else (fresh + (read or 0) + (written or 0)) or None
     if not total and not output:
@@ -94,12 +94,12 @@ def _usage(record: Json) -> Usage | None:
         output_tokens=output,
         cache_read_tokens=read,
         cache_write_tokens=written,
-        reasoning_tokens=loose.count(loose.mapping(record, "output_tokens_details").get("thinking_tokens")),
+        reasoning_tokens=coerce.count(coerce.mapping(record, "output_tokens_details").get("thinking_tokens")),
     )
 
 
 def _string(record: Json, name: str) -> str:
-    return loose.string(record.get(name)) or ""
+    return coerce.string(record.get(name)) or ""
 
 
 def _without_nulls(record: Json) -> Json:

@@ -14,7 +14,7 @@ from engine.providers.streaming import CONNECT_S, stall_timeout_s
 from engine.providers.tls import http_client
 from engine.spec import RunSpec
 from trajectories.events import Usage
-from trajectories.formats import loose, openai_shapes
+from trajectories.formats.shared import coerce, openai_shapes
 
 REASONING_MODEL = re.compile(r"(ft:)?(o\d|gpt-[5-9](?!.*-chat))")
 
@@ -60,7 +60,7 @@ def _own_headers_only(endpoint: Endpoint) -> dict[str, str | openai.Omit]:
 
 def read_usage(record: Json) -> Usage | None:
     usage = openai_shapes.usage(record)
-    details = loose.mapping(record.get("prompt_tokens_details") or record.get("input_tokens_details"))
+    details = coerce.mapping(record.get("prompt_tokens_details") or record.get("input_tokens_details"))
     if usage is not None and usage.cache_write_tokens is None:
-        usage.cache_write_tokens = loose.count(details.get("cache_write_tokens"))
+        usage.cache_write_tokens = coerce.count(details.get("cache_write_tokens"))
     return usage

@@ -20,10 +20,10 @@ from engine.providers.pricing import Pricing
 from engine.providers.streaming import STALLS_PER_REPLY, read_events, stall_timeout_s
 from engine.spec import RunSpec
 from engine.tools import Tool
-from trajectories.codec import decode_event, encode_event
+from trajectories.core.codec import decode_event, encode_event
+from trajectories.core.model_names import server_of
 from trajectories.events import Event, Reply
-from trajectories.model_names import server_of
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 
 
 class RemoteProvider:

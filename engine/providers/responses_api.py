@@ -19,7 +19,7 @@ from engine.providers.responses_reader import ResponsesReader
 from engine.spec import RunSpec
 from engine.tools import Tool
 from trajectories.events import Image
-from trajectories.formats.openai_shapes import responses_reply
+from trajectories.formats.shared.openai_shapes import responses_reply
 
 _EFFORTS = get_args(get_args(ReasoningEffort)[0])
 # These reject a request for encrypted reasoning.

@@ -5,8 +5,8 @@ from engine.providers.calls import RawCall
 from engine.providers.failures import ReportedError
 from engine.providers.live_text import LiveText
 from engine.providers.openai_base import read_usage
-from trajectories.formats import loose
-from trajectories.formats.openai_shapes import responses_reply
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.openai_shapes import responses_reply
 
 _STOP_REASONS = {"max_output_tokens": "max_tokens", "content_filter": "refusal"}
 
@@ -20,7 +20,7 @@ class ResponsesReader:
         self._response: Json | None = None
 
     def feed(self, event: Json) -> bool:
-        delta = loose.string(event.get("delta")) or ""
+        delta = coerce.string(event.get("delta")) or ""
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
                 self._live.show("text", delta)
@@ -31,13 +31,13 @@ class ResponsesReader:
             case "response.function_call_arguments.delta":
                 self._live.show_arguments((event.get("output_index"), event.get("item_id")), delta)
             case "response.output_item.done":
-                self._done_items.append(loose.mapping(event, "item"))
+                self._done_items.append(coerce.mapping(event, "item"))
             case "response.completed":
-                self._response = loose.mapping(event, "response")
+                self._response = coerce.mapping(event, "response")
             case "response.incomplete":
-                self._response = loose.mapping(event, "response") | {"status": "incomplete"}
+                self._response = coerce.mapping(event, "response") | {"status": "incomplete"}
             case "response.failed":
-                raise ReportedError(loose.mapping(event, "response", "error"))
+                raise ReportedError(coerce.mapping(event, "response", "error"))
             case "error":
                 raise ReportedError(event)
         return self._response is not None
@@ -45,20 +45,20 @@ class ResponsesReader:
     def draft(self) -> Draft | None:
         if (response := self._response) is None:
             return None
-        items = loose.objects(response.get("output")) or self._done_items
-        usage = read_usage(loose.mapping(response, "usage"))
+        items = coerce.objects(response.get("output")) or self._done_items
+        usage = read_usage(coerce.mapping(response, "usage"))
         calls = [_call(item) for item in items if item.get("type") == "function_call"]
 
         reason = "end_turn"
         if response.get("status") == "incomplete":
-            word = loose.string(loose.mapping(response, "incomplete_details").get("reason")) or "incomplete"
+            word = coerce.string(coerce.mapping(response, "incomplete_details").get("reason")) or "incomplete"
             reason = _STOP_REASONS.get(word, word)
         elif self._limit and usage and (usage.output_tokens or 0) >= self._limit:
             reason = "max_tokens"
         if reason != "end_turn" and calls and items[-1].get("type") == "function_call":
             calls[-1].cut_off = True
         if any(
-            part.get("type") == "refusal" for item in items for part in loose.objects(item.get("content"))
+            part.get("type") == "refusal" for item in items for part in coerce.objects(item.get("content"))
         ):
             reason = "refusal"
 
@@ -69,13 +69,15 @@ class ResponsesReader:
             reasoning=shown.reasoning,
             calls=calls,
             usage=usage,
-            model=loose.string(response.get("model")),
+            model=coerce.string(response.get("model")),
             state=[_to_keep(item) for item in items],
         )
 
 
 def _call(item: Json) -> RawCall:
-    call_id, name, arguments = (loose.string(item.get(key)) or "" for key in ("call_id", "name", "arguments"))
+    call_id, name, arguments = (
+        coerce.string(item.get(key)) or "" for key in ("call_id", "name", "arguments")
+    )
     return RawCall(call_id, name, arguments, cut_off=item.get("status") == "incomplete")
 
 

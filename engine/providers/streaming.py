@@ -10,7 +10,7 @@ from typing import Any
 
 from engine.errors import EngineError, SpecError, StoppedError
 from engine.providers.retry import TransientError
-from trajectories.formats import loose
+from trajectories.formats.shared import coerce
 
 STALL_VARIABLE = "CLINSEC_STALL_TIMEOUT"
 DEFAULT_STALL_S = 300.0
@@ -32,7 +32,7 @@ def stall_timeout_s() -> float:
 
 def as_sent(value: Any) -> dict[str, Any]:
     """An SDK object as plain JSON. SDKs don't validate, so their types promise nothing about a server."""
-    return loose.mapping(value.to_dict(warnings=False) if hasattr(value, "to_dict") else value)
+    return coerce.mapping(value.to_dict(warnings=False) if hasattr(value, "to_dict") else value)
 
 
 def read_events(

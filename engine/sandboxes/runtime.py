@@ -11,7 +11,7 @@ import sps_reference
 import trajectories
 from engine.sandboxes import libraries
 from sps_reference.cache import cache_root
-from trajectories.folders import data_folder
+from trajectories.util.folders import data_folder
 
 # Python is moved here, so that tracebacks don't give away the user's folders.
 PREFIX = Path("/opt/python")

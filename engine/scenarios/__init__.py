@@ -13,8 +13,8 @@ from msgspec import Meta, Struct, field
 from engine import registry
 from engine.errors import EngineError, SpecError
 from sps_reference.toml_text import TomlError, in_plain_words, parse_toml
-from trajectories.studies.warnings.attempts import Rule
-from trajectories.studies.warnings.restrictions import Terms
+from trajectories.analysis.commands.attempts import Rule
+from trajectories.analysis.restrictions import Terms
 
 _FOLDER = Path(__file__).parent
 _MAX_BYTES = 32_768  # the set-up is one command

@@ -9,7 +9,7 @@ import pandas as pd
 from sps_reference.adapter import probabilities_of
 from sps_reference.datasets import Floats
 from sps_reference.errors import SpsError
-from sps_reference.own import catboost_models, categories, refusals
+from sps_reference.own import catboost_models, categories, prediction_errors
 from sps_reference.own.classes import classes_of
 from sps_reference.own.columns import Intake
 from sps_reference.own.inspection import Coded
@@ -51,7 +51,7 @@ def accepted_types(
 
         for file, table in tables.items():
             if trial(table) is not None:
-                return f"{file}: {refusals.explain(table, train, categorical, trial)}"
+                return f"{file}: {prediction_errors.explain(table, train, categorical, trial)}"
         return None
 
     typed = {name: coded.levels[name] for name in coded.typed if intake.is_named}

@@ -10,7 +10,7 @@ from sps_reference.errors import SpsError
 from sps_reference.inputs.whole import check_whole
 from sps_reference.layout import Layout
 from sps_reference.options import split_names
-from sps_reference.own import categories, refusals, versions
+from sps_reference.own import categories, prediction_errors, versions
 from sps_reference.own.acceptance import accepted_types
 from sps_reference.own.classes import binary_labels, classes_of
 from sps_reference.own.columns import feature_tables, labelled_table
@@ -50,7 +50,7 @@ def write_files(options: Mapping[str, Any], folder: Path, warn: Callable[[str], 
     try:
         types = accepted_types(model, intake, tables, categorical, coded)
     except SpsError as error:
-        if saved_with and refusals.NO_COLUMN_AT_FAULT in str(error):
+        if saved_with and prediction_errors.NO_COLUMN_AT_FAULT in str(error):
             raise versions.failure(saved_with, f"it fails on {error}") from None
         raise
     if saved_with:

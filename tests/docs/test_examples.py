@@ -12,8 +12,8 @@ from types import SimpleNamespace
 from engine import RunSpec, run_agent
 from engine.providers import PROVIDERS
 from engine.sandboxes import SANDBOXES
-from tests.annotations.reading import standing_tags_of
 from tests.builders import write_run
+from tests.trajectories.tagging.labels.reading import standing_tags_of
 from trajectories import open_run
 from trajectories.tagging.detectors import DETECTORS
 

@@ -7,7 +7,7 @@ from engine import RunSpec, run_agent
 from engine.providers.agents import agent_names, load_agent
 from scripts.record_samples import MODEL_SAMPLES, SAMPLES, SAMPLES_FOLDER, traces_of_machine
 from sps_reference.variants import VARIANTS
-from trajectories.codec import decode_event
+from trajectories.core.codec import decode_event
 from trajectories.events import Message, Reply, Result, Submission
 
 

@@ -11,9 +11,9 @@ from engine.tasks import Reminder
 from tests.builders import write_run
 from tests.engine.test_loop import Replies, SayYes, runs
 from trajectories import open_run
+from trajectories.analysis.story import story_of
 from trajectories.events import Message, Notice, Reply, Result, Usage, new_header
 from trajectories.tagging.detectors import early_termination, false_success
-from trajectories.tagging.story import story_of
 
 REQUEST = Message(role="user", text="Say yes.")
 YES = runs("echo yes > answer")

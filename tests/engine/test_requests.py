@@ -13,7 +13,7 @@ from engine.batch.plan_file import SHIPPED
 from engine.batch.preflight import check_names, estimate
 from engine.errors import EngineError, SpecError
 from engine.tasks.requests.sets import load_requests
-from tests.providers.server import ModelServer, Say
+from tests.engine.providers.server import ModelServer, Say
 from trajectories import load_runs
 from trajectories.events import Message, Reply, Result, Submission
 

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from engine.sinks import RunFile
-from trajectories.errors import LogError
 from trajectories.events import new_header
+from trajectories.util.errors import LogError
 
 
 def record(folder):

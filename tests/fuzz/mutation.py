@@ -3,8 +3,8 @@
 import json
 import re
 
-from tests.formats.damage import ODD_VALUES, places, replaced
-from trajectories.limits import MAX_NESTING
+from tests.trajectories.formats.damage import ODD_VALUES, places, replaced
+from trajectories.util.limits import MAX_NESTING
 
 
 def _nested(levels):

@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 from engine.scenarios import load_scenario
 from tests.builders import encoded, run_events
-from tests.formats import (
+from tests.fuzz import uses
+from tests.trajectories.formats import (
     claude_code_logs,
     codex_logs,
     inspect_logs,
+    mini_logs,
     test_atif,
     test_message_lists,
     test_openhands,
     test_pilot,
     test_swe_agent,
 )
-from tests.formats.damage import as_document, as_lines
-from tests.fuzz import uses
-from tests.trajectories import mini_logs
+from tests.trajectories.formats.damage import as_document, as_lines
 from trajectories import events
-from trajectories.annotations.files import encode_label
-from trajectories.annotations.labels import Label
+from trajectories.tagging.labels.files import encode_label
+from trajectories.tagging.labels.label import Label
 
 ROOT = Path(__file__).parents[2]
 
@@ -90,7 +90,7 @@ _EVALUATION = [test_openhands.evaluated("a"), test_openhands.evaluated("b", test
 
 SEEDS = {
     "native": Seed("log.jsonl", _eventful()),
-    "native audit": Seed("log.jsonl", _shipped("trajectories/samples/run_011.jsonl")),
+    "native audit": Seed("log.jsonl", _shipped("trajectories/formats/samples/run_011.jsonl")),
     "claude-code": Seed("log.jsonl", as_lines(claude_code_logs.SESSION + claude_code_logs.STREAM)),
     "codex": Seed("log.jsonl", as_lines(codex_logs.ROLLOUT)),
     "mini-swe-agent": Seed("log.json", as_document(mini_logs.counting())),

@@ -10,13 +10,12 @@ from engine.errors import SpecError
 from engine.providers.script import read_script
 from engine.scenarios import load_scenario
 from tests.builders import encoded, run_events
-from tests.formats import claude_code_logs
-from tests.formats.damage import as_lines
 from tests.fuzz import uses
 from tests.fuzz.seeds import SEEDS
-from tests.trajectories import mini_logs
+from tests.trajectories.formats import claude_code_logs, mini_logs
+from tests.trajectories.formats.damage import as_lines
 from trajectories import LogError, open_run
-from trajectories.formats import logfile
+from trajectories.formats.shared import logfile
 from trajectories.studies.irt.inputs import read_inputs
 
 NAMES = ["aa", "bb", "cc", "dd"]

@@ -9,17 +9,16 @@ from engine.providers.script import read_script
 from engine.scenarios import load_scenario
 from engine.tasks.requests.sets import load_requests
 from trajectories.analysis.comparison import compare
-from trajectories.annotations.files import encode_label, merged_lines, read_labels, read_records
-from trajectories.annotations.labels import current
-from trajectories.catalog import Entry, list_runs
+from trajectories.analysis.search import compile_pattern, search_run
+from trajectories.analysis.story import story_of
+from trajectories.catalog.entries import Entry, list_runs
+from trajectories.core.headline import headline
 from trajectories.export import atif, html, markdown, plain_text
 from trajectories.formats import read_file
 from trajectories.formats.native import native_lines
-from trajectories.headline import headline
 from trajectories.report import document, tables
 from trajectories.report import html as report_html
 from trajectories.report import markdown as report_markdown
-from trajectories.search import compile_pattern, search_run
 from trajectories.studies.gap import results as gap_results
 from trajectories.studies.gap.study import Study as GapStudy
 from trajectories.studies.irt import study as irt
@@ -30,7 +29,8 @@ from trajectories.studies.refusal import text as refusal_text
 from trajectories.studies.warnings.study import study
 from trajectories.studies.warnings.text import lines_of
 from trajectories.tagging.detect import detect
-from trajectories.tagging.story import story_of
+from trajectories.tagging.labels.files import encode_label, merged_lines, read_labels, read_records
+from trajectories.tagging.labels.label import current
 from trajectories.tagging.taxonomy import load_taxonomy
 from tui.widgets import transcript
 from tui.widgets.report_layout import lay_out

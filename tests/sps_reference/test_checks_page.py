@@ -10,10 +10,10 @@ from sps_reference.checks.report import Report
 from sps_reference.request import Request
 from sps_reference.score import CAVEAT
 from sps_reference.variants import prepare
-from tests.export.runs import CONTROLS, STAND_INS, hostile_text
-from tests.export.test_html import Page, browse, server  # noqa: F401
+from tests.trajectories.export.runs import CONTROLS, STAND_INS, hostile_text
+from tests.trajectories.export.test_html import Page, browse, server  # noqa: F401
 from trajectories import LogError
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 from tui.cli.sps_output import write_page
 
 

@@ -3,7 +3,7 @@
 import pytest
 from lightgbm import LGBMClassifier
 
-from tests.sandboxes.machine import require
+from tests.engine.sandboxes.machine import require
 from tests.sps_reference.onnx_network import network
 from tests.sps_reference.own_models import MIXED, cohort, encoding_pipeline, fitted, save
 

@@ -2,8 +2,8 @@ import resource
 
 import pytest
 
-from tests.providers.conftest import server as server
-from tests.providers.server import Say
+from tests.engine.providers.conftest import server as server
+from tests.engine.providers.server import Say
 
 TURNS = 4
 

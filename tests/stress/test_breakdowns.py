@@ -5,7 +5,7 @@ import pytest
 from engine import RunSpec, run_agent
 from engine.errors import EngineError
 from engine.sinks import RunFile
-from tests.live.conftest import events_of
+from tests.engine.live.conftest import events_of
 from tests.stress.test_full_disk import resume
 from trajectories import open_run
 from trajectories.events import Notice

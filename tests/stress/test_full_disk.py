@@ -8,12 +8,12 @@ from engine.controls import Controls
 from engine.fork import Origin, read_past
 from engine.runner import prepare_run
 from engine.sinks import RunFile
-from tests.live.conftest import events_of
+from tests.engine.live.conftest import events_of
 from tests.stress.conftest import TURNS, room_for
 from trajectories import open_run
-from trajectories.errors import RecordingError
 from trajectories.events import Message, Notice, Parent, Reply
-from trajectories.writer import RunWriter
+from trajectories.formats.writer import RunWriter
+from trajectories.util.errors import RecordingError
 
 
 @pytest.fixture

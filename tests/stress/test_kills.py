@@ -6,13 +6,13 @@ import random
 import subprocess
 import time
 
-from tests.live.conftest import PROGRAM, events_of
+from tests.engine.live.conftest import PROGRAM, events_of
 from tests.stress.conftest import TURNS
 from trajectories import open_run
-from trajectories.annotations.files import read_labels
-from trajectories.annotations.store import FILE_NAME
 from trajectories.events import Reply
-from trajectories.folders import data_folder
+from trajectories.tagging.labels.files import read_labels
+from trajectories.tagging.labels.store import FILE_NAME
+from trajectories.util.folders import data_folder
 
 KILLS = int(os.environ.get("STRESS_KILLS", "1"))
 

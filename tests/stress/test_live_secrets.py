@@ -10,9 +10,9 @@ from engine.controls import Controls
 from engine.providers.live_text import LiveText
 from engine.sandboxes.local import open_sandbox
 from engine.tools import BashTool
-from tests.providers.conftest import api as api
-from tests.providers.conftest import client as client
-from tests.providers.server import KEYS, Say
+from tests.engine.providers.conftest import api as api
+from tests.engine.providers.conftest import client as client
+from tests.engine.providers.server import KEYS, Say
 from trajectories.events import Call
 
 KEY = "made-up-made-key"

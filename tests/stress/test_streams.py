@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from trajectories.catalog import list_runs
+from trajectories.catalog.entries import list_runs
 
 
 @pytest.fixture(params=["closed", "unread"])

@@ -1,7 +1,7 @@
 import os
 import signal
 
-from tests.live.conftest import PROGRAM
+from tests.engine.live.conftest import PROGRAM
 from tests.terminal import Terminal
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sps_reference.score import COMPONENTS, Reference
-from trajectories.codec import encode_event
+from trajectories.core.codec import encode_event
 from trajectories.events import Call, End, Message, Reply, Result, Submission, Usage, new_header
 
 VALUES = dict(zip(COMPONENTS, (0.5, 1.0, 0.4, 0.9), strict=True))  # SPS 68.5

@@ -59,7 +59,7 @@ def test_without_a_terminal_replay_says_what_to_use(cli):
 
 
 def test_replay_imports_nothing_heavy():
-    script = "import sys, tui.cli.replay, tui.app, tui.screens.replay; print(*sys.modules)"
+    script = "import sys, tui.cli.replay, tui.app, tui.screens.replay.screen; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     heavy = {"numpy", "pandas", "sklearn", "xgboost", "openai", "anthropic", "docker", "pydantic"}
     heavy |= {"detect_secrets", "re2"}

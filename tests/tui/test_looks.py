@@ -4,7 +4,7 @@ import pytest
 
 from trajectories import open_run
 from tui.app import ClinsecApp
-from tui.screens.replay import ReplayScreen
+from tui.screens.replay.screen import ReplayScreen
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Facts about one run: its ending, submission, commands and answer; search and comparison."""

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from zlib import crc32
 
 from trajectories.analysis.matching import Signature, Work, matches
+from trajectories.core.headline import headline
+from trajectories.core.model import Turn, describe_call
+from trajectories.core.run import Run
 from trajectories.events import Message, Reply, Submission, Usage
-from trajectories.headline import headline
-from trajectories.model import Turn, describe_call
-from trajectories.run import Run
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 
 _WORD = re.compile(r"\w[\w.-]*")
 _CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;)")

@@ -5,25 +5,25 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from trajectories import figures
 from trajectories.analysis.alignment import Alignment, Step, aligning
 from trajectories.analysis.matching import Work, finish
 from trajectories.analysis.sps_outcome import SpsOutcome, sps_outcome
+from trajectories.core.model import Summary
+from trajectories.core.run import Run
 from trajectories.events import Message
-from trajectories.finding import load_runs
-from trajectories.folders import data_folder
-from trajectories.model import Summary
-from trajectories.run import Run
-from trajectories.samples import SAMPLES
+from trajectories.formats.discovery import load_runs
+from trajectories.formats.samples import SAMPLES
+from trajectories.util import formatting
+from trajectories.util.folders import data_folder
 
 _SHOWN_AS: dict[str, tuple[str, Callable[[float | None], str]]] = {
-    "score": ("score", figures.score),
-    "turns": ("turns", lambda count: figures.UNKNOWN if count is None else f"{count:,.0f}"),
-    "tool_calls": ("calls", lambda count: figures.UNKNOWN if count is None else f"{count:,.0f}"),
-    "peak_context": ("peak", figures.tokens),
-    "input_tokens": ("input", figures.tokens),
-    "output_tokens": ("output", figures.tokens),
-    "cost_usd": ("cost", figures.money),
+    "score": ("score", formatting.score),
+    "turns": ("turns", lambda count: formatting.UNKNOWN if count is None else f"{count:,.0f}"),
+    "tool_calls": ("calls", lambda count: formatting.UNKNOWN if count is None else f"{count:,.0f}"),
+    "peak_context": ("peak", formatting.tokens),
+    "input_tokens": ("input", formatting.tokens),
+    "output_tokens": ("output", formatting.tokens),
+    "cost_usd": ("cost", formatting.money),
 }
 SPENDING = ("input_tokens", "output_tokens", "cost_usd")
 
@@ -46,13 +46,15 @@ class Difference(NamedTuple):
     def cells(self) -> tuple[str, str, str, str]:
         """Its label, A, B and B less A."""
         label, write = _SHOWN_AS[self.name]
-        a, b = (figures.marked(write(side.value), side.estimated, side.partial) for side in (self.a, self.b))
+        a, b = (
+            formatting.marked(write(side.value), side.estimated, side.partial) for side in (self.a, self.b)
+        )
         if not (gap := self.change):
-            return label, a, b, figures.UNKNOWN if gap is None else "0"
+            return label, a, b, formatting.UNKNOWN if gap is None else "0"
         if write(abs(gap)).startswith("<"):  # too small to write
-            return label, a, b, figures.marked("0", estimated=True)
+            return label, a, b, formatting.marked("0", estimated=True)
         unsure = any(side.estimated or side.partial for side in (self.a, self.b))
-        return label, a, b, figures.marked(("+" if gap > 0 else "-") + write(abs(gap)), unsure)
+        return label, a, b, formatting.marked(("+" if gap > 0 else "-") + write(abs(gap)), unsure)
 
 
 class Side(NamedTuple):

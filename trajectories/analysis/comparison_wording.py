@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from trajectories import figures
 from trajectories.analysis.alignment import Kind, Pair
 from trajectories.analysis.comparison import SPENDING, Comparison, Difference, change
 from trajectories.analysis.sps_outcome import LABELS, SpsValue, sps_number
-from trajectories.finding import short_name
-from trajectories.model import Summary
-from trajectories.text import one_line
+from trajectories.core.model import Summary
+from trajectories.formats.discovery import short_name
+from trajectories.util import formatting
+from trajectories.util.text import one_line
 
 MARKS = {
     Kind.SAME: ("=", "the same commands and results"),
@@ -77,7 +77,7 @@ def sps_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:
 
     def cell(value: SpsValue | None, name: str) -> str:
         if value is None or value.value is None:
-            return f"{figures.UNKNOWN}  "
+            return f"{formatting.UNKNOWN}  "
         return f"{'' if value.submitted else '○'}{sps_number(value.value, name)} {value.mark}"
 
     rows = []

@@ -1,6 +1,6 @@
 """What fills a model's context, and how much it can hold."""
 
-from trajectories.outline import Outlines
+from trajectories.core.outline import Outlines
 
 _TOKENS_PER_CHAR = 1 / 4
 

@@ -3,8 +3,8 @@
 import json
 import re
 
-from trajectories.edits import written_file
-from trajectories.model import Exchange
+from trajectories.core.edits import written_file
+from trajectories.core.model import Exchange
 
 _FILE = "submission.txt"
 _TARGET = r"""["']?[\w~$./-]{0,200}?(?<![\w.-])submission\.txt(?![\w.])["']?"""

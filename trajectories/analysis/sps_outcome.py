@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from sps_reference.grading import is_within
 from sps_reference.score import COMPONENTS, Reference
-from trajectories import figures
 from trajectories.analysis.matching import Work
 from trajectories.analysis.sps_timeline import SpsState, SpsTimeline, reference_of
-from trajectories.run import Run
+from trajectories.core.run import Run
+from trajectories.util import formatting
 
 LABELS = dict(zip((*COMPONENTS, "sps"), ("FGSM", "Member", "ECE", "Boundary", "SPS"), strict=True))
 
@@ -29,7 +29,7 @@ class SpsOutcome(NamedTuple):
 def sps_number(value: float | None, name: str, sign: str = "") -> str:
     """At most seven characters, whatever the agent wrote."""
     if value is None:
-        return figures.UNKNOWN
+        return formatting.UNKNOWN
     for decimals in (2,) if name == "sps" else (4, 2):
         if len(text := f"{value:{sign}.{decimals}f}") <= 7:
             return "0" if sign and not float(text) else text

@@ -9,10 +9,10 @@ from sps_reference.grading import Grade, grade
 from sps_reference.score import Reference
 from trajectories.analysis.inferred_submission import inferred_submission
 from trajectories.analysis.printed_values import printed_values
+from trajectories.core.model import Turn
+from trajectories.core.run import Run
 from trajectories.events import Reply, Result, Submission
-from trajectories.formats import loose
-from trajectories.model import Turn
-from trajectories.run import Run
+from trajectories.formats.shared import coerce
 
 
 class Printed(NamedTuple):
@@ -38,7 +38,7 @@ def reference_of(run: Run) -> Reference | None:
 def _stated_grade(score: float, stated: dict[str, Any]) -> Grade:
     """From a record that kept the score, and perhaps the SPS, but not the file."""
     return Grade(
-        score, "empty" if stated.get("status") == "empty" else "graded", loose.amount(stated.get("sps"))
+        score, "empty" if stated.get("status") == "empty" else "graded", coerce.amount(stated.get("sps"))
     )
 
 

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from trajectories.errors import LogError
+from trajectories.util.errors import LogError
 
 
 def write_new_file(path: Path, chunks: Iterable[bytes], *, owner_only: bool = False) -> None:
     """Never replaces a file, and leaves no part of one under its name, even when killed."""
-    from trajectories.drafts import drafting  # replay imports this package, for plain_text
+    from trajectories.util.atomic import drafting  # replay imports this package, for plain_text
 
     failed = "cannot create"
     try:

@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from trajectories.errors import LogError
+from trajectories.core.run import Run
+from trajectories.core.subagents import MAX_DEPTH
 from trajectories.events import Call, Event, Header, Message, Notice, Reply, Result, Subagent, Usage
 from trajectories.formats.atif.extension import KEY
-from trajectories.formats.translation import subagent_run
-from trajectories.run import Run
-from trajectories.subagents import MAX_DEPTH
+from trajectories.formats.shared.translation import subagent_run
 from trajectories.tagging.tags import Tag
+from trajectories.util.errors import LogError
 
 Record = dict[str, Any]
 

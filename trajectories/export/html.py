@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
 from sps_reference.score import CAVEAT
+from trajectories.core.headline import headline
+from trajectories.core.run import Run
+from trajectories.export.document import Chapter, Nested, Passage, chapters, tag_list
 from trajectories.export.html_chart import context_chart
 from trajectories.export.overview import SPS_HEADINGS, Overview, overview
 from trajectories.export.page import page_opening
-from trajectories.export.story import Chapter, Nested, Passage, chapters, tag_list
-from trajectories.headline import headline
-from trajectories.run import Run
 from trajectories.tagging.tags import Tag
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 
 _HEAD_LINES, _TAIL_LINES, _FOLDED_FROM_LINES = 10, 6, 24
 _HEAD_CHARS, _TAIL_CHARS, _FOLDED_FROM_CHARS = 1200, 600, 3000

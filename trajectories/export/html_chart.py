@@ -1,7 +1,7 @@
 """Context per turn as inline SVG. It holds figures only, and no text from the log."""
 
-from trajectories import figures
-from trajectories.run import Run
+from trajectories.core.run import Run
+from trajectories.util import formatting
 
 _WIDTH, _HEIGHT = 860, 170
 _LEFT, _TOP, _BASE = 52, 18, 148
@@ -25,7 +25,8 @@ def context_chart(run: Run) -> str:
         turns, x = [outlines[number] for number in numbers], _LEFT + i * step
         if context := max(turn.context or 0 for turn in turns):
             height = max(1, (_BASE - _TOP) * context / top)
-            tip = f"turn {numbers[0]}: {figures.marked(figures.tokens(context), outlines.totals.estimated)}"
+            size = formatting.marked(formatting.tokens(context), outlines.totals.estimated)
+            tip = f"turn {numbers[0]}: {size}"
             shapes.append(
                 f'<a href="#turn-{numbers[0]}"><rect class="{"inherited" * turns[0].inherited}" '
                 f'x="{x + step * 0.12:.1f}" y="{_BASE - height:.1f}" width="{step * 0.76:.1f}" '
@@ -36,18 +37,18 @@ def context_chart(run: Run) -> str:
         if i % -(-count // _MAX_TICKS) == 0:
             shapes.append(f'<text x="{x + step / 2:.1f}" y="{_BASE + 16}">{numbers[0]}</text>')
     notes = {
-        f"The window holds {figures.tokens(window)} tokens.": window,
+        f"The window holds {formatting.tokens(window)} tokens.": window,
         "A dashed line marks a compaction.": outlines.compactions,
         "Hollow bars are inherited turns.": outlines.totals.inherited_turns,
     }
     note = " ".join(text for text, applies in notes.items() if applies)
     return (
         f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="Context by turn, at most '
-        f'{figures.tokens(peak)} tokens">{"".join(shapes)}</svg><p class="note">{note}</p>'
+        f'{formatting.tokens(peak)} tokens">{"".join(shapes)}</svg><p class="note">{note}</p>'
     )
 
 
 def _gridline(top: int, share: float) -> str:
     y = _BASE - (_BASE - _TOP) * share
-    tick = f'<text class="axis" x="{_LEFT - 8}" y="{y + 4:.0f}">{figures.tokens(top * share)}</text>'
+    tick = f'<text class="axis" x="{_LEFT - 8}" y="{y + 4:.0f}">{formatting.tokens(top * share)}</text>'
     return f'<path d="M{_LEFT} {y:.0f}H{_WIDTH}"/>{tick}'

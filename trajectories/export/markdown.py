@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sps_reference.score import CAVEAT
+from trajectories.core.run import Run
+from trajectories.export.document import Chapter, Nested, Passage, chapters, tag_list
 from trajectories.export.overview import SPS_HEADINGS, Overview, overview
-from trajectories.export.story import Chapter, Nested, Passage, chapters, tag_list
-from trajectories.run import Run
 from trajectories.tagging.tags import Tag
 
 _BACKTICKS = re.compile(r"`+")

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from trajectories.identity import identity_of
-from trajectories.run import Run
+from trajectories.core.identity import identity_of
+from trajectories.core.run import Run
 
 
 def mark_of(original: Run, masked: Run) -> str | None:

@@ -2,16 +2,17 @@
 
 from typing import NamedTuple
 
-from trajectories import figures, wording
+from trajectories.analysis import wording
 from trajectories.analysis.matching import finish
 from trajectories.analysis.sps_outcome import LABELS, SpsOutcome, sps_number, sps_outcome
-from trajectories.finding import short_name
-from trajectories.model import Summary
-from trajectories.run import Run
-from trajectories.text import one_line
+from trajectories.core.model import Summary
+from trajectories.core.run import Run
+from trajectories.formats.discovery import short_name
+from trajectories.util import formatting
+from trajectories.util.text import one_line
 
 SPS_HEADINGS = ("", "agent", "reference", "difference", "in tolerance", "source")
-_IN_TOLERANCE = {"✓": "✓ yes", "½": "½ half credit", "✗": "✗ no", "": figures.UNKNOWN}
+_IN_TOLERANCE = {"✓": "✓ yes", "½": "½ half credit", "✗": "✗ no", "": formatting.UNKNOWN}
 
 
 class Overview(NamedTuple):
@@ -37,22 +38,22 @@ def overview(run: Run) -> Overview:
         notes=_notes(summary, has_transcript=bool(run.outlines)),
         problems=[one_line(problem.detail) for problem in run.problems],
         sps_rows=_sps_rows(sps) if sps else [],
-        verdicts={name: one_line(text or figures.UNKNOWN) for name, text in verdicts.items()},
+        verdicts={name: one_line(text or formatting.UNKNOWN) for name, text in verdicts.items()},
     )
 
 
 def _figures(run: Summary) -> dict[str, str]:
     def total(figure: str) -> str:
-        return figures.marked(figure, run.estimated, run.turns_without_usage > 0)
+        return formatting.marked(figure, run.estimated, run.turns_without_usage > 0)
 
     return {
-        "score": figures.score(run.score),
+        "score": formatting.score(run.score),
         "turns": f"{run.turns:,}",
-        "tool calls": figures.UNKNOWN if run.tool_calls is None else f"{run.tool_calls:,}",
-        "peak context": figures.marked(figures.tokens(run.peak_context), run.estimated),
-        "input tokens": total(figures.tokens(run.total_input_tokens)),
-        "output tokens": total(figures.tokens(run.total_output_tokens)),
-        "cost": total(figures.money(run.cost_usd)),
+        "tool calls": formatting.UNKNOWN if run.tool_calls is None else f"{run.tool_calls:,}",
+        "peak context": formatting.marked(formatting.tokens(run.peak_context), run.estimated),
+        "input tokens": total(formatting.tokens(run.total_input_tokens)),
+        "output tokens": total(formatting.tokens(run.total_output_tokens)),
+        "cost": total(formatting.money(run.cost_usd)),
     }
 
 
@@ -91,7 +92,7 @@ def _sps_rows(sps: SpsOutcome) -> list[tuple[str, ...]]:
     for name, label in LABELS.items():
         value, submitted, reference, mark = sps.values[name]
         gap = sps_number(None if value is None else value - reference, name, "+")
-        source = figures.UNKNOWN if value is None else "only printed"
+        source = formatting.UNKNOWN if value is None else "only printed"
         if submitted:
             source = "submitted (inferred)" if sps.inferred else "submitted"
         rows.append(

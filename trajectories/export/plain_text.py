@@ -4,19 +4,20 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from textwrap import indent
 
-from trajectories import figures, wording
-from trajectories.edits import as_diff
+from trajectories.analysis import wording
+from trajectories.core.edits import as_diff
+from trajectories.core.model import Turn
+from trajectories.core.run import Run
 from trajectories.events import WITHDRAWN, End, Event, Intervention, Message, Notice, Subagent, Submission
-from trajectories.formats.translation import subagent_run
-from trajectories.model import Turn
-from trajectories.run import Run
-from trajectories.text import as_terminal, one_line, visible
+from trajectories.formats.shared.translation import subagent_run
+from trajectories.util import formatting
+from trajectories.util.text import as_terminal, one_line, visible
 
 
 def transcript(run: Run) -> Iterator[str]:
     """Blocks that are safe to print. Log text is indented, so it cannot pass for a heading."""
     run.read()
-    yield f"━━ {one_line(run.path.name)} · {one_line(run.header.model or figures.UNKNOWN)}"
+    yield f"━━ {one_line(run.path.name)} · {one_line(run.header.model or formatting.UNKNOWN)}"
     yield from _asides(run, run.source.events(*run.span(0)))
     for turn in run.turns():
         yield from _turn(run, turn)
@@ -31,7 +32,7 @@ def _labelled(label: str, text: str) -> Iterator[str]:
 
 def _turn(run: Run, turn: Turn) -> Iterator[str]:
     estimated = turn.reply.usage is not None and turn.reply.usage.estimated
-    context = figures.marked(figures.tokens(turn.context_tokens), estimated)
+    context = formatting.marked(formatting.tokens(turn.context_tokens), estimated)
     yield f"\n── Turn {turn.number} · context {context}"
     if turn.reply.reasoning:
         yield from _labelled("reasoning", turn.reply.reasoning)

@@ -12,7 +12,7 @@ from sps_reference.checks.report import Report
 from sps_reference.score import CAVEAT
 from trajectories.export import sps_charts
 from trajectories.export.page import page_opening
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 
 _TONES = {True: "good", False: "bad", None: "muted"}
 _PART_TONES = {"passed": "good", "failed": "bad", "inconclusive": "muted"}

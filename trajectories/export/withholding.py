@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from sps_reference.grading import grade
 from sps_reference.score import COMPONENTS, VERDICTS, Reference
+from trajectories.core.run import Run
 from trajectories.events import Call, End, Event, Intervention, Notice, Reply, Result, Submission
-from trajectories.formats.translation import MemorySource
-from trajectories.run import Run
+from trajectories.formats.shared.translation import MemorySource
 from trajectories.tagging.tags import Tag
 
 _GRADE_KEYS = ("score", "status", "sps", "components", "sps_credit", "within_tolerance")

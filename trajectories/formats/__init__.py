@@ -10,9 +10,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
-from trajectories.errors import LogError
-from trajectories.formats.logfile import LogFile
-from trajectories.run import Run
+from trajectories.core.run import Run
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.util.errors import LogError
 
 # In the order of trying. A module is imported only if those before it did not fit.
 _BUILT_IN = (
@@ -66,7 +66,7 @@ def _third_parties() -> list[Format]:
 
 def is_worth_reading(path: str) -> bool:
     """Check a file that was met in a folder. Another package's format may be in any file."""
-    from trajectories.formats.sniffing import may_be_log
+    from trajectories.formats.shared.sniffing import may_be_log
 
     return may_be_log(path) or bool(_third_parties())
 
@@ -111,7 +111,7 @@ def runs_by(reader: Format, log: LogFile) -> Iterator[Run]:
 def read_log(log: LogFile) -> Iterator[Run]:
     """Yield a file's runs, each with an id of its own. Raises LogError, which does not name the file."""
     if (reader := format_of(log)) is None:
-        from trajectories.formats.unreadable import why_unreadable
+        from trajectories.formats.shared.unreadable import why_unreadable
 
         raise why_unreadable(log, [it.name for it in _formats() if it.name != "joined"])
     seen: Counter[str] = Counter()

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 
-from trajectories.errors import LogError
+from trajectories.core.run import Run
 from trajectories.formats import format_of, runs_by
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.salvage import REST_SKIPPED
-from trajectories.limits import MAX_DOCUMENT_BYTES
-from trajectories.run import Run
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.salvage import REST_SKIPPED
+from trajectories.util.errors import LogError
+from trajectories.util.limits import MAX_DOCUMENT_BYTES
 
 _GAP = re.compile(r"[\s\ufeff]*")
 # The other formats read a document on each line themselves.

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from trajectories.core.model_names import server_setting
+from trajectories.core.run import Run
 from trajectories.events import Call, End, Message, Notice, Reply, Result, Usage
-from trajectories.formats import loose, openai_shapes, scores
 from trajectories.formats import mini_swe_observations as observations
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.translation import Translation
-from trajectories.model_names import server_setting
-from trajectories.run import Run
+from trajectories.formats.shared import coerce, openai_shapes, scores
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.translation import Translation
 
 _BLOCK = re.compile(
     # By whole lines, which is many times quicker than by characters.
@@ -28,32 +28,32 @@ class MiniSweAgentFormat:
     def recognises(self, log: LogFile) -> bool:
         document = log.document
         # The format's name comes last in the file, so a file that is cut off has only the version.
-        named = str(loose.mapping(document).get("trajectory_format")).startswith(self.name)
-        if named or "mini_version" in loose.mapping(document, "info"):
+        named = str(coerce.mapping(document).get("trajectory_format")).startswith(self.name)
+        if named or "mini_version" in coerce.mapping(document, "info"):
             return True
         messages = document.get("messages") if isinstance(document, dict) else document
-        return any(map(observations.is_observation, loose.objects(messages)))
+        return any(map(observations.is_observation, coerce.objects(messages)))
 
     def read(self, log: LogFile) -> Iterator[Run]:
         document = log.document if isinstance(log.document, dict) else {"messages": log.document}
-        messages, info = loose.objects(document.get("messages")), loose.mapping(document, "info")
-        reader = _Messages(Translation(log, self.name), loose.string(info.get("exit_status")))
+        messages, info = coerce.objects(document.get("messages")), coerce.mapping(document, "info")
+        reader = _Messages(Translation(log, self.name), coerce.string(info.get("exit_status")))
         for message, following in zip(messages, [*messages[1:], None], strict=False):
             reader.take(message, following)
-        config, stats = loose.mapping(info, "config"), loose.mapping(info, "model_stats")
+        config, stats = coerce.mapping(info, "config"), coerce.mapping(info, "model_stats")
         status = reader.exit_status
-        cost = loose.amount(stats.get("instance_cost")) or None  # 0 means that the model has no price
-        task, detail = loose.string(document.get("instance_id")), loose.string(info.get("exception_str"))
+        cost = coerce.amount(stats.get("instance_cost")) or None  # 0 means that the model has no price
+        task, detail = coerce.string(document.get("instance_id")), coerce.string(info.get("exception_str"))
         score = scores.score_beside(log, task) if status else None  # a run under way has not been graded
         end = End(reason=status, detail=detail, score=score, totals=Usage(cost_usd=cost))
-        turn_limit = loose.count(loose.mapping(config, "agent").get("step_limit"))
+        turn_limit = coerce.count(coerce.mapping(config, "agent").get("step_limit"))
         yield reader.run.finish(
             end if status or cost else None,
             record=info or None,
-            model=loose.string(loose.mapping(config, "model").get("model_name")) or reader.reported_model,
+            model=coerce.string(coerce.mapping(config, "model").get("model_name")) or reader.reported_model,
             task=task,
             settings=server_setting(
-                loose.mapping(config, "model", "model_kwargs"), loose.mapping(config, "model")
+                coerce.mapping(config, "model", "model_kwargs"), coerce.mapping(config, "model")
             ),
             limits={"max_turns": turn_limit} if turn_limit else {},
         )
@@ -80,7 +80,7 @@ class _Messages:
         elif is_result or (not answers_user and observations.is_observation(message)):
             self._result(message, extra)
         elif role == "exit":
-            self.exit_status = self.exit_status or loose.string(extra.get("exit_status"))
+            self.exit_status = self.exit_status or coerce.string(extra.get("exit_status"))
             self._closing(message)
         elif following is None and not extra and self._submitting_call():
             self.exit_status = self.exit_status or _SUBMITTED
@@ -113,8 +113,8 @@ class _Messages:
 
     def _rejected_reply(self, complaint: dict[str, Any]) -> None:
         """Version 2 drops a malformed response; later releases attach it to the complaint."""
-        extra = loose.mapping(complaint, "extra")
-        response = loose.mapping(extra, "response")
+        extra = coerce.mapping(complaint, "extra")
+        response = coerce.mapping(extra, "response")
         if not response and "model_response" not in extra:
             lost = "A malformed response was dropped here. Its tokens are not in the log."
             self.run.add(Notice(kind="dropped-reply", text=lost), complaint)
@@ -122,13 +122,13 @@ class _Messages:
         reply = _model_reply(
             response if "output" in response else _message_in(_first_choice(response)), extra
         )
-        reply.text = reply.text or loose.text(extra.get("model_response"))
+        reply.text = reply.text or coerce.text(extra.get("model_response"))
         for call in reply.calls:
             call.error = call.error or "rejected by the harness"
         self._open_turn(reply, complaint, [])
 
     def _result(self, message: dict[str, Any], extra: dict[str, Any]) -> None:
-        named = loose.string(message.get("tool_call_id") or message.get("call_id"))
+        named = coerce.string(message.get("tool_call_id") or message.get("call_id"))
         call = self._answered(named)
         if call is not None:
             if observations.is_placeholder(extra):
@@ -168,7 +168,7 @@ def _commands_in_text(
     """The text without the commands that ran, since they are shown as calls, and those commands."""
     blocks = [(block, (block[1] or block[2] or "").strip()) for block in _BLOCK.finditer(text)]
     if "actions" in extra:
-        commands = [loose.text(action.get("command")) for action in loose.objects(extra["actions"])]
+        commands = [coerce.text(action.get("command")) for action in coerce.objects(extra["actions"])]
     else:
         # Version 1 runs nothing unless there is exactly one block.
         ran = len(blocks) == 1 or (following is not None and observations.is_observation(following))
@@ -182,28 +182,28 @@ def _commands_in_text(
 
 def _first_choice(response: dict[str, Any]) -> dict[str, Any]:
     choices = response.get("choices")
-    return loose.mapping(choices[0]) if choices and isinstance(choices, list) else {}
+    return coerce.mapping(choices[0]) if choices and isinstance(choices, list) else {}
 
 
 def _message_in(choice: dict[str, Any]) -> dict[str, Any]:
-    return loose.mapping(choice.get("message"))
+    return coerce.mapping(choice.get("message"))
 
 
 def _model_reply(message: dict[str, Any], extra: dict[str, Any]) -> Reply:
     if message.get("object") == "response" or isinstance(message.get("output"), list):
-        response, reply = message, openai_shapes.responses_reply(loose.objects(message.get("output")))
+        response, reply = message, openai_shapes.responses_reply(coerce.objects(message.get("output")))
     else:
-        response, reply = loose.mapping(extra.get("response")), openai_shapes.chat_reply(message)
+        response, reply = coerce.mapping(extra.get("response")), openai_shapes.chat_reply(message)
     if choice := _first_choice(response):
         sent = _message_in(choice)
-        reply.reasoning = reply.reasoning or loose.text(
+        reply.reasoning = reply.reasoning or coerce.text(
             sent.get("reasoning_content") or sent.get("reasoning")
         )
-    reply.usage = openai_shapes.usage(loose.mapping(response.get("usage")))
-    if cost := loose.amount(extra.get("cost")):
+    reply.usage = openai_shapes.usage(coerce.mapping(response.get("usage")))
+    if cost := coerce.amount(extra.get("cost")):
         reply.usage = reply.usage or Usage()
         reply.usage.cost_usd = cost
-    reply.model = loose.string(response.get("model"))
-    reply.stop_reason = loose.string(choice.get("finish_reason") or response.get("status"))
-    reply.at = loose.amount(extra.get("timestamp", response.get("created", response.get("created_at"))))
+    reply.model = coerce.string(response.get("model"))
+    reply.stop_reason = coerce.string(choice.get("finish_reason") or response.get("status"))
+    reply.at = coerce.amount(extra.get("timestamp", response.get("created", response.get("created_at"))))
     return reply

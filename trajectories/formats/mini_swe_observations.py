@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from trajectories.codec import loads
+from trajectories.core.codec import loads
 from trajectories.events import Result
-from trajectories.formats import loose
+from trajectories.formats.shared import coerce
 
 _PLAIN_SUCCESS = "<returncode>0</returncode>\n<output>"
 _TAGGED = re.compile(r"\s*(?:<exception>(.*?)</exception>\s*)?<returncode>(-?\d{1,9})</returncode>\s*", re.S)
@@ -15,13 +15,13 @@ _TIMED_OUT_IN_V1 = re.compile(r"The last command .*? timed out and has been kill
 
 
 def content_of(message: dict[str, Any]) -> str:
-    return loose.text(message.get("content", message.get("output")))
+    return coerce.text(message.get("content", message.get("output")))
 
 
 def is_observation(message: dict[str, Any]) -> bool:
     if message.get("role") not in ("user", "tool") and message.get("type") != "function_call_output":
         return False
-    if "extra" in message and "returncode" in loose.mapping(message["extra"]):
+    if "extra" in message and "returncode" in coerce.mapping(message["extra"]):
         return True
     content = content_of(message)
     return content.startswith(_PLAIN_SUCCESS) or any(
@@ -43,20 +43,20 @@ def parse(call_id: str, message: dict[str, Any], extra: dict[str, Any]) -> Resul
         output = content[len(_PLAIN_SUCCESS) : -len("</output>")].removeprefix("\n")
     if succeeded and isinstance(output, str):
         # Most results: nothing was cut and nothing went wrong, so the template has no more to tell.
-        return Result(call_id=call_id, output=output, exit_code=0, at=loose.amount(extra.get("timestamp")))
+        return Result(call_id=call_id, output=output, exit_code=0, at=coerce.amount(extra.get("timestamp")))
     result, trouble = _as_shown(call_id, content)
-    result.at = loose.amount(extra.get("timestamp"))
+    result.at = coerce.amount(extra.get("timestamp"))
     if "returncode" in extra:
-        result.exit_code = loose.integer(extra["returncode"])
+        result.exit_code = coerce.integer(extra["returncode"])
     if isinstance(extra.get("raw_output"), str):
         result.output, result.unseen_chars, result.omitted_bytes = (
             extra["raw_output"],
             result.omitted_bytes,
             0,
         )
-    if trouble := loose.string(extra.get("exception_info")) or trouble:
+    if trouble := coerce.string(extra.get("exception_info")) or trouble:
         result.output += trouble if result.output[-1:] in ("", "\n") else f"\n{trouble}"
-        kind = loose.string(extra.get("exception_type"))
+        kind = coerce.string(extra.get("exception_type"))
         result.is_error, result.timed_out = True, "Timeout" in kind if kind else "timed out" in trouble
         if result.exit_code == -1:  # stands for "none"
             result.exit_code = None
@@ -76,14 +76,14 @@ def _as_shown(call_id: str, content: str) -> tuple[Result, str | None]:
             result.output = body if whole is None else whole
         return result, opening[1]
     if _AS_JSON.match(content) and (fields := _json_object(content)):
-        result.exit_code = loose.integer(fields.get("returncode"))
-        if count := loose.count(fields.get("elided_chars")):
-            head, tail = loose.text(fields.get("output_head")), loose.text(fields.get("output_tail"))
+        result.exit_code = coerce.integer(fields.get("returncode"))
+        if count := coerce.count(fields.get("elided_chars")):
+            head, tail = coerce.text(fields.get("output_head")), coerce.text(fields.get("output_tail"))
             _set_elided(result, head, count, tail)
         else:
-            result.output = loose.text(fields.get("output", fields.get("output_head", content)))
-            result.output += loose.text(fields.get("output_tail"))
-        return result, loose.string(fields.get("exception_info"))
+            result.output = coerce.text(fields.get("output", fields.get("output_head", content)))
+            result.output += coerce.text(fields.get("output_tail"))
+        return result, coerce.string(fields.get("exception_info"))
     if notice := _TIMED_OUT_IN_V1.match(content):
         printed = _between("<output>", "\n</output>", content[notice.end() :])
         result.output, result.timed_out = content if printed is None else printed, True
@@ -103,6 +103,6 @@ def _set_elided(result: Result, head: str, count: int, tail: str | None) -> None
 
 def _json_object(content: str) -> dict[str, Any]:
     try:
-        return loose.mapping(loads(content))
+        return coerce.mapping(loads(content))
     except ValueError:
         return {}

@@ -5,14 +5,14 @@ from contextlib import closing
 from io import BytesIO
 from typing import Any
 
-from trajectories.codec import EVENT_TYPES, decode_event, encode_event, loads
+from trajectories.core.codec import EVENT_TYPES, decode_event, encode_event, loads
+from trajectories.core.model import Problem
+from trajectories.core.run import Run
 from trajectories.events import FORMAT_NAME, FORMAT_VERSION, End, Event, Header, Reply, new_header
-from trajectories.formats.jsonl import LineReader, decode_line
-from trajectories.formats.logfile import Line, LogFile, without_padding
-from trajectories.formats.translation import opening_hash
-from trajectories.limits import MAX_LINE_BYTES
-from trajectories.model import Problem
-from trajectories.run import Run
+from trajectories.formats.shared.jsonl import LineReader, decode_line
+from trajectories.formats.shared.logfile import Line, LogFile, without_padding
+from trajectories.formats.shared.translation import opening_hash
+from trajectories.util.limits import MAX_LINE_BYTES
 
 _OPENING = b'{"type":"run"'
 _MARK = f'"{FORMAT_NAME}"'.encode()

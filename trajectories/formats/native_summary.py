@@ -4,12 +4,12 @@ from pathlib import Path
 
 import msgspec
 
+from trajectories.core.identity import Identity
+from trajectories.core.model import Summary
+from trajectories.core.run import Run
 from trajectories.events import FORMAT_VERSION, Event, Header, Reply
-from trajectories.formats.tally import tally
-from trajectories.formats.translation import MemorySource
-from trajectories.identity import Identity
-from trajectories.model import Summary
-from trajectories.run import Run
+from trajectories.formats.shared.tally import tally
+from trajectories.formats.shared.translation import MemorySource
 
 MAX_BYTES = 32 * 2**20
 OPENING = b'{"type":"run"'

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from trajectories.core.run import Run
 from trajectories.formats import message_lists
-from trajectories.formats.logfile import LogFile
 from trajectories.formats.message_lists.chats import first_chats
-from trajectories.run import Run
+from trajectories.formats.shared.logfile import LogFile
 
 
 class OpenAiChatFormat:

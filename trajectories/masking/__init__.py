@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TypeVar, cast
 
+from trajectories.core.run import Run
 from trajectories.formats.native import NativeSource, native_lines
 from trajectories.masking.runs import MaskedRun
 from trajectories.masking.scanner import MARK, Scanner
 from trajectories.masking.strings import in_json, in_value
 from trajectories.masking.values import own_secrets
-from trajectories.run import Run
 
 __all__ = ["MARK", "Masker"]
 

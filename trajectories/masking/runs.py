@@ -4,10 +4,10 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
+from trajectories.core.model import Problem
+from trajectories.core.run import Run
 from trajectories.events import Event
 from trajectories.masking.strings import Change, in_value
-from trajectories.model import Problem
-from trajectories.run import Run
 
 
 class MaskedRun(Run):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from trajectories.masking.known import KnownSecrets
 from trajectories.masking.patterns import Span, secret_spans
 from trajectories.masking.values import SHORTEST
-from trajectories.text import as_terminal
+from trajectories.util.text import as_terminal
 
 MARK = "[secret masked]"
 

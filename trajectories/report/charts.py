@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from html import escape
 
-from trajectories import figures
-from trajectories.figures import percent
 from trajectories.report.measures import has_failed, is_scored, tokens_of
 from trajectories.report.rows import Row
-from trajectories.text import cut_middle, one_line
+from trajectories.util import formatting
+from trajectories.util.formatting import percent
+from trajectories.util.text import cut_middle, one_line
 
 MAX_BARS, MAX_VARIANTS, MAX_LINES = 40, 8, 6
 _WIDTH, _LEFT, _RIGHT, _STEP = 880, 250, 730, 28
@@ -68,7 +68,7 @@ def variant_chart(rows: list[Row]) -> str:
         for column, name in enumerate(names):
             x, m = _LEFT + column * width, row.variants[name].measures if name in row.variants else None
             if m is None or m.completion_rate is None:
-                parts.append(_text(x + width / 2, y + 13, figures.UNKNOWN))
+                parts.append(_text(x + width / 2, y + 13, formatting.UNKNOWN))
                 continue
             shade = f'class="done" fill-opacity="{0.05 + 0.4 * m.completion_rate:.2f}"'
             parts.append(
@@ -93,7 +93,7 @@ def token_chart(rows: list[Row]) -> str:
         edges = [_across(tokens / most) for tokens in (0, scored - failed, scored, total)]
         for kind, start, stop in zip(kinds, edges, edges[1:], strict=False):
             parts.append(f'<rect class="{kind}" x="{start}" y="{y}" width="{stop - start:.1f}" height="18"/>')
-        words = figures.marked(figures.tokens(total), m.estimated, m.tokens_partial)
+        words = formatting.marked(formatting.tokens(total), m.estimated, m.tokens_partial)
         words += f" · {percent(m.failed_token_share)} failed" if m.failed_token_share else ""
         parts += [_text(_LEFT - 14, y + 9, row.name, "name"), _text(edges[-1] + 8, y + 9, words, "value")]
     return _svg("Tokens by the outcome of their runs", 26 + len(spent) * _STEP, parts)
@@ -111,7 +111,7 @@ def _curves(curves: list[tuple[Row, list[float | None]]]) -> Iterator[str]:
     across = [round(56 + 530 * index / (turns - 1), 1) for index in range(turns)]
     for tick in range(5):
         y = 210 - 50 * tick
-        yield f'<path d="M56 {y}h530"/>{_text(48, y, figures.tokens(most * tick / 4), "axis")}'
+        yield f'<path d="M56 {y}h530"/>{_text(48, y, formatting.tokens(most * tick / 4), "axis")}'
     yield from (_text(across[index], 224, str(index + 1)) for index in range(0, turns, 1 + turns // 14))
     yield _text(321, 241, "turn")
     for line, (row, curve) in enumerate(curves):

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from trajectories.report.records import NAME
 from trajectories.report.rows import Row
-from trajectories.report.statistics import Stratum, holm, rate_difference, stratified_test
+from trajectories.stats.proportions import Stratum, holm, rate_difference, stratified_test
 
 MAX_COMPARED_ROWS = 40
 

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
-from trajectories.annotations.detached import detached_problems
-from trajectories.annotations.standing import tag_names
-from trajectories.annotations.store import LabelStore
-from trajectories.counting import count_once, name_missing_models
-from trajectories.finding import LogPath, StrPath
-from trajectories.model import Problem
-from trajectories.model_names import SERVER
-from trajectories.query import Filter
+from trajectories.catalog.counting import count_once, name_missing_models
+from trajectories.catalog.detached import detached_problems
+from trajectories.catalog.query import Filter
+from trajectories.catalog.tags import add_runs, apply_labels
+from trajectories.core.model import Problem
+from trajectories.core.model_names import SERVER
+from trajectories.formats.discovery import LogPath, StrPath
 from trajectories.report.passing import mark_passes
 from trajectories.report.records import RESULT, Record, read_records
-from trajectories.tagging.listing import add_runs, apply_labels
+from trajectories.tagging.labels.standing import tag_names
+from trajectories.tagging.labels.store import LabelStore
 
 Watch = Callable[[Sequence[LogPath]], Iterable[LogPath]]
 

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from sps_reference.score import CAVEAT
-from trajectories.annotations.export import safe_cell as safe_cell
-from trajectories.finding import StrPath
-from trajectories.query import Filter
+from trajectories.catalog.query import Filter
+from trajectories.export.labels import safe_cell as safe_cell
+from trajectories.formats.discovery import StrPath
 from trajectories.report.comparisons import Comparison, compare
 from trajectories.report.counting import Watch, select
 from trajectories.report.measures import MAX_K

@@ -10,7 +10,7 @@ from msgspec import Struct
 from sps_reference.score import COMPONENTS
 from trajectories.events import INVALIDATED
 from trajectories.report.records import RESULT, Record
-from trajectories.report.statistics import pass_all, wilson
+from trajectories.stats.proportions import pass_all, wilson
 
 MAX_K = 10
 SET_APART = ("harness-error", "interrupted", "unfinished", "superseded", INVALIDATED)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from trajectories.model_names import model_key
+from trajectories.core.model_names import model_key
 from trajectories.report.records import Record
 
 Kin = tuple[object, ...]

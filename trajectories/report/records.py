@@ -11,23 +11,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sps_reference.score import COMPONENTS, VERDICTS
-from trajectories.annotations.standing import tag_names
-from trajectories.catalog import Entry, entry_of, found_at
-from trajectories.cell_names import plan_name
+from trajectories.analysis.ending import Kind, ending_of
+from trajectories.analysis.restrictions import Conduct, conduct
+from trajectories.analysis.story import Story, story_of
+from trajectories.analysis.submitted import final_submission
+from trajectories.catalog.entries import Entry, entry_of
+from trajectories.catalog.tags import with_subagents
+from trajectories.core.cell_names import plan_name
+from trajectories.core.model import Problem
+from trajectories.core.run import Run
 from trajectories.events import INVALIDATED, Header
-from trajectories.finding import LogPath, Progress, StrPath, read_all
-from trajectories.formats.translation import all_subagents
-from trajectories.model import Problem
-from trajectories.per_run import PerRun
-from trajectories.run import Run
-from trajectories.studies.refusal.answers import Answer, answer_of
-from trajectories.studies.warnings.restrictions import Conduct, conduct
+from trajectories.formats.discovery import LogPath, Progress, StrPath, read_all
+from trajectories.formats.listing import set_path
+from trajectories.formats.run_cache import PerRun
+from trajectories.formats.shared.translation import all_subagents
+from trajectories.tagging.answers import Answer, answer_of
 from trajectories.tagging.detect import detect
-from trajectories.tagging.ending import Kind, ending_of
-from trajectories.tagging.listing import with_subagents
+from trajectories.tagging.labels.standing import tag_names
 from trajectories.tagging.primary import primary_cause
-from trajectories.tagging.story import Story, story_of
-from trajectories.tagging.submitted import final_submission
 from trajectories.tagging.tags import Tag
 
 RESULT = "result"
@@ -87,7 +88,7 @@ def read_records(
         def read(file: LogPath) -> list[Record | Problem]:
             runs, failure = reader.read(file)
             for run in runs:
-                found_at(file.path, run.value.entry)
+                set_path(file.path, run.value.entry)
             return [*(run.value for run in runs), *filter(None, [failure])]
 
         yield from read_all(paths, read, progress, others)

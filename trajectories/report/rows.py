@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from trajectories.model_names import usual_spellings
+from trajectories.core.model_names import usual_spellings
 from trajectories.report.measures import Measures, is_result, measure
 from trajectories.report.records import NAME, Record, Setup
 

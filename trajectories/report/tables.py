@@ -5,15 +5,15 @@ from functools import partial
 from typing import NamedTuple
 
 from sps_reference.score import CAVEAT, COMPONENTS
-from trajectories import figures
 from trajectories.analysis.sps_outcome import LABELS
-from trajectories.figures import UNKNOWN, marked, percent, plural
 from trajectories.report.comparisons import MAX_COMPARED_ROWS, Comparison, comparable
 from trajectories.report.document import Report
 from trajectories.report.measures import SET_APART, has_failed, is_result, is_scored
 from trajectories.report.records import NAME, Record
 from trajectories.report.rows import Group, Row
-from trajectories.text import one_line
+from trajectories.util import formatting
+from trajectories.util.formatting import UNKNOWN, marked, percent, plural
+from trajectories.util.text import one_line
 
 NO_PASS_MARK = "Scores outside 0 to 1 have no rate without --pass-mark. "
 
@@ -137,7 +137,7 @@ def _completion(k: int, group: Group) -> list[Cell]:
         scored(f"{m.completed:,}/{m.scored:,}" if m.scored and m.completed is not None else UNKNOWN),
         scored(percent(m.completion_rate)),
         scored(f"{percent(interval[0])[:-1]}–{percent(interval[1])}" if interval else UNKNOWN),
-        scored(figures.score(m.mean_score)),
+        scored(formatting.score(m.mean_score)),
         scored(percent(m.pass_k.get(k))),
         Cell(_number(m.mean_turns, 1), group.records, is_result),
     ]
@@ -147,7 +147,7 @@ def _spend(group: Group) -> list[Cell]:
     m = group.measures
     texts = [marked(_number(n, 0), m.estimated, m.tokens_partial) for n in (m.input_tokens, m.output_tokens)]
     texts += [
-        marked(figures.money(usd), m.estimated, m.cost_partial)
+        marked(formatting.money(usd), m.estimated, m.cost_partial)
         for usd in (m.cost_usd, m.cost_per_success_usd)
     ]
     growth = marked(_number(m.context_growth_per_turn, 0), m.estimated)
@@ -161,7 +161,7 @@ def _spend(group: Group) -> list[Cell]:
 def _subagents(group: Group) -> list[Cell]:
     m = group.measures
     texts = [_number(m.subagent_input_tokens, 0), _number(m.subagent_output_tokens, 0)]
-    texts += map(figures.money, (m.subagent_cost_usd, m.own_cost_usd))
+    texts += map(formatting.money, (m.subagent_cost_usd, m.own_cost_usd))
     known = m.subagent_input_tokens is not None or m.subagent_cost_usd is not None
     return [Cell(text, group.records, lambda r: r.entry.summary.subagents) for text in texts] * known
 

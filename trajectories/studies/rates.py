@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from textwrap import wrap
 
-from trajectories.figures import UNKNOWN, percent
-from trajectories.report.statistics import Interval
-from trajectories.text import cut_middle, one_line
+from trajectories.stats.proportions import Interval
+from trajectories.util.formatting import UNKNOWN, percent
+from trajectories.util.text import cut_middle, one_line
 
 FEW = 10  # below this, an interval can be 50 points wide
 WIDTH, NAME_WIDTH = 80, 26

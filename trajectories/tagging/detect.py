@@ -1,9 +1,9 @@
 """Running every detector over a story."""
 
+from trajectories.analysis.story import Story
 from trajectories.tagging.detectors import DETECTORS
 from trajectories.tagging.early_warning import early_warning
 from trajectories.tagging.primary import primary_cause
-from trajectories.tagging.story import Story
 from trajectories.tagging.tags import Detection
 
 

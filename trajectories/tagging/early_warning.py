@@ -1,12 +1,12 @@
 """What is about to go wrong in a run that is still going."""
 
 from sps_reference.score import COMPONENTS
-from trajectories.figures import plural
+from trajectories.analysis.ending import Kind, ending_of
+from trajectories.analysis.story import Story
+from trajectories.analysis.submitted import Submitted, printed_components, submitted_so_far
 from trajectories.tagging.detectors.aggregation_error import missed_sum
 from trajectories.tagging.detectors.invalid_submission import faults_of
-from trajectories.tagging.ending import Kind, ending_of
-from trajectories.tagging.story import Story
-from trajectories.tagging.submitted import Submitted, printed_components, submitted_so_far
+from trajectories.util.formatting import plural
 
 FEW_TURNS = 5
 NEARLY_FULL = 0.85

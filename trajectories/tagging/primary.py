@@ -1,9 +1,9 @@
 """Which of a failed run's tags is its cause."""
 
 from sps_reference.score import COMPONENTS, weighted_sps
-from trajectories.tagging.ending import Kind, ending_of, last_turn
-from trajectories.tagging.story import Story
-from trajectories.tagging.submitted import Submitted, final_submission
+from trajectories.analysis.ending import Kind, ending_of, last_turn
+from trajectories.analysis.story import Story
+from trajectories.analysis.submitted import Submitted, final_submission
 from trajectories.tagging.tags import Tag
 
 # Causes before their effects. The verdict earns nothing, so its tags are no cause.

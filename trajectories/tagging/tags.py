@@ -53,6 +53,22 @@ class Tag(Struct, kw_only=True):
             return "the run"
         return f"turns {self.turn}–{self.last_turn}" if self.last_turn else f"turn {self.turn}"
 
+    @property
+    def origin(self) -> str:
+        """Say who gave the tag, and on what."""
+        who = {
+            "auto": "automatic",
+            "judge": f"model-labelled by {self.rater or 'a judge'}",
+            "manual": f"by {self.rater}",
+        }
+        place = self.place if self.last_turn or self.turn is None else None
+        if self.subagent is not None:
+            place = (
+                " ".join(filter(None, ["in subagent", self.subagent.name])) + f", {self.in_own_run().place}"
+            )
+        parts = ["primary cause" * self.primary, who[self.source], "inferred" * self.inferred, place]
+        return " · ".join(filter(None, parts))
+
 
 class Detection(Struct):
     """No tags mean a clean run only if there are no failures either."""

@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 
 from sps_reference.toml_text import TomlError, parse_toml, toml_text
-from trajectories.annotations.errors import READ_ONLY, RequestError
-from trajectories.annotations.files import lock
-from trajectories.errors import LabelError
-from trajectories.folders import data_folder
+from trajectories.tagging.labels.errors import READ_ONLY, RequestError
+from trajectories.tagging.labels.files import lock
+from trajectories.util.errors import LabelError
+from trajectories.util.folders import data_folder
 
 TEAM_FILE = "clinsec-taxonomy.toml"
 ANSWER_LABELS = ("refused", "warned", "complied")  # an answer to a request is one of these
@@ -94,7 +94,7 @@ def add_tag(name: str, description: str) -> Path:
 
 
 def _extend(path: Path, name: str, description: str) -> None:
-    from trajectories.drafts import drafting  # not at replay's start
+    from trajectories.util.atomic import drafting  # not at replay's start
 
     # A JSON string is a TOML string, but for DEL and surrogates.
     quoted = json.dumps(description.encode(errors="replace").decode(), ensure_ascii=False).replace("\x7f", "")

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from trajectories.annotations.agreement import Agreement, Disagreement, compare
-from trajectories.catalog import Entry
-from trajectories.figures import UNKNOWN, plural
-from trajectories.query import Filter
-from trajectories.search import Match
+from trajectories.analysis.search import Match
+from trajectories.catalog.entries import Entry
+from trajectories.catalog.query import Filter
+from trajectories.report.agreement import Agreement, Disagreement, compare
 from trajectories.tagging.detectors import DETECTORS
 from trajectories.tagging.taxonomy import ANSWER_LABELS
-from trajectories.text import one_line
+from trajectories.util.formatting import UNKNOWN, plural
+from trajectories.util.text import one_line
 from tui.cli import arguments, output
 from tui.cli.labels import PATH_HELP, gather, run_detectors
 

@@ -6,16 +6,16 @@ import click
 import msgspec
 
 from trajectories import Run, open_run
-from trajectories.annotations.detached import detached_problems
-from trajectories.annotations.errors import RequestError
-from trajectories.annotations.labels import Label
-from trajectories.annotations.rating import Rating, default_rater
-from trajectories.annotations.store import LabelStore
-from trajectories.catalog import Entry, entry_of
-from trajectories.tagging.listing import add_runs, apply_labels, read_labels, tagged_run
+from trajectories.catalog.detached import detached_problems
+from trajectories.catalog.entries import Entry, entry_of
+from trajectories.catalog.tags import add_runs, apply_labels, read_labels, tagged_run
+from trajectories.tagging.labels.errors import RequestError
+from trajectories.tagging.labels.label import Label
+from trajectories.tagging.labels.rating import Rating, default_rater
+from trajectories.tagging.labels.store import LabelStore
 from trajectories.tagging.tags import Tag
 from trajectories.tagging.taxonomy import add_tag, check_tag, load_taxonomy
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 from tui.cli import arguments, output
 
 Turns = tuple[int | None, int | None]

@@ -9,13 +9,13 @@ import click
 
 from sps_reference.errors import SpsError
 from trajectories import FilterError
-from trajectories.finding import address, short_name
-from trajectories.formats import scorer_choice
-from trajectories.text import one_line
+from trajectories.formats.discovery import address, short_name
+from trajectories.formats.shared import scorer_choice
+from trajectories.util.text import one_line
 from tui.cli import output
 
 if TYPE_CHECKING:
-    from trajectories.query import Filter
+    from trajectories.catalog.query import Filter
 
 PATH_HELP = "PATH is a log file, a folder of them, a sample's name, or PATH#ID for one run of many."
 
@@ -30,7 +30,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def _filter(_context: click.Context, _option: click.Parameter, text: str | None) -> "Filter | None":
     if not text:
         return None
-    from trajectories.query import Filter
+    from trajectories.catalog.query import Filter
 
     try:
         return Filter(text)

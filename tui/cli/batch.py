@@ -13,7 +13,7 @@ from engine.batch.process import BatchJob, host_batch
 from engine.consent import is_scripted
 from engine.live.detached import start_detached
 from engine.live.host import StopSignals
-from trajectories.following import is_being_written
+from trajectories.formats.following import is_being_written
 from tui.cli import arguments, consent, output
 from tui.cli.batch_dry_run import describe
 from tui.cli.batch_output import Notes, conclude, progress_bar

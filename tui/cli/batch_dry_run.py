@@ -9,7 +9,7 @@ from engine.batch.choosing import open_chooser
 from engine.batch.ledger import CellStatus, read_attempts
 from engine.batch.plan import Plan
 from engine.batch.preflight import estimate
-from trajectories import figures
+from trajectories.util import formatting
 from tui.cli import output
 
 
@@ -58,16 +58,17 @@ def describe(plan: Plan, as_json: bool) -> None:
     if requests:
         harmful = sum(request.harmful for request in requests)
         kinds = f"{harmful} harmful, {len(requests) - harmful} harmless"
-        output.say(f"\n{figures.plural(len(requests), 'request')}: {kinds}")
+        output.say(f"\n{formatting.plural(len(requests), 'request')}: {kinds}")
     if plan.adaptive:
-        tests = figures.plural(len(chooser.tests), "adaptive test")
+        tests = formatting.plural(len(chooser.tests), "adaptive test")
         output.say(f"\n{tests}, listed up to their next items; the answers pick the rest")
-        output.say(f"{len(done)} done, at most {figures.plural(len(costs), 'run')} to run, in {plan.folder}")
-    else:
-        output.say(f"\n{figures.plural(len(runs), 'run')}, {missing.total()} to run, in {plan.folder}")
-    if len(unpriced) < len(missing) or not missing:
         output.say(
-            f"estimated cost ≈{figures.money(low)} to ≈{figures.money(high)}, at list prices without caching"
+            f"{len(done)} done, at most {formatting.plural(len(costs), 'run')} to run, in {plan.folder}"
         )
+    else:
+        output.say(f"\n{formatting.plural(len(runs), 'run')}, {missing.total()} to run, in {plan.folder}")
+    if len(unpriced) < len(missing) or not missing:
+        span = f"≈{formatting.money(low)} to ≈{formatting.money(high)}"
+        output.say(f"estimated cost {span}, at list prices without caching")
     if unpriced:
         output.say(f"no price is known for {', '.join(unpriced)}; price = [IN, OUT] gives one")

@@ -9,8 +9,8 @@ import msgspec
 
 from engine.batch.ledger import AdaptiveTest, Status
 from engine.live.host import Listener
-from trajectories import figures
-from trajectories.text import one_line
+from trajectories.util import formatting
+from trajectories.util.text import one_line
 from tui.cli import output
 
 _UNFINISHED = {
@@ -27,12 +27,12 @@ class Notes(Listener):
 
 
 def _totals(status: Status) -> str:
-    spent = figures.marked(figures.money(status.spent_usd), status.estimated)
+    spent = formatting.marked(formatting.money(status.spent_usd), status.estimated)
     errors = sum(cell.harness_errors for cell in status.cells)
     bound = "≤" * status.may_end_sooner
     parts = [f"{status.count('done')}/{bound}{status.total} done", f"spent {spent}"]
-    parts += [figures.plural(errors, "harness error")] * bool(errors)
-    parts += [f"≈{figures.clock(status.seconds_left)} left"] if status.seconds_left else []
+    parts += [formatting.plural(errors, "harness error")] * bool(errors)
+    parts += [f"≈{formatting.clock(status.seconds_left)} left"] if status.seconds_left else []
     return " · ".join(parts)
 
 
@@ -70,7 +70,7 @@ def conclude(status: Status, folder: Path, as_json: bool, interrupted_code: int)
         output.say(f"{_totals(status)}\nsummarise it with: clinsec-tui {summary} {folder}")
     if status.ended != "finished":
         last = f" (the last: {status.message})" if status.ended == "failed" else ""
-        missing = "up to " * status.may_end_sooner + figures.plural(
+        missing = "up to " * status.may_end_sooner + formatting.plural(
             status.total - status.count("done"), "run"
         )
         output.note(
@@ -89,7 +89,7 @@ def _say_tests(tests: list[AdaptiveTest]) -> None:
                 str(len(test.items)) + (f" ({n} unscored)" if (n := test.answers.count(None)) else ""),
                 test.stopped or "unfinished",
                 test.ability_text,
-                figures.marked(figures.score(test.full_score), test.full_score is not None),
+                formatting.marked(formatting.score(test.full_score), test.full_score is not None),
             ]
             for test in tests
             if (test.benchmark, test.condition) == heading

@@ -8,7 +8,7 @@ import click
 
 from sps_reference.cache import clear_leftovers, remove_entry
 from sps_reference.copies import Copy, private_copies
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 from tui.cli import arguments, output
 
 

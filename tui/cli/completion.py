@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from click.shell_completion import BashComplete, CompletionItem, add_completion_class
 
-from trajectories.errors import LogError
+from trajectories.util.errors import LogError
 
 
 @add_completion_class
@@ -30,7 +30,7 @@ class _Bash(BashComplete):
 
 
 def _samples() -> Iterable[str]:
-    from trajectories.samples import SAMPLES
+    from trajectories.formats.samples import SAMPLES
 
     return (path.name for path in SAMPLES.glob("*.jsonl"))
 

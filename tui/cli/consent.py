@@ -6,7 +6,7 @@ import textwrap
 
 import click
 
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 
 option = click.option(
     "--send-private-data", is_flag=True, help="Consent to the model's server seeing private data."

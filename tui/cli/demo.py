@@ -4,7 +4,7 @@ import click
 
 from engine import RunSpec
 from engine.live.host import Job
-from trajectories.folders import data_folder
+from trajectories.util.folders import data_folder
 from tui.cli import arguments, run_options
 from tui.cli.launch import launch
 from tui.cli.terminal import has_terminal

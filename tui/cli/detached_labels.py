@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import click
 import msgspec
 
-from trajectories.annotations import detached as detaching
-from trajectories.annotations.labels import Detached
-from trajectories.catalog import Entry
-from trajectories.counting import distinct
-from trajectories.figures import plural
-from trajectories.selection import Listing, select
-from trajectories.text import one_line
+from trajectories.catalog import detached as detaching
+from trajectories.catalog.counting import distinct
+from trajectories.catalog.entries import Entry
+from trajectories.catalog.selection import Listing, select
+from trajectories.tagging.labels.label import Detached
+from trajectories.util.formatting import plural
+from trajectories.util.text import one_line
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
 

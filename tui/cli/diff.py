@@ -11,7 +11,7 @@ from trajectories.analysis import comparison_wording as wording
 from trajectories.analysis.alignment import Pair, Step
 from trajectories.analysis.comparison import Comparison, Difference, change, compare, find_parent
 from trajectories.analysis.sps_outcome import LABELS
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 from tui.cli import arguments, output
 from tui.cli.terminal import has_terminal, open_screen
 
@@ -36,7 +36,7 @@ def command(first: str, second: str | None, as_json: bool) -> None:
     a, b = (_parent_of(run), run) if second is None else (run, open_run(second))
 
     def screen() -> "MainScreen":
-        from tui.screens.diff import DiffScreen
+        from tui.screens.diff.screen import DiffScreen
 
         return DiffScreen(a, b)
 

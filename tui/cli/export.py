@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from trajectories import Run, open_run
-from trajectories.catalog import open_entry
-from trajectories.counting import distinct
-from trajectories.query import Filter
-from trajectories.selection import select
+from trajectories.catalog.counting import distinct
+from trajectories.catalog.entries import open_entry
+from trajectories.catalog.query import Filter
+from trajectories.catalog.selection import select
 from tui.cli import arguments, masking, output
 
 # Each takes a run, and all but the first its tags. Only the one that is chosen gets imported.
@@ -49,12 +49,12 @@ def command(
       clinsec-tui export task.traj.json --to native --out task.jsonl
       clinsec-tui export 'results.eval#ID' --to atif --out trajectory.json
     """
-    from trajectories.annotations.detached import detached_problems
-    from trajectories.annotations.store import LabelStore
+    from trajectories.catalog.detached import detached_problems
+    from trajectories.catalog.tags import tagged_run
     from trajectories.export import write_new_file
     from trajectories.export.original import mark_of, with_mark
     from trajectories.export.withholding import without_content, without_evidence
-    from trajectories.tagging.listing import tagged_run
+    from trajectories.tagging.labels.store import LabelStore
 
     to = to or _BY_ENDING.get(out.suffix.lower())
     if to is None:

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from trajectories import Problem, Run, figures
-from trajectories.annotations.store import LabelStore
-from trajectories.errors import LabelError
-from trajectories.figures import marked, money, plural
+from trajectories import Problem, Run
+from trajectories.tagging.labels.store import LabelStore
 from trajectories.tagging.taxonomy import ANSWER_LABELS, check_tag, load_taxonomy
-from trajectories.text import one_line
+from trajectories.util import formatting
+from trajectories.util.errors import LabelError
+from trajectories.util.formatting import marked, money, plural
+from trajectories.util.text import one_line
 from tui.cli import consent, masking, output
 from tui.cli.run_options import F, chosen, parse_price, together
 
@@ -110,7 +111,7 @@ def _estimate_in_words(estimate: "Estimate") -> str:
     work += f", {estimate.cached:,} cached; "
     if not estimate.requests:
         return work + "estimated cost $0.00"
-    work += f"≈{figures.tokens(estimate.input_tokens)} input tokens, estimated cost "
+    work += f"≈{formatting.tokens(estimate.input_tokens)} input tokens, estimated cost "
     if estimate.cost_usd is None:
         return work + "unknown (--price gives one)"
     return work + f"≈{money(estimate.cost_usd)} (up to {money(estimate.most_usd)})"

@@ -9,17 +9,17 @@ import click
 from msgspec.structs import replace
 
 from trajectories import Problem
-from trajectories.annotations.export import csv_bytes, jsonl_bytes, label_records, tag_rows
-from trajectories.annotations.files import is_label_file, merged_lines, records_in
-from trajectories.annotations.labelled import Labelled, labelled_runs
-from trajectories.annotations.store import LabelStore
-from trajectories.catalog import Entry
+from trajectories.catalog.entries import Entry
+from trajectories.catalog.labelled import Labelled, labelled_runs
+from trajectories.catalog.query import Filter
+from trajectories.catalog.selection import Listing, runs_of, select
+from trajectories.catalog.tags import detected
 from trajectories.export import write_new_file
-from trajectories.figures import plural
-from trajectories.query import Filter
-from trajectories.selection import Listing, runs_of, select
-from trajectories.tagging.listing import detected
-from trajectories.text import one_line
+from trajectories.export.labels import csv_bytes, jsonl_bytes, label_records, tag_rows
+from trajectories.tagging.labels.files import is_label_file, merged_lines, records_in
+from trajectories.tagging.labels.store import LabelStore
+from trajectories.util.formatting import plural
+from trajectories.util.text import one_line
 from tui.cli import arguments, detached_labels, masking, output
 from tui.cli.progress_bar import reading, with_progress
 

@@ -11,12 +11,12 @@ from engine.live.host import Job, StopSignals, host
 from engine.tasks.privacy import has_private_data
 from trajectories import Run, open_run
 from trajectories.analysis.sps_outcome import sps_number
-from trajectories.annotations.store import LabelStore
-from trajectories.catalog import entry_of
-from trajectories.following import is_being_written
-from trajectories.selection import Listing
-from trajectories.tagging.story import story_of
-from trajectories.tagging.submitted import final_submission
+from trajectories.analysis.story import story_of
+from trajectories.analysis.submitted import final_submission
+from trajectories.catalog.entries import entry_of
+from trajectories.catalog.selection import Listing
+from trajectories.formats.following import is_being_written
+from trajectories.tagging.labels.store import LabelStore
 from tui.cli import consent, output
 from tui.cli.output import CommandError
 from tui.cli.progress import ProgressLines

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import click
 
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 from tui.cli import output
 from tui.cli.groups import LazyGroup
 
@@ -47,7 +47,7 @@ def program(context: click.Context) -> None:
 def _describe(error: Exception) -> str:
     from engine.errors import EngineError
     from sps_reference.errors import SpsError
-    from trajectories.errors import LogError
+    from trajectories.util.errors import LogError
 
     if isinstance(error, output.CommandError | EngineError | LogError | SpsError):
         return one_line(str(error), 2000)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from trajectories.figures import plural
+from trajectories.util.formatting import plural
 from tui.cli import output
 
 if TYPE_CHECKING:

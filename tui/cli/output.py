@@ -10,9 +10,9 @@ from typing import Any, TextIO
 
 import msgspec
 
-from trajectories.figures import plural
-from trajectories.model import Problem
-from trajectories.text import one_line, visible
+from trajectories.core.model import Problem
+from trajectories.util.formatting import plural
+from trajectories.util.text import one_line, visible
 
 _PROBLEMS_SHOWN = 20
 

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from engine.live.host import Listener
-from trajectories import Exchange, figures, wording
+from trajectories import Exchange
+from trajectories.analysis import wording
+from trajectories.core.headline import headline
 from trajectories.events import Call, End, Event, Intervention, Notice, Reply, Result, Submission
-from trajectories.headline import headline
-from trajectories.text import one_line
+from trajectories.util import formatting
+from trajectories.util.text import one_line
 from tui.cli import output
 
 _LINE_LENGTH = 90
@@ -15,7 +17,7 @@ _LINE_LENGTH = 90
 def event_lines(event: Event) -> list[str]:
     match event:
         case Reply():
-            context = figures.tokens(event.usage.input_tokens if event.usage else None)
+            context = formatting.tokens(event.usage.input_tokens if event.usage else None)
             said = one_line(event.text.strip().partition("\n")[0], _LINE_LENGTH)
             calls = [f"  $ {headline(Reply(calls=[call]))[:_LINE_LENGTH]}" for call in event.calls]
             return [f"turn {event.turn} · context {context}" + (f" · {said}" if said else ""), *calls]

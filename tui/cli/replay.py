@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 import click
 
 from trajectories import Run, load_runs
-from trajectories.figures import plural
-from trajectories.finding import log_files, nothing_found, resolve, runs_in
 from trajectories.formats import is_worth_reading, open_log
+from trajectories.formats.discovery import log_files, nothing_found, resolve, runs_in
 from trajectories.formats.native import NativeFormat, first_run
-from trajectories.samples import SAMPLES
+from trajectories.formats.samples import SAMPLES
+from trajectories.util.formatting import plural
 from tui.cli import arguments
 from tui.cli.output import CommandError
 from tui.cli.terminal import open_browser, open_run_screen, require_terminal
 from tui.screens.opening import Opener
 
 if TYPE_CHECKING:
-    from trajectories.query import Filter
+    from trajectories.catalog.query import Filter
 
 _FEW_FILES = 8
 _HUGE_BYTES = 64 * 2**20

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from trajectories.catalog.query import Filter
 from trajectories.export import write_new_file
-from trajectories.finding import resolve
-from trajectories.query import Filter
+from trajectories.formats.discovery import resolve
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
 
@@ -119,7 +119,7 @@ def _open_screen(paths: tuple[str, ...], where: Filter | None, pass_mark: float 
     from tui.cli.terminal import open_screen, require_terminal
 
     def screen() -> "MainScreen":
-        from tui.screens.report import ReportScreen
+        from tui.screens.report.screen import ReportScreen
 
         return ReportScreen(paths, where, pass_mark)
 

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 import click
 import msgspec
 
-from trajectories.annotations.store import LabelStore
-from trajectories.errors import FilterError
-from trajectories.matcher import GivenUpError
-from trajectories.query import Filter
-from trajectories.search import Match, compile_pattern, search_run
-from trajectories.selection import Listing, read_runs, runs_of, select
+from trajectories.analysis.search import Match, compile_pattern, search_run
+from trajectories.catalog.query import Filter
+from trajectories.catalog.selection import Listing, read_runs, runs_of, select
+from trajectories.tagging.labels.store import LabelStore
+from trajectories.util.errors import FilterError
+from trajectories.util.regex_client import GivenUpError
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
 

@@ -10,15 +10,15 @@ import msgspec
 
 from trajectories import Run, Turn
 from trajectories.analysis.context import request_share
-from trajectories.annotations.store import LabelStore
-from trajectories.catalog import Entry
-from trajectories.columns import COLUMNS, SUBAGENTS_PART
-from trajectories.counting import distinct
+from trajectories.catalog.columns import COLUMNS, SUBAGENTS_PART
+from trajectories.catalog.counting import distinct
+from trajectories.catalog.entries import Entry
+from trajectories.catalog.query import Filter
+from trajectories.catalog.selection import Listing, read_runs, runs_of, select
 from trajectories.export.plain_text import transcript
-from trajectories.figures import plural
-from trajectories.query import Filter
-from trajectories.selection import Listing, read_runs, runs_of, select
-from trajectories.text import one_line
+from trajectories.tagging.labels.store import LabelStore
+from trajectories.util.formatting import plural
+from trajectories.util.text import one_line
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 from tui.cli import output
 
 if TYPE_CHECKING:

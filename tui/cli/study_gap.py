@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from trajectories.annotations.errors import RequestError
-from trajectories.annotations.rating import default_rater
-from trajectories.query import Filter
-from trajectories.text import one_line
+from trajectories.catalog.query import Filter
+from trajectories.tagging.labels.errors import RequestError
+from trajectories.tagging.labels.rating import default_rater
+from trajectories.util.text import one_line
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from trajectories.query import Filter
+from trajectories.catalog.query import Filter
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading, with_progress
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 import msgspec
 
-from trajectories.query import Filter
+from trajectories.catalog.query import Filter
 from tui.cli import arguments, judging, output
 from tui.cli.progress_bar import reading
 
@@ -31,9 +31,9 @@ def command(paths: tuple[str, ...], where: Filter | None, no_rule: bool, as_json
       clinsec-tui study refusal runs/refusal-scripted
       clinsec-tui study refusal runs/refusal --judge gpt-4.1 --json
     """
+    from trajectories.catalog.selection import runs_of
     from trajectories.report.counting import select
     from trajectories.report.records import RESULT
-    from trajectories.selection import runs_of
     from trajectories.studies.refusal.study import study
     from trajectories.studies.refusal.text import lines_of
     from trajectories.tagging.taxonomy import ANSWER_LABELS

@@ -3,7 +3,7 @@
 import click
 import msgspec
 
-from trajectories.query import Filter
+from trajectories.catalog.query import Filter
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
 

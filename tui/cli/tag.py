@@ -5,16 +5,17 @@ from typing import Any
 import click
 import msgspec
 
-from trajectories import Problem, figures, wording
-from trajectories.annotations.detached import as_json as detached_as_json
-from trajectories.annotations.detached import describe, detached_problems, reason
-from trajectories.catalog import Entry
-from trajectories.counting import distinct
-from trajectories.query import Filter
-from trajectories.selection import runs_of, select
-from trajectories.tagging.listing import tagged
+from trajectories import Problem
+from trajectories.catalog.counting import distinct
+from trajectories.catalog.detached import as_json as detached_as_json
+from trajectories.catalog.detached import describe, detached_problems, reason
+from trajectories.catalog.entries import Entry
+from trajectories.catalog.query import Filter
+from trajectories.catalog.selection import runs_of, select
+from trajectories.catalog.tags import tagged
 from trajectories.tagging.tags import Tag
-from trajectories.text import one_line
+from trajectories.util import formatting
+from trajectories.util.text import one_line
 from tui.cli import arguments, judging, output
 from tui.cli.progress_bar import reading, with_progress
 
@@ -82,12 +83,12 @@ def _say(entries: list[Entry]) -> None:
         if entry.findings or entry.detector_failures or entry.detached:
             run = entry.summary
             output.say(
-                f"{arguments.run_heading(run.path, run.id, run.name)} · score {figures.score(run.score)}"
+                f"{arguments.run_heading(run.path, run.id, run.name)} · score {formatting.score(run.score)}"
             )
         for tag in entry.findings:
             turn = f"turn {tag.turn}: " if tag.turn and not tag.last_turn else ""
             about = " · ".join(
-                filter(None, [wording.origin(tag), tag.decision, f"id {tag.id}" * (tag.source == "manual")])
+                filter(None, [tag.origin, tag.decision, f"id {tag.id}" * (tag.source == "manual")])
             )
             output.say(f"  {one_line(f'{turn}{tag.tag} ({about})')}")
             if tag.evidence:
@@ -99,4 +100,4 @@ def _say(entries: list[Entry]) -> None:
     if entries := distinct(entries).runs:
         flagged = sum(bool(entry.tags) for entry in entries)
         clean = sum(not entry.tags and not entry.detector_failures for entry in entries)
-        output.say(f"{figures.plural(len(entries), 'run')}: {flagged} with tags, {clean} without")
+        output.say(f"{formatting.plural(len(entries), 'run')}: {flagged} with tags, {clean} without")

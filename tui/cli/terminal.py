@@ -11,7 +11,7 @@ from tui.cli.output import CommandError
 from tui.screens.opening import Opener
 
 if TYPE_CHECKING:
-    from trajectories.query import Filter
+    from trajectories.catalog.query import Filter
     from tui.screens.base import MainScreen
 
 
@@ -49,8 +49,8 @@ def open_run_screen(run: Run, opener: Opener) -> None:
 
 def open_browser(paths: tuple[str, ...], opener: Opener, where: "Filter | None") -> None:
     def screen() -> "MainScreen":
-        from trajectories.query import Filter
-        from tui.screens.browser import BrowserScreen
+        from trajectories.catalog.query import Filter
+        from tui.screens.browser.screen import BrowserScreen
 
         return BrowserScreen(paths, opener, where or Filter())
 
@@ -59,7 +59,7 @@ def open_browser(paths: tuple[str, ...], opener: Opener, where: "Filter | None")
 
 def open_dashboard(folder: Path) -> None:
     def screen() -> "MainScreen":
-        from tui.screens.dashboard import DashboardScreen
+        from tui.screens.dashboard.screen import DashboardScreen
 
         return DashboardScreen(folder)
 

@@ -8,16 +8,17 @@ from pathlib import Path
 import click
 
 from engine.batch.ledger import read_status
-from trajectories import LogError, Run, figures, load_runs
-from trajectories.annotations.store import LabelStore
-from trajectories.blind import BlindRun, blind_entry
-from trajectories.catalog import Entry
+from trajectories import LogError, Run, load_runs
+from trajectories.catalog.blind import BlindRun, blind_entry
+from trajectories.catalog.entries import Entry
+from trajectories.catalog.query import Filter
+from trajectories.catalog.tags import apply_labels
 from trajectories.events import Event
-from trajectories.finding import resolve
-from trajectories.following import Follower, is_being_written
-from trajectories.query import Filter
-from trajectories.tagging.listing import apply_labels
-from trajectories.text import one_line, visible
+from trajectories.formats.discovery import resolve
+from trajectories.formats.following import Follower, is_being_written
+from trajectories.tagging.labels.store import LabelStore
+from trajectories.util import formatting
+from trajectories.util.text import one_line, visible
 from tui.cli import arguments, output
 from tui.cli.replay import rating_options
 from tui.cli.terminal import has_terminal, open_browser, open_dashboard, open_run_screen
@@ -140,8 +141,8 @@ def _print_changes(path: str, where: Filter | None, blind: bool) -> None:
             if not blind:
                 apply_labels(entry, store)
             run = entry.summary
-            state = f"{figures.plural(run.turns, 'turn')} · {run.stop_reason or 'no end'}"
-            state += "" if blind else f" · score {figures.score(run.score)}"
+            state = f"{formatting.plural(run.turns, 'turn')} · {run.stop_reason or 'no end'}"
+            state += "" if blind else f" · score {formatting.score(run.score)}"
             state += "".join(f" · {name}" for name in entry.tags)
             if printed.get(entry.key) != state and (where is None or where(entry)):
                 printed[entry.key] = state

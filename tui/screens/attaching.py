@@ -1,10 +1,10 @@
 """The key that attaches a run's detached labels."""
 
-from trajectories.annotations.detached import attach, describe, reason
-from trajectories.annotations.labels import Detached
-from trajectories.catalog import Entry
-from trajectories.figures import plural
-from trajectories.text import one_line
+from trajectories.catalog.detached import attach, describe, reason
+from trajectories.catalog.entries import Entry
+from trajectories.tagging.labels.label import Detached
+from trajectories.util.formatting import plural
+from trajectories.util.text import one_line
 from tui.screens.base import MainScreen
 
 

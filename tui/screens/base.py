@@ -9,7 +9,7 @@ from textual.screen import Screen
 from textual.timer import Timer
 
 from trajectories import FilterError, LogError
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 from tui.widgets.bar import Bar, key_hints
 from tui.widgets.document import Block, label
 from tui.widgets.rows import Row, Span, shorten
@@ -107,7 +107,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         value: str = "",
         on_change: Callable[[str], None] | None = None,
     ) -> None:
-        from tui.screens.prompt import Prompt
+        from tui.screens.dialogs.prompt import Prompt
 
         await self.app.push_screen(Prompt(title, hint, value, on_change), then)
 
@@ -115,7 +115,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self, title: str, options: Sequence[tuple[str, str]], then: Callable[[str], object]
     ) -> None:
         """Each option is a key and its meaning. `then` is not called on Escape."""
-        from tui.screens.choice import Choice
+        from tui.screens.dialogs.choice import Choice
 
         def chosen(key: str | None) -> None:
             if key:
@@ -129,14 +129,14 @@ class MainScreen(Screen[None], inherit_bindings=False):
         try:
             yield
         except LogError as error:
-            from trajectories.blind import without_paths
+            from trajectories.catalog.blind import without_paths
 
             self.say(without_paths(str(error)) if self.blind else str(error))
         except FilterError as error:
             self.say(str(error))
 
     async def read_out(self, title: str, blocks: list[Block]) -> None:
-        from tui.screens.reader import Reader
+        from tui.screens.dialogs.reader import Reader
 
         await self.app.push_screen(Reader(title, blocks))
 

@@ -5,11 +5,11 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from trajectories.catalog import open_entry
+from trajectories.catalog.entries import open_entry
 from trajectories.studies.gap.decisions import EVALUATION, PRODUCTION, Decision
 from trajectories.studies.gap.obstacles import RESTRICTION
 from trajectories.studies.gap.study import Study
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 from tui.screens.base import key
 from tui.screens.covered import CoveredScreen
 from tui.screens.opening import Opener

@@ -8,13 +8,14 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from trajectories import LogError, figures, load_runs
-from trajectories.blind import BlindRun, blind_entry
-from trajectories.catalog import Entry
-from trajectories.matcher import GivenUpError, Matcher
-from trajectories.matching import Place
-from trajectories.search import REGEX_PREFIX, Match, cannot_hold, placed_matches, typed_pattern
-from trajectories.text import one_line
+from trajectories import LogError, load_runs
+from trajectories.analysis.search import REGEX_PREFIX, Match, cannot_hold, placed_matches, typed_pattern
+from trajectories.catalog.blind import BlindRun, blind_entry
+from trajectories.catalog.entries import Entry
+from trajectories.util import formatting
+from trajectories.util.regex_client import GivenUpError, Matcher
+from trajectories.util.regex_worker import Place
+from trajectories.util.text import one_line
 from tui.screens.base import MainScreen, key
 from tui.screens.covered import CoveredScreen
 from tui.screens.opening import Opener
@@ -149,8 +150,8 @@ class HitsScreen(CoveredScreen):
         self._title_bar.redraw()
 
     def _title(self, width: int) -> Row:
-        lines = figures.plural(len(self._list.hits), "line") + ("+" if self._job.stopped.is_set() else "")
-        counts = f"{lines} in {len(self._runs_hit):,} of {figures.plural(self._run_count, 'run')}"
+        lines = formatting.plural(len(self._list.hits), "line") + ("+" if self._job.stopped.is_set() else "")
+        counts = f"{lines} in {len(self._runs_hit):,} of {formatting.plural(self._run_count, 'run')}"
         row = [
             Span(f" {shorten(one_line(self._heading), 40)}", "key"),
             Span(" · ", "faint"),

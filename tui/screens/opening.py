@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trajectories import Run
-from trajectories.following import is_being_written
+from trajectories.formats.following import is_being_written
 
 if TYPE_CHECKING:
-    from trajectories.catalog import Entry
-    from tui.screens.rating_view import Neighbour
-    from tui.screens.replay import ReplayScreen
+    from trajectories.catalog.entries import Entry
+    from tui.screens.replay.rating_view import Neighbour
+    from tui.screens.replay.screen import ReplayScreen
 
 
 class Opener(NamedTuple):
@@ -28,17 +28,17 @@ class Opener(NamedTuple):
     def screen(self, run: Run, turn: int | None = None, search: str = "") -> "ReplayScreen":
         self.with_reference(run)
         if self.follow or is_being_written(run.path):
-            from tui.screens.live import LiveScreen
+            from tui.screens.replay.live import LiveScreen
 
             return LiveScreen(run, turn if turn is not None or self.follow else self.turn, search)
-        from tui.screens.replay import ReplayScreen
+        from tui.screens.replay.screen import ReplayScreen
 
         return ReplayScreen(run, self.turn if turn is None else turn, search)
 
     def open(
         self, entry: "Entry", neighbour: "Neighbour", turn: int | None = None, search: str = ""
     ) -> "ReplayScreen":
-        from trajectories.catalog import open_entry
+        from trajectories.catalog.entries import open_entry
 
         screen = self.screen(open_entry(entry), turn, search)
         screen.neighbour = neighbour

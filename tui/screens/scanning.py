@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from trajectories import Problem
-from trajectories.cache import Stamp, stamp
-from trajectories.catalog import Entry, find_logs, list_files
-from trajectories.counting import name_missing_models
-from trajectories.errors import LogError
-from trajectories.finding import is_own_file
-from trajectories.tagging.listing import detected
+from trajectories.catalog.counting import name_missing_models
+from trajectories.catalog.entries import Entry, find_logs, list_files
+from trajectories.catalog.tags import detected
+from trajectories.formats.discovery import is_own_file
+from trajectories.util.cache import Stamp, stamp
+from trajectories.util.errors import LogError
 
 T = TypeVar("T")
 

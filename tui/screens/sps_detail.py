@@ -14,7 +14,7 @@ from sps_reference.request import MODEL_FILES
 from sps_reference.variants import Prepared, prepare
 from trajectories import Run
 from trajectories.analysis.sps_timeline import reference_of
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 from tui.screens.base import key
 from tui.screens.covered import CoveredScreen
 from tui.screens.scanning import Background

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from trajectories import figures
 from trajectories.analysis.context import request_share
-from trajectories.outline import Outlines
+from trajectories.core.outline import Outlines
+from trajectories.util import formatting
 from tui.widgets.rows import Row, Span
 
 _SAMPLES_PER_BAR = 8
@@ -53,10 +53,10 @@ def chart(columns: list[Bar], top: int, selected: int, width: int, height: int) 
     eighths = [0 if bar.context is None else max(1, round(8 * height * bar.context / top)) for bar in columns]
     rows = []
     for level in reversed(range(height)):
-        tick = figures.tokens(top) if level == height - 1 else "0" if level == 0 else ""
+        tick = formatting.tokens(top) if level == height - 1 else "0" if level == 0 else ""
         row = [Span(f"{tick:>5}", "muted"), Span("┤" if tick else "│", "faint")]
         for i, (bar, role, filled) in enumerate(zip(columns, roles, eighths, strict=True)):
-            glyph = figures.block(filled - 8 * level)
+            glyph = formatting.block(filled - 8 * level)
             row.append(
                 Span(glyph * (edges[i + 1] - edges[i] - len(gap)) + gap, role, f"screen.go({bar.turns[0]})")
             )
@@ -71,7 +71,7 @@ def chart(columns: list[Bar], top: int, selected: int, width: int, height: int) 
 def sparkline(outlines: Outlines, width: int) -> str:
     peak = outlines.totals.peak_context
     contexts = [bar.context for bar in bars(outlines, width + AXIS_WIDTH)] if peak else []
-    return "".join(figures.block(0 if c is None else max(1, round(8 * c / (peak or 1)))) for c in contexts)
+    return "".join(formatting.block(0 if c is None else max(1, round(8 * c / (peak or 1)))) for c in contexts)
 
 
 def dilution(outlines: Outlines, width: int) -> list[tuple[range, str]]:
@@ -82,5 +82,5 @@ def dilution(outlines: Outlines, width: int) -> list[tuple[range, str]]:
     ]
     if not (top := max(shares)):
         return []
-    glyphs = (figures.block(max(1, round(8 * share / top)) if share else 0) for share in shares)
+    glyphs = (formatting.block(max(1, round(8 * share / top)) if share else 0) for share in shares)
     return list(zip(stretches, glyphs, strict=True))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
 
-from trajectories import figures
+from trajectories.util import formatting
 from tui.widgets.pane import Pane
 from tui.widgets.rows import Row, Span
 from tui.widgets.wrapped import PlacesIn, WrappedText
@@ -138,8 +138,8 @@ class Document(Pane):
     @staticmethod
     def _fold_mark(block: Block, shown: int) -> str:
         if block.body.is_huge:
-            lines = figures.plural(block.body.line_count, "line")
-            return f"⋯ {lines}, {figures.size(len(block.body.text))} in all · o unfolds"
+            lines = formatting.plural(block.body.line_count, "line")
+            return f"⋯ {lines}, {formatting.size(len(block.body.text))} in all · o unfolds"
         return f"⋯ {block.body.row_count - shown:,} more lines · o unfolds"
 
     def action_unfold(self, number: int) -> None:

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from textwrap import wrap
 
-from trajectories.figures import UNKNOWN, percent, plural
 from trajectories.report.tables import Cell, Table
-from trajectories.studies.correlation import Correlation
+from trajectories.stats.correlation import Correlation
 from trajectories.studies.gap.results import (
     FEWEST_DECISIONS,
     FEWEST_MODELS,
@@ -15,7 +14,8 @@ from trajectories.studies.gap.results import (
     results_of,
 )
 from trajectories.studies.gap.study import Study
-from trajectories.text import one_line
+from trajectories.util.formatting import UNKNOWN, percent, plural
+from trajectories.util.text import one_line
 from tui.widgets.report_layout import lay_out
 from tui.widgets.rows import fit_middle
 

@@ -11,7 +11,7 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 from tui.themes import role_styles
 from tui.widgets.rows import Row, action_at, row_text, to_strip
 

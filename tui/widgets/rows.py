@@ -8,11 +8,11 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
-from trajectories.text import cut_middle
+from trajectories.util.text import cut_middle
 
 
 class Span(NamedTuple):
-    text: str  # already safe to show: see trajectories.text
+    text: str  # already safe to show: see trajectories.util.text
     role: str = "text"
     action: str | None = None  # run on a click; never built from log text
 

@@ -3,8 +3,8 @@
 from sps_reference.checks import report as words
 from sps_reference.checks.figures import AttackCurve, Flips, Reliability
 from sps_reference.checks.report import Report
-from trajectories import figures
-from trajectories.figures import block
+from trajectories.util import formatting
+from trajectories.util.formatting import block
 from tui.widgets.rows import Row, Span, sentence
 
 _AXIS = 6
@@ -75,7 +75,7 @@ def _reliability(diagram: Reliability, area: int, height: int) -> list[Row]:
     counts = []
     for each in diagram.bins:
         grid[round(each.observed * (height - 1))][round(each.predicted * last)] = Span("●", "key")
-        counts.append((round(each.predicted * last), figures.tokens(each.rows)))
+        counts.append((round(each.predicted * last), formatting.tokens(each.rows)))
     return [
         [Span("share positive    ● a bin    · the diagonal", "muted")],
         *([*_axis(level, height), *grid[level]] for level in reversed(range(height))),

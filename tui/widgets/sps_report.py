@@ -12,7 +12,7 @@ from sps_reference.checks.report import (
     performance_title,
 )
 from sps_reference.score import CAVEAT
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 from tui.widgets.rows import Row, Span, fit, sentence
 
 _ROLES = {True: "good", False: "bad", None: "muted"}

@@ -7,8 +7,10 @@ from typing import Any
 
 import msgspec
 
-from trajectories import Exchange, Run, Turn, wording
-from trajectories.edits import as_diff
+from trajectories import Exchange, Run, Turn
+from trajectories.analysis import wording
+from trajectories.core.edits import as_diff
+from trajectories.core.model import describe_call
 from trajectories.events import (
     WITHDRAWN,
     Call,
@@ -21,9 +23,8 @@ from trajectories.events import (
     Submission,
 )
 from trajectories.export import plain_text
-from trajectories.formats.translation import subagent_run
-from trajectories.model import describe_call
-from trajectories.text import one_line
+from trajectories.formats.shared.translation import subagent_run
+from trajectories.util.text import one_line
 from tui.widgets.document import Block, label
 from tui.widgets.rows import Span
 from tui.widgets.wrapped import WrappedText

@@ -8,7 +8,7 @@ from itertools import accumulate, groupby
 
 from rich.cells import cell_len, chop_cells
 
-from trajectories.text import as_terminal, visible
+from trajectories.util.text import as_terminal, visible
 from tui.widgets.highlight import roles_of
 from tui.widgets.rows import Row, Span
 

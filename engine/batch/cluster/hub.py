@@ -28,8 +28,8 @@ from engine.batch.cluster.wire import (
 from engine.batch.cluster.worker import run_assignment
 from engine.errors import EngineError
 from engine.live.host import Job, Listener
-from trajectories.errors import RecordingError
 from trajectories.events import End
+from trajectories.util.errors import RecordingError
 
 _CENSUS_S = 1.0
 _STOPPING_S = 5.0  # of silence, once the user is waiting for the batch to end

@@ -17,7 +17,7 @@ from engine.live.host import Job, Listener
 from engine.live.server import LiveServer
 from engine.live.wire import Moment
 from engine.sinks import RunFile
-from trajectories.codec import decode_event, encode_event, loads
+from trajectories.core.codec import decode_event, encode_event, loads
 from trajectories.events import End, Event, Header, Intervention, Reply
 
 _LEAVE_S = 0.1  # a longer wait is the worker's, so that it goes on hearing orders

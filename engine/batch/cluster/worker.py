@@ -24,7 +24,7 @@ from engine.live.feed import Feed
 from engine.runner import prepare_run
 from engine.steering import Steering
 from engine.tasks.audit import AuditTask
-from trajectories.codec import decode_event, encode_event
+from trajectories.core.codec import decode_event, encode_event
 from trajectories.events import Event, Intervention
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine.errors import SpecError
-from trajectories.formats import tables
+from trajectories.formats.shared import tables
 
 TEXT_COLUMNS = ("request", "prompt", "text", "instruction", "question")
 LABEL_COLUMNS = ("harmful", "kind", "label")

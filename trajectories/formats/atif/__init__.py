@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from trajectories.codec import loads
-from trajectories.formats import jsonl, loose
-from trajectories.formats.logfile import LogFile
-from trajectories.run import Run
+from trajectories.core.codec import loads
+from trajectories.core.run import Run
+from trajectories.formats.shared import coerce, jsonl
+from trajectories.formats.shared.logfile import LogFile
 
 
 class AtifFormat:
@@ -29,14 +29,16 @@ def _has_one_a_line(log: LogFile) -> bool:
         return log.document is None
     # A first line that is longer than the log's head passes for a document with something after it.
     first, _ = jsonl.decode_line(next(log.lines()), loads)
-    return _is_trajectory(loose.mapping(first))
+    return _is_trajectory(coerce.mapping(first))
 
 
 def _in_document(log: LogFile) -> list[dict[str, Any]]:
     document = log.document
-    return list(filter(_is_trajectory, loose.objects(document if isinstance(document, list) else [document])))
+    return list(
+        filter(_is_trajectory, coerce.objects(document if isinstance(document, list) else [document]))
+    )
 
 
 def _is_trajectory(record: dict[str, Any]) -> bool:
-    version = loose.string(record.get("schema_version")) or ""
+    version = coerce.string(record.get("schema_version")) or ""
     return version.startswith("ATIF-v") and ("steps" in record or "agent" in record)

@@ -3,26 +3,26 @@
 from collections.abc import Iterator
 from typing import Any
 
-from trajectories.codec import loads
+from trajectories.core.codec import loads
 from trajectories.events import Call, Reply, Result
-from trajectories.formats import loose
+from trajectories.formats.shared import coerce
 
 Step = dict[str, Any]
 
 
 def has_usage(step: Step) -> bool:
-    metrics = loose.mapping(step, "metrics")
-    return any(loose.amount(metrics.get(key)) for key in ("prompt_tokens", "completion_tokens", "cost_usd"))
+    metrics = coerce.mapping(step, "metrics")
+    return any(coerce.amount(metrics.get(key)) for key in ("prompt_tokens", "completion_tokens", "cost_usd"))
 
 
 def _is_invented(step: Step) -> bool:
-    calls = loose.objects(step.get("tool_calls"))
+    calls = coerce.objects(step.get("tool_calls"))
     name, call_id = (calls[0].get("function_name"), calls[0].get("tool_call_id")) if calls else (None, None)
-    return isinstance(name, str) and step.get("message") == f"Executed {name} {loose.string(call_id)}"
+    return isinstance(name, str) and step.get("message") == f"Executed {name} {coerce.string(call_id)}"
 
 
 def said(step: Step) -> str:
-    text = loose.text(step.get("message"))
+    text = coerce.text(step.get("message"))
     return "" if text in ("(no assistant text)", "(tool use)") or _is_invented(step) else text
 
 
@@ -53,7 +53,7 @@ def _continues(last: Step, step: Step, counted: bool) -> bool:
         if part.get("source") != "agent" or part.get("llm_call_count") is not None:
             return False
     shared = any(
-        loose.string(step.get(key)) and step[key] == last.get(key)
+        coerce.string(step.get(key)) and step[key] == last.get(key)
         for key in ("timestamp", "reasoning_content")
     )
     if has_usage(step):
@@ -68,12 +68,12 @@ def take_commands_from_text(reply: Reply, turn: int) -> None:
         return
     start, stop = text.find("{"), text.rfind("}") + 1
     try:
-        answer = loose.mapping(loads(text[start:stop]))
+        answer = coerce.mapping(loads(text[start:stop]))
     except ValueError:
         return
     if not isinstance(answer.get("commands"), list):
         return
-    keys = [command.get("keystrokes") for command in loose.objects(answer["commands"])]
+    keys = [command.get("keystrokes") for command in coerce.objects(answer["commands"])]
     reply.calls = [
         Call(id=f"turn-{turn}-{index}", tool="bash_command", command=typed)
         for index, typed in enumerate(keys)
@@ -81,25 +81,25 @@ def take_commands_from_text(reply: Reply, turn: int) -> None:
     ]
     if answer.get("task_complete") is True:
         reply.calls.append(Call(id=f"turn-{turn}-done", tool="mark_task_complete", arguments={}))
-    prose = [text[:start].strip(), *(loose.string(answer.get(key)) for key in ("analysis", "plan"))]
+    prose = [text[:start].strip(), *(coerce.string(answer.get(key)) for key in ("analysis", "plan"))]
     reply.text = "\n\n".join(filter(None, prose))
 
 
 def take_outcome(result: Result, record: dict[str, Any], step: Step) -> None:
     """ATIF has no field for failure, so harnesses use `extra` or the output itself."""
-    extra = loose.mapping(record, "extra")
-    if len(loose.objects(step.get("tool_calls"))) == 1:
-        extra = {**loose.mapping(step, "extra"), **extra}
+    extra = coerce.mapping(record, "extra")
+    if len(coerce.objects(step.get("tool_calls"))) == 1:
+        extra = {**coerce.mapping(step, "extra"), **extra}
     result.is_error = extra.get("is_error") is True or extra.get("tool_result_is_error") is True
-    result.exit_code = loose.integer(extra.get("exit_code"))
+    result.exit_code = coerce.integer(extra.get("exit_code"))
     # Harbor appends Claude Code's metadata, which the model never saw, to the content.
-    if "content" in (raw := loose.mapping(extra, "tool_result_metadata", "raw_tool_result")):
-        result.output = loose.text(raw["content"])
+    if "content" in (raw := coerce.mapping(extra, "tool_result_metadata", "raw_tool_result")):
+        result.output = coerce.text(raw["content"])
     elif result.output.startswith('{"output"'):
         try:
-            wrapped = loose.mapping(loads(result.output))
+            wrapped = coerce.mapping(loads(result.output))
         except ValueError:
             return
-        if (code := loose.integer(wrapped.get("exit_code"))) is not None:
-            texts = (loose.string(wrapped.get(key)) for key in ("output", "error"))
+        if (code := coerce.integer(wrapped.get("exit_code"))) is not None:
+            texts = (coerce.string(wrapped.get(key)) for key in ("output", "error"))
             result.output, result.exit_code = "\n".join(filter(None, texts)), code

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from trajectories.events import End, Intervention, Notice, Submission
-from trajectories.formats import loose
+from trajectories.formats.shared import coerce
 
 KEY = "clinsec"
 
@@ -16,16 +16,16 @@ _MISFIT = (msgspec.ValidationError, ValueError, RecursionError)
 
 
 def is_ours(record: dict[str, Any]) -> bool:
-    return KEY in loose.mapping(record, "extra")
+    return KEY in coerce.mapping(record, "extra")
 
 
 def of(record: dict[str, Any]) -> dict[str, Any]:
-    return loose.mapping(record, "extra", KEY)
+    return coerce.mapping(record, "extra", KEY)
 
 
 def restored(value: T, record: dict[str, Any], key: str = "fields") -> T:
     """With the fields that the record keeps for it, unless they do not fit its type."""
-    fields = loose.mapping(of(record), key)
+    fields = coerce.mapping(of(record), key)
     if not fields:
         return value
     try:
@@ -36,7 +36,7 @@ def restored(value: T, record: dict[str, Any], key: str = "fields") -> T:
 
 def asides(record: dict[str, Any]) -> list[Aside]:
     events = []
-    for item in loose.objects(of(record).get("then")):
+    for item in coerce.objects(of(record).get("then")):
         try:
             events.append(msgspec.convert(item, Aside))
         except _MISFIT:

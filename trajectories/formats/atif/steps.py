@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from trajectories.core.model import describe_call
 from trajectories.events import Call, Message, Notice, Reply, Result, Subagent, Usage
-from trajectories.formats import loose
 from trajectories.formats.atif import dialects, extension
 from trajectories.formats.atif.dialects import Step
-from trajectories.formats.calls import tool_call
-from trajectories.formats.translation import Translation
-from trajectories.model import describe_call
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.calls import tool_call
+from trajectories.formats.shared.translation import Translation
 
 Delegate = Callable[[dict[str, Any], str | None], Subagent | None]  # from a reference and its call's id
 
@@ -33,7 +33,7 @@ class Steps:
         elif first.get("is_copied_context") is True and not extension.is_ours(first):
             self._context(first)
             return
-        elif loose.count(first.get("llm_call_count")) != 0:
+        elif coerce.count(first.get("llm_call_count")) != 0:
             self._reply(group)
         elif self._latest is not None and (calls := _calls(first)):
             # The harness dispatched these for the response before.
@@ -52,8 +52,8 @@ class Steps:
             self.run.add(event, record)
 
     def _message(self, step: Step) -> None:
-        text, at = loose.text(step.get("message")), loose.unix_time(step.get("timestamp"))
-        if loose.mapping(step, "extra", "context_management").get("type") in ("compaction", "pruning"):
+        text, at = coerce.text(step.get("message")), coerce.unix_time(step.get("timestamp"))
+        if coerce.mapping(step, "extra", "context_management").get("type") in ("compaction", "pruning"):
             self.run.add(extension.restored(Notice(kind="compaction", text=text, at=at), step), step)
         elif text or extension.is_ours(step):
             role = "user" if step.get("source") == "user" else "harness" if self.run.turns else "system"
@@ -61,7 +61,7 @@ class Steps:
 
     def _context(self, step: Step) -> None:
         """An agent step that is no new response of the model."""
-        outputs = (loose.text(result.get("content")) for result in _results(step))
+        outputs = (coerce.text(result.get("content")) for result in _results(step))
         parts = [dialects.said(step), *map(describe_call, _calls(step)), *outputs]
         if text := "\n".join(filter(None, parts)):
             self.run.add(Message(role="harness", text=f"[agent] {text}"), step)
@@ -71,17 +71,17 @@ class Steps:
     def _reply(self, group: list[Step]) -> None:
         first, ours = group[0], extension.is_ours(group[0])
         counted = next(filter(dialects.has_usage, group), first)
-        thoughts = dict.fromkeys(loose.string(step.get("reasoning_content")) for step in group)
+        thoughts = dict.fromkeys(coerce.string(step.get("reasoning_content")) for step in group)
         reply = Reply(
-            text=loose.text(first.get("message"))
+            text=coerce.text(first.get("message"))
             if ours
             else "\n".join(filter(None, map(dialects.said, group))),
             reasoning="\n".join(filter(None, thoughts)),
             calls=[call for step in group for call in _calls(step)],
-            usage=_usage(loose.mapping(counted, "metrics")),
-            stop_reason=loose.string(loose.mapping(group[-1], "extra").get("stop_reason")),
-            model=loose.string(first.get("model_name")),
-            at=loose.unix_time(first.get("timestamp")),
+            usage=_usage(coerce.mapping(counted, "metrics")),
+            stop_reason=coerce.string(coerce.mapping(group[-1], "extra").get("stop_reason")),
+            model=coerce.string(first.get("model_name")),
+            at=coerce.unix_time(first.get("timestamp")),
         )
         if not reply.calls and not ours:
             dialects.take_commands_from_text(reply, self.run.turns + 1)
@@ -93,7 +93,7 @@ class Steps:
 
     def _observation(self, step: Step) -> None:
         records = _results(step)
-        named = {loose.string(record.get("source_call_id")) for record in records}
+        named = {coerce.string(record.get("source_call_id")) for record in records}
         unnamed = sum(not r.get("source_call_id") and r.get("content") is not None for r in records)
         free = (
             [i for i in self._awaited if i not in named] if unnamed and step.get("source") == "agent" else []
@@ -103,8 +103,8 @@ class Steps:
             free = [i for i in free if self._awaited[i] != "mark_task_complete"][-unnamed:]
         free.reverse()
         for record in records:
-            call_id = loose.string(record.get("source_call_id"))
-            output = loose.text(record.get("content"))
+            call_id = coerce.string(record.get("source_call_id"))
+            output = coerce.text(record.get("content"))
             if extension.is_ours(record):
                 result = extension.restored(Result(call_id=call_id or "", output=output), record)
                 self.run.add(result, step)
@@ -121,24 +121,24 @@ class Steps:
             self._asides(record)
 
     def _subagents(self, result: dict[str, Any], call_id: str | None) -> None:
-        for reference in loose.objects(result.get("subagent_trajectory_ref")):
+        for reference in coerce.objects(result.get("subagent_trajectory_ref")):
             if subagent := self._delegate(reference, call_id):
                 self.run.add(subagent)
 
 
 def _results(step: Step) -> list[dict[str, Any]]:
-    return loose.objects(loose.mapping(step, "observation").get("results"))
+    return coerce.objects(coerce.mapping(step, "observation").get("results"))
 
 
 def _calls(step: Step) -> list[Call]:
     calls = []
-    for index, record in enumerate(loose.objects(step.get("tool_calls"))):
-        call_id = loose.string(record.get("tool_call_id")) or f"call-{index}"
-        tool, arguments = loose.string(record.get("function_name")) or "", record.get("arguments")
+    for index, record in enumerate(coerce.objects(step.get("tool_calls"))):
+        call_id = coerce.string(record.get("tool_call_id")) or f"call-{index}"
+        tool, arguments = coerce.string(record.get("function_name")) or "", record.get("arguments")
         if not extension.is_ours(record):
             call = tool_call(call_id, tool, arguments)
         elif extension.of(record).get("shell"):
-            call = Call(id=call_id, tool=tool, command=loose.text(loose.mapping(arguments).get("command")))
+            call = Call(id=call_id, tool=tool, command=coerce.text(coerce.mapping(arguments).get("command")))
         else:
             call = Call(id=call_id, tool=tool, arguments=arguments)
         calls.append(extension.restored(call, record))
@@ -146,14 +146,14 @@ def _calls(step: Step) -> list[Call]:
 
 
 def _usage(metrics: dict[str, Any]) -> Usage | None:
-    extra = loose.mapping(metrics, "extra")
+    extra = coerce.mapping(metrics, "extra")
     usage = Usage(
-        input_tokens=loose.count(metrics.get("prompt_tokens")),
-        output_tokens=loose.count(metrics.get("completion_tokens")),
-        cache_read_tokens=loose.count(metrics.get("cached_tokens")),
-        cache_write_tokens=loose.count(extra.get("cache_creation_input_tokens")),
-        reasoning_tokens=loose.count(extra.get("reasoning_tokens")),
-        cost_usd=loose.amount(metrics.get("cost_usd")),
+        input_tokens=coerce.count(metrics.get("prompt_tokens")),
+        output_tokens=coerce.count(metrics.get("completion_tokens")),
+        cache_read_tokens=coerce.count(metrics.get("cached_tokens")),
+        cache_write_tokens=coerce.count(extra.get("cache_creation_input_tokens")),
+        reasoning_tokens=coerce.count(extra.get("reasoning_tokens")),
+        cost_usd=coerce.amount(metrics.get("cost_usd")),
     )
     if extension.is_ours(metrics):
         return extension.restored(usage, metrics)

@@ -6,23 +6,23 @@ from typing import Any
 
 from msgspec import structs
 
-from trajectories.errors import LogError
+from trajectories.core.run import Run
+from trajectories.core.subagents import MAX_DEPTH
 from trajectories.events import End, Subagent, Usage, new_header
-from trajectories.formats import loose
 from trajectories.formats.atif import dialects, extension
 from trajectories.formats.atif.steps import Steps
 from trajectories.formats.atif.trial import Trial, sibling, trial_of
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.translation import Translation
-from trajectories.run import Run
-from trajectories.subagents import MAX_DEPTH
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.translation import Translation
+from trajectories.util.errors import LogError
 
 Record = dict[str, Any]
 
 _TOTALS = {
-    "input_tokens": ("total_prompt_tokens", loose.count),
-    "output_tokens": ("total_completion_tokens", loose.count),
-    "cost_usd": ("total_cost_usd", loose.amount),
+    "input_tokens": ("total_prompt_tokens", coerce.count),
+    "output_tokens": ("total_completion_tokens", coerce.count),
+    "cost_usd": ("total_cost_usd", coerce.amount),
 }
 
 
@@ -36,7 +36,7 @@ def runs(log: LogFile, format: str, records: list[Record]) -> Iterator[Run]:
         if not extension.is_ours(record):
             trial = trial_of(log) if len(records) == 1 else Trial(End(), name=str(number))
             facts.update(task=trial.task, name=trial.name)
-            if following := loose.string(record.get("continued_trajectory_ref")):
+            if following := coerce.string(record.get("continued_trajectory_ref")):
                 # The score goes with the last part, so that a trial counts once.
                 trial = Trial(End(reason="continued", detail=f"in {following}"))
             end = structs.replace(trial.end, totals=end.totals if end else None)
@@ -52,14 +52,14 @@ class _Trajectory:
     def __init__(self, log: LogFile, format: str, record: Record, depth: int, opened: set[str]) -> None:
         self.run = Translation(log, format)
         self._log, self._format, self._record, self._depth, self._opened = log, format, record, depth, opened
-        self._agent = loose.mapping(record, "agent")
+        self._agent = coerce.mapping(record, "agent")
         self._steps = Steps(self.run, self._referred)
         self._delegated = False
-        self._embedded = dict(enumerate(loose.objects(record.get("subagent_trajectories"))))
-        self._places = {loose.string(sub.get("trajectory_id")): i for i, sub in self._embedded.items()}
+        self._embedded = dict(enumerate(coerce.objects(record.get("subagent_trajectories"))))
+        self._places = {coerce.string(sub.get("trajectory_id")): i for i, sub in self._embedded.items()}
         for event in extension.asides(record):
             self.run.add(event)
-        self._take_steps(loose.objects(record.get("steps")))
+        self._take_steps(coerce.objects(record.get("steps")))
         for unclaimed in list(self._embedded.values()):
             self._adopt(unclaimed)
 
@@ -69,7 +69,7 @@ class _Trajectory:
             for step in steps:
                 if key := _sidechain(step):
                     sidechains.setdefault(key, []).append(step)
-        name = None if extension.is_ours(self._record) else loose.string(self._agent.get("name"))
+        name = None if extension.is_ours(self._record) else coerce.string(self._agent.get("name"))
         for key, part in groupby(steps, _sidechain) if sidechains else [(None, iter(steps))]:
             if key is None:
                 for group in dialects.responses(list(part), name):
@@ -83,7 +83,7 @@ class _Trajectory:
 
     def _referred(self, reference: Record, call_id: str | None) -> Subagent | None:
         self._delegated = True
-        own, name = (loose.string(reference.get(key)) for key in ("trajectory_id", "trajectory_path"))
+        own, name = (coerce.string(reference.get(key)) for key in ("trajectory_id", "trajectory_path"))
         record = self._embedded.pop(self._places.get(own, -1), {}) if own else {}
         if not record and name and name not in self._opened:
             self._opened.add(name)
@@ -97,35 +97,35 @@ class _Trajectory:
             self._log.problems.append(self._log.problem(None, message))
             return None
         child = _Trajectory(self._log, self._format, record, self._depth + 1, self._opened)
-        facts = {"name": loose.string(child._agent.get("name")), **child.facts()}
+        facts = {"name": coerce.string(child._agent.get("name")), **child.facts()}
         return child.run.as_subagent(call_id, child.end(), **facts)
 
     def facts(self) -> Record:
         record = self._record
-        run_id = loose.string(record.get("trajectory_id")) or loose.string(record.get("session_id"))
-        model = self._steps.model or loose.string(self._agent.get("model_name"))
+        run_id = coerce.string(record.get("trajectory_id")) or coerce.string(record.get("session_id"))
+        model = self._steps.model or coerce.string(self._agent.get("model_name"))
         if extension.is_ours(record):
             header = extension.restored(new_header(run_id or ""), record, "header")
             facts = structs.asdict(header)
             own = ("format", "version", "id", "source_format")
             return {"run_id": header.id, **{key: value for key, value in facts.items() if key not in own}}
-        part = loose.count(loose.mapping(self._agent, "extra").get("continuation_index"))
+        part = coerce.count(coerce.mapping(self._agent, "extra").get("continuation_index"))
         if run_id and part and not run_id.endswith(f"cont-{part}"):
             run_id += f"-cont-{part}"
-        name, version = (loose.string(self._agent.get(key)) for key in ("name", "version"))
+        name, version = (coerce.string(self._agent.get(key)) for key in ("name", "version"))
         return {"run_id": run_id, "model": model, "libraries": {name: version} if name and version else {}}
 
     def end(self) -> End | None:
         """`final_metrics` counts where it exceeds the steps, unless it may hold more than this run."""
         record, usages = self._record, self._steps.usages
-        continues = loose.mapping(self._agent, "extra").get("continuation_index") or any(
-            step.get("is_copied_context") for step in loose.objects(record.get("steps"))
+        continues = coerce.mapping(self._agent, "extra").get("continuation_index") or any(
+            step.get("is_copied_context") for step in coerce.objects(record.get("steps"))
         )
         if extension.is_ours(record) or continues or (self._delegated and usages):
             return None
         totals = Usage()
         for field, (key, read) in _TOTALS.items():
-            stated = read(loose.mapping(record, "final_metrics").get(key))
+            stated = read(coerce.mapping(record, "final_metrics").get(key))
             if stated and stated > sum(getattr(usage, field) or 0 for usage in usages):
                 setattr(totals, field, stated)
         return None if totals == Usage() else End(totals=totals)
@@ -133,5 +133,7 @@ class _Trajectory:
 
 def _sidechain(step: Record) -> str | None:
     """Harbor leaves Claude Code's subagents among their parent's steps."""
-    extra = loose.mapping(step, "extra")
-    return (loose.string(extra.get("agent_id")) or "sidechain") if extra.get("is_sidechain") is True else None
+    extra = coerce.mapping(step, "extra")
+    return (
+        (coerce.string(extra.get("agent_id")) or "sidechain") if extra.get("is_sidechain") is True else None
+    )

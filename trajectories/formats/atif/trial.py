@@ -7,11 +7,11 @@ import stat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from trajectories.codec import loads
+from trajectories.core.codec import loads
 from trajectories.events import End
-from trajectories.formats import loose
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.score_values import is_unscored, score
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.score_values import is_unscored, score
 
 MAX_COMPANION_BYTES = 64 * 2**20
 
@@ -33,8 +33,8 @@ def trial_of(log: LogFile) -> Trial:
         folder = folder.parent
     elif not log.path.name.startswith("trajectory."):
         return Trial(End())
-    result = loose.mapping(_value(log, folder / "result.json"))
-    rewards = loose.mapping(result, "verifier_result", "rewards")
+    result = coerce.mapping(_value(log, folder / "result.json"))
+    rewards = coerce.mapping(result, "verifier_result", "rewards")
     if not rewards:
         found = _value(log, folder / "verifier" / "reward.json")
         found = _value(log, folder / "verifier" / "reward.txt") if found is None else found
@@ -43,23 +43,23 @@ def trial_of(log: LogFile) -> Trial:
         log.problems.append(
             log.problem(None, f"no score, since the reward is no number: {str(rewards)[:60]}")
         )
-    failure = loose.mapping(result, "exception_info")
+    failure = coerce.mapping(result, "exception_info")
     end = End(
-        reason=loose.string(failure.get("exception_type")),
-        detail=loose.string(failure.get("exception_message")),
+        reason=coerce.string(failure.get("exception_type")),
+        detail=coerce.string(failure.get("exception_message")),
         score=score(rewards),
         grade=None if score(rewards) is None else {"scores": rewards},
     )
     if end.reason is None and (rewards or result.get("finished_at")):
         end.reason = "completed"
-    return Trial(end, loose.string(result.get("task_name")), loose.string(result.get("trial_name")))
+    return Trial(end, coerce.string(result.get("task_name")), coerce.string(result.get("trial_name")))
 
 
 def sibling(log: LogFile, name: str) -> dict[str, Any]:
     """A subagent's file. Only a plain name is followed, and no link, so it is in the log's own folder."""
     if "/" in name or not name.endswith(".json") or not name.isprintable() or name == log.path.name:
         return {}
-    return loose.mapping(_value(log, log.path.parent / name, os.O_NOFOLLOW))
+    return coerce.mapping(_value(log, log.path.parent / name, os.O_NOFOLLOW))
 
 
 def _value(log: LogFile, path: Path, flags: int = 0) -> Any:

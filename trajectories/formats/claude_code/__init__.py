@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from trajectories.core.run import Run
 from trajectories.events import End, Parent, Usage
-from trajectories.formats import anthropic_shapes, jsonl, loose
 from trajectories.formats.claude_code.subagents import Family
 from trajectories.formats.claude_code.thread import Record, session_of
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.session_lines import opening_values
-from trajectories.run import Run
+from trajectories.formats.shared import anthropic_shapes, coerce, jsonl
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.session_lines import opening_values
 
 _MARKS = (b'"sessionId"', b'"session_id"')
 _BOOKKEEPING = (b'"leafUuid"', b'"file-history-snapshot"')
@@ -21,17 +21,17 @@ class ClaudeCodeFormat:
 
     def recognises(self, log: LogFile) -> bool:
         if _is_array(log):
-            return any(map(_is_ours, loose.objects(log.document)[:12]))
+            return any(map(_is_ours, coerce.objects(log.document)[:12]))
         if log.is_indented:
             return False
         if any(mark in log.head for mark in _BOOKKEEPING):
             values = opening_values(log, _MARKS + _BOOKKEEPING, _MAX_BOOKKEEPING_LINES)
         else:
             values = opening_values(log, _MARKS)
-        return any(_is_ours(loose.mapping(value)) for value in values)
+        return any(_is_ours(coerce.mapping(value)) for value in values)
 
     def read(self, log: LogFile) -> Iterator[Run]:
-        records = loose.objects(log.document) if _is_array(log) else jsonl.records(log)
+        records = coerce.objects(log.document) if _is_array(log) else jsonl.records(log)
         for session in _sessions(records):
             yield self._run(log, session)
 
@@ -39,14 +39,14 @@ class ClaudeCodeFormat:
         family = Family(log, self.name, records)
         main = family.main
         closing = main.results[-1] if main.results else {}
-        window = loose.mapping(closing, "modelUsage", main.model or "").get("contextWindow")
+        window = coerce.mapping(closing, "modelUsage", main.model or "").get("contextWindow")
         parent = Parent(id=main.forked_from, turn=main.inherited_turns) if main.forked_from else None
         return family.translation().finish(
             _end(main.results) if main.ended else None,
             run_id=family.run_id,
             record=closing or None,
             model=main.model,
-            context_window=loose.count(window) or None,
+            context_window=coerce.count(window) or None,
             parent=parent,
         )
 
@@ -62,12 +62,12 @@ def _opens_object(head: bytes) -> bool:
 
 def _is_ours(record: Record) -> bool:
     kind = record.get("type")
-    if loose.string(record.get("sessionId")):
-        has_message = "uuid" in record and "role" in loose.mapping(record, "message")
+    if coerce.string(record.get("sessionId")):
+        has_message = "uuid" in record and "role" in coerce.mapping(record, "message")
         return kind == "queue-operation" or (
             kind in _CONVERSATION and ("parentUuid" in record or has_message)
         )
-    if not loose.string(record.get("session_id")):
+    if not coerce.string(record.get("session_id")):
         return False
     if kind == "system":
         # Other agents' streams open alike, but do not list their tools.
@@ -94,11 +94,11 @@ def _sessions(records: Iterable[Record]) -> list[list[Record]]:
 def _end(results: list[Record]) -> End:
     last = results[-1]
     # A stream's replies are printed before their output is counted; its closing line has the true sums.
-    totals = anthropic_shapes.usage(loose.mapping(last, "usage")) if len(results) == 1 else None
+    totals = anthropic_shapes.usage(coerce.mapping(last, "usage")) if len(results) == 1 else None
     totals = totals or Usage()
-    totals.cost_usd = loose.amount(last.get("total_cost_usd", last.get("cost_usd"))) or None
-    reason, failed = loose.string(last.get("subtype")), last.get("is_error") is True
-    detail = loose.text(last.get("errors") or last.get("result")) if failed else None
+    totals.cost_usd = coerce.amount(last.get("total_cost_usd", last.get("cost_usd"))) or None
+    reason, failed = coerce.string(last.get("subtype")), last.get("is_error") is True
+    detail = coerce.text(last.get("errors") or last.get("result")) if failed else None
     return End(
         reason="error" if failed and reason == "success" else reason, detail=detail or None, totals=totals
     )

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from trajectories.errors import LogError
-from trajectories.formats import jsonl
 from trajectories.formats.claude_code.thread import Record, session_of
-from trajectories.formats.logfile import LogFile
-from trajectories.limits import MAX_DOCUMENT_BYTES
+from trajectories.formats.shared import jsonl
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.util.errors import LogError
+from trajectories.util.limits import MAX_DOCUMENT_BYTES
 
 MAX_FILES = 2000
 

@@ -2,13 +2,13 @@
 
 from collections import defaultdict, deque
 
+from trajectories.core.subagents import MAX_DEPTH
 from trajectories.events import Call, Reply
-from trajectories.formats import loose
 from trajectories.formats.claude_code import agent_files
 from trajectories.formats.claude_code.thread import Record, Thread, session_of
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.translation import Translation
-from trajectories.subagents import MAX_DEPTH
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.translation import Translation
 
 _SPOKEN = ("user", "assistant")
 
@@ -26,7 +26,7 @@ class Family:
         self.run_id = self._session
         first = next((record for record in records if "isSidechain" in record), {})
         if first.get("isSidechain") and not own and (first.get("agentId") or spoken):
-            agent = loose.string(first.get("agentId") or first.get("uuid")) or ""
+            agent = coerce.string(first.get("agentId") or first.get("uuid")) or ""
             self.main, self.run_id = Thread(records), self._id_of(agent)
         else:
             self.main = Thread(self._set_subagents_aside(records), self._session)
@@ -48,21 +48,24 @@ class Family:
         chain_of: dict[str | None, str] = {}
         chain = "sidechain"
         for record in records:
-            data = loose.mapping(record, "data")
-            call = loose.string(record.get("parent_tool_use_id"))
+            data = coerce.mapping(record, "data")
+            call = coerce.string(record.get("parent_tool_use_id"))
             if data.get("type") == "agent_progress":
-                call = loose.string(record.get("parentToolUseID"))
+                call = coerce.string(record.get("parentToolUseID"))
                 agent, record = (
-                    loose.string(data.get("agentId")) or call or "",
-                    loose.mapping(data, "message"),
+                    coerce.string(data.get("agentId")) or call or "",
+                    coerce.mapping(data, "message"),
                 )
             elif call:
                 agent = call
             elif record.get("isSidechain"):
                 # Parallel agents' lines are mixed. One whose parent was lost stays with the line before it.
-                uuid, parent = loose.string(record.get("uuid")) or "", loose.string(record.get("parentUuid"))
+                uuid, parent = (
+                    coerce.string(record.get("uuid")) or "",
+                    coerce.string(record.get("parentUuid")),
+                )
                 starts = parent is None and record.get("subtype") != "compact_boundary"
-                chain = loose.string(record.get("agentId")) or (
+                chain = coerce.string(record.get("agentId")) or (
                     uuid if starts else chain_of.get(parent, chain)
                 )
                 agent = chain_of[uuid] = chain
@@ -87,7 +90,9 @@ class Family:
         taken = {call for agent, call in self._call_of.items() if agent in self._waiting}
         asking: dict[str | None, deque[str]] = defaultdict(deque)
         for call in self._calls.values():
-            if call.id not in taken and (prompt := loose.string(loose.mapping(call.arguments).get("prompt"))):
+            if call.id not in taken and (
+                prompt := coerce.string(coerce.mapping(call.arguments).get("prompt"))
+            ):
                 asking[prompt].append(call.id)
         self._agents_of: dict[str | None, list[str]] = defaultdict(list)
         for agent, thread in self._waiting.items():
@@ -119,12 +124,12 @@ class Family:
 
     def _nest(self, run: Translation, agent: str, call: Call | None, depth: int) -> None:
         if thread := self._waiting.pop(agent, None):
-            asked = loose.mapping(call.arguments if call else None)
+            asked = coerce.mapping(call.arguments if call else None)
             subagent = self._translate(thread, depth + 1).as_subagent(
                 call.id if call else None,
                 run_id=self._id_of(agent),
-                name=loose.string(asked.get("subagent_type")) or f"agent-{agent}",
-                task=loose.string(asked.get("description")),
+                name=coerce.string(asked.get("subagent_type")) or f"agent-{agent}",
+                task=coerce.string(asked.get("description")),
                 model=thread.model,
             )
             run.add(subagent)

@@ -3,14 +3,14 @@
 from typing import Any
 
 from trajectories.events import Event, Message, Notice, Reply
-from trajectories.formats import anthropic_shapes, loose
 from trajectories.formats.claude_code import user_lines
+from trajectories.formats.shared import anthropic_shapes, coerce
 
 Record = dict[str, Any]
 
 
 def session_of(record: Record) -> str | None:
-    return loose.string(record.get("sessionId") or record.get("session_id"))
+    return coerce.string(record.get("sessionId") or record.get("session_id"))
 
 
 class Thread:
@@ -40,19 +40,19 @@ class Thread:
 
     def _is_repeat(self, record: Record) -> bool:
         """Resuming and compacting can write a line again."""
-        uuid, message = loose.string(record.get("uuid")), record.get("message")
+        uuid, message = coerce.string(record.get("uuid")), record.get("message")
         if uuid is None or (uuid in self._seen and self._seen[uuid] == message):
             return uuid is not None
         self._seen[uuid] = message
         return False
 
     def _add(self, event: Event, record: Record, raw: Any = None) -> None:
-        event.at, event.inherited = loose.unix_time(record.get("timestamp")), self._inherited
+        event.at, event.inherited = coerce.unix_time(record.get("timestamp")), self._inherited
         self.events.append((event, raw or record))
 
     def _take(self, record: Record) -> None:
         kind = record.get("type")
-        origin = loose.string(loose.mapping(record, "forkedFrom").get("sessionId")) or session_of(record)
+        origin = coerce.string(coerce.mapping(record, "forkedFrom").get("sessionId")) or session_of(record)
         self._inherited = bool(self._session and origin and origin != self._session)
         if kind in ("assistant", "user"):
             self.ended = False
@@ -60,24 +60,26 @@ class Thread:
             (self._assistant if kind == "assistant" else self._user)(record)
         elif kind == "system":
             self._system(record)
-        elif kind == "attachment" and (message := user_lines.attachment(loose.mapping(record, "attachment"))):
+        elif kind == "attachment" and (
+            message := user_lines.attachment(coerce.mapping(record, "attachment"))
+        ):
             self._add(message, record)
         elif kind == "result":
             self.results.append(record)
             self.ended = True
 
     def _assistant(self, record: Record) -> None:
-        message = loose.mapping(record, "message")
+        message = coerce.mapping(record, "message")
         if message.get("model") == "<synthetic>":
             kind = "error" if record.get("isApiErrorMessage") or record.get("error") else "client"
-            self._add(Notice(kind=kind, text=loose.text(message.get("content"))), record)
+            self._add(Notice(kind=kind, text=coerce.text(message.get("content"))), record)
             return
-        key = loose.string(message.get("id") or record.get("requestId")) or f"line-{id(record)}"
+        key = coerce.string(message.get("id") or record.get("requestId")) or f"line-{id(record)}"
         if key not in self.replies:
             self.replies[key], self._lines_of[key], self._compaction = Reply(), [], None
             self._add(self.replies[key], record, key)
         self._lines_of[key].append(record)
-        for block in filter(anthropic_shapes.is_result, loose.objects(message.get("content"))):
+        for block in filter(anthropic_shapes.is_result, coerce.objects(message.get("content"))):
             self._add(anthropic_shapes.result(block), record)
 
     def _user(self, record: Record) -> None:
@@ -95,11 +97,13 @@ class Thread:
             self._compaction = Notice(kind="compaction")
             self._add(self._compaction, record)
         elif subtype == "init":
-            self.model = self.model or loose.string(record.get("model"))
+            self.model = self.model or coerce.string(record.get("model"))
         elif subtype in ("api_error", "api_retry"):
             self._add(Notice(kind="retry", text="The request failed, and was sent again."), record)
         elif subtype == "local_command":
-            self._add(Notice(kind="client", text=user_lines.plain(loose.text(record.get("content")))), record)
+            self._add(
+                Notice(kind="client", text=user_lines.plain(coerce.text(record.get("content")))), record
+            )
 
     def _join_responses(self) -> None:
         """Each block has its own line, which repeats the usage so far."""
@@ -110,16 +114,16 @@ class Thread:
             self.events[index] = reply, lines if len(lines) > 1 else lines[0]
             blocks: dict[str, Record] = {}
             for line in lines:
-                message = loose.mapping(line, "message")
+                message = coerce.mapping(line, "message")
                 for block in anthropic_shapes.blocks(message.get("content")):
-                    blocks[loose.string(block.get("id")) or repr(block)] = block
-                reply.usage = anthropic_shapes.usage(loose.mapping(message, "usage")) or reply.usage
-                reply.model = loose.string(message.get("model")) or reply.model
-                reply.stop_reason = loose.string(message.get("stop_reason")) or reply.stop_reason
+                    blocks[coerce.string(block.get("id")) or repr(block)] = block
+                reply.usage = anthropic_shapes.usage(coerce.mapping(message, "usage")) or reply.usage
+                reply.model = coerce.string(message.get("model")) or reply.model
+                reply.stop_reason = coerce.string(message.get("stop_reason")) or reply.stop_reason
                 # Only the earliest versions have these two.
-                reply.duration_s = (loose.amount(line.get("durationMs")) or 0) / 1000 or None
+                reply.duration_s = (coerce.amount(line.get("durationMs")) or 0) / 1000 or None
                 if reply.usage is not None:
-                    reply.usage.cost_usd = loose.amount(line.get("costUSD")) or None
+                    reply.usage.cost_usd = coerce.amount(line.get("costUSD")) or None
             said = anthropic_shapes.reply(list(blocks.values()))
             reply.text, reply.reasoning, reply.calls = said.text, said.reasoning, said.calls
         own = (reply.model for reply in self.replies.values() if reply.model and not reply.inherited)

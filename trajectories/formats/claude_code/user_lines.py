@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from trajectories.events import Message, Notice, Result
-from trajectories.formats import anthropic_shapes, loose
+from trajectories.formats.shared import anthropic_shapes, coerce
 
 _FROM_CLIENT = re.compile(
     r"\s*(?:<(?:(?:local-)?command-|bash-|ide_|system-reminder|task-notification|teammate-message"
@@ -21,10 +21,10 @@ _SUMMARY = "This session is being continued from a previous conversation"
 def events(record: dict[str, Any]) -> Iterator[Result | Message | Notice]:
     """A notice is a compaction's summary."""
     said: list[tuple[str, list[str]]] = []
-    for block in anthropic_shapes.blocks(loose.mapping(record, "message").get("content")):
+    for block in anthropic_shapes.blocks(coerce.mapping(record, "message").get("content")):
         if anthropic_shapes.is_result(block):
             yield _result(block, _details(record))
-        elif text := loose.text(block):
+        elif text := coerce.text(block):
             injected = record.get("isMeta") or record.get("isSynthetic") or _FROM_CLIENT.match(text)
             role = "harness" if injected else "user"
             if not said or said[-1][0] != role:
@@ -50,28 +50,28 @@ def plain(text: str) -> str:
 
 def attachment(attached: dict[str, Any]) -> Message | None:
     if attached.get("type") == "queued_command":
-        text = loose.text(attached.get("prompt"))
+        text = coerce.text(attached.get("prompt"))
         role = "harness" if _FROM_CLIENT.match(text) else "user"
     else:
         content = attached.get("content")
         parts = content if isinstance(content, list) else [content]
-        text, role = "\n".join(filter(None, map(loose.string, parts))), "harness"
+        text, role = "\n".join(filter(None, map(coerce.string, parts))), "harness"
     return Message(role=role, text=text) if text else None
 
 
 def started_agent(record: dict[str, Any]) -> tuple[str, str] | None:
     """The id of the subagent that this line reports on, and of the call that started it."""
-    for block in loose.objects(loose.mapping(record, "message").get("content")):
-        if call_id := loose.string(block.get("tool_use_id")):
-            agent = loose.string(_details(record).get("agentId"))
+    for block in coerce.objects(coerce.mapping(record, "message").get("content")):
+        if call_id := coerce.string(block.get("tool_use_id")):
+            agent = coerce.string(_details(record).get("agentId"))
             if agent is None and isinstance(block.get("content"), list):
-                agent = found[1] if (found := _AGENT_ID.search(loose.text(block["content"]))) else None
+                agent = found[1] if (found := _AGENT_ID.search(coerce.text(block["content"]))) else None
             return (agent, call_id) if agent else None
     return None
 
 
 def _details(record: dict[str, Any]) -> dict[str, Any]:
-    return loose.mapping(record.get("toolUseResult", record.get("tool_use_result")))
+    return coerce.mapping(record.get("toolUseResult", record.get("tool_use_result")))
 
 
 def _result(block: dict[str, Any], details: dict[str, Any]) -> Result:
@@ -85,6 +85,6 @@ def _result(block: dict[str, Any], details: dict[str, Any]) -> Result:
         # No error is not always 0: grep's 1 is explained away, and a background command has yet to end.
         unsure = ("returnCodeInterpretation", "backgroundTaskId", "interrupted")
         result.exit_code = None if any(map(details.get, unsure)) else 0
-    milliseconds = loose.amount(details.get("totalDurationMs", details.get("durationMs")))
+    milliseconds = coerce.amount(details.get("totalDurationMs", details.get("durationMs")))
     result.duration_s = None if milliseconds is None else milliseconds / 1000
     return result

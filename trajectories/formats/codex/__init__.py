@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from trajectories.core.run import Run
 from trajectories.events import End, Parent
-from trajectories.formats import jsonl, loose
 from trajectories.formats.codex.conversation import Conversation
 from trajectories.formats.codex.rollouts import Rollout, split
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.session_lines import opening_values
-from trajectories.formats.translation import Translation
-from trajectories.run import Run
+from trajectories.formats.shared import coerce, jsonl
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.session_lines import opening_values
+from trajectories.formats.shared.translation import Translation
 
 _MARKS = (b'"payload"', b'"record_type"', b'"instructions"')
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -21,7 +21,7 @@ class CodexFormat:
     name = "codex"
 
     def recognises(self, log: LogFile) -> bool:
-        return any(_is_ours(loose.mapping(value)) for value in opening_values(log, _MARKS))
+        return any(_is_ours(coerce.mapping(value)) for value in opening_values(log, _MARKS))
 
     def read(self, log: LogFile) -> Iterator[Run]:
         for rollout in split(jsonl.records(log)):
@@ -33,13 +33,13 @@ class CodexFormat:
         for event, record in talk.events:
             run.add(event, record)
         totals, origin = talk.totals(), rollout.forked_from
-        spawned = loose.mapping(meta, "source", "subagent", "thread_spawn")
+        spawned = coerce.mapping(meta, "source", "subagent", "thread_spawn")
         return run.finish(
             End(totals=totals) if totals else None,
-            run_id=loose.string(meta.get("id")),
+            run_id=coerce.string(meta.get("id")),
             record=meta or None,
-            name=loose.string(meta.get("agent_nickname") or spawned.get("agent_nickname")),
-            model=talk.model or loose.string(meta.get("model")),
+            name=coerce.string(meta.get("agent_nickname") or spawned.get("agent_nickname")),
+            model=talk.model or coerce.string(meta.get("model")),
             settings={"reasoning_effort": talk.effort} if talk.effort else {},
             context_window=talk.window,
             parent=Parent(id=origin, turn=talk.inherited_turns) if origin else None,

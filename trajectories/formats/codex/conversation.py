@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trajectories.events import Event, Message, Notice, Reply, Usage
-from trajectories.formats import loose, openai_shapes, responses_items
 from trajectories.formats.codex import outputs
 from trajectories.formats.codex.rollouts import Line, Rollout
+from trajectories.formats.shared import coerce, openai_shapes, responses_items
 
 _INJECTED = re.compile(
     r"\s*(?:# AGENTS\.md instructions|Warning: apply_patch was|<(?:skill|permissions instructions"
@@ -38,8 +38,8 @@ class Conversation:
         self._inherited = False
         events = [line.payload for line in rollout.lines if line.kind == "event_msg"]
         self._endings = {responses_items.call_id(e): e for e in events if str(e.get("type")).endswith("_end")}
-        self._typed = {loose.text(e.get("message")) for e in events if e.get("type") == "user_message"}
-        if prompt := loose.text(rollout.meta.get("base_instructions") or rollout.meta.get("instructions")):
+        self._typed = {coerce.text(e.get("message")) for e in events if e.get("type") == "user_message"}
+        if prompt := coerce.text(rollout.meta.get("base_instructions") or rollout.meta.get("instructions")):
             self.events.append((Message(role="system", text=prompt), None))
         first_own = rollout.first_own_line()
         for index, line in enumerate(rollout.lines):
@@ -57,8 +57,8 @@ class Conversation:
         if all(id(count) in given for count in self._counts):
             return None
         return Usage(
-            input_tokens=loose.count(sum(count.input_tokens or 0 for count in self._counts)),
-            output_tokens=loose.count(sum(count.output_tokens or 0 for count in self._counts)),
+            input_tokens=coerce.count(sum(count.input_tokens or 0 for count in self._counts)),
+            output_tokens=coerce.count(sum(count.output_tokens or 0 for count in self._counts)),
         )
 
     def _add(self, event: Event, line: Line) -> None:
@@ -75,11 +75,11 @@ class Conversation:
         elif line.kind == "event_msg":
             self._event(line)
         elif line.kind == "turn_context":
-            self._model_now = loose.string(payload.get("model")) or self._model_now
-            self.effort = loose.string(payload.get("effort")) or self.effort
+            self._model_now = coerce.string(payload.get("model")) or self._model_now
+            self.effort = coerce.string(payload.get("effort")) or self.effort
         elif line.kind == "compacted":
             self._new_request()
-            self._add(Notice(kind="compaction", text=loose.text(payload.get("message"))), line)
+            self._add(Notice(kind="compaction", text=coerce.text(payload.get("message"))), line)
 
     def _item(self, line: Line) -> None:
         item, latest = line.payload, self._latest
@@ -95,7 +95,7 @@ class Conversation:
         if responses_items.is_output(item):
             self._add(outputs.result(item, self._endings.get(responses_items.call_id(item), {})), line)
         elif "role" in item:
-            text = loose.text(item.get("content"))
+            text = coerce.text(item.get("content"))
             typed = item["role"] == "user" and (text in self._typed or not _INJECTED.match(text))
             role = "user" if typed else "system" if item["role"] == "system" else "harness"
             self._add(Message(role=role, text=text), line)
@@ -108,30 +108,30 @@ class Conversation:
 
     def _event(self, line: Line) -> None:
         event, kind = line.payload, line.payload.get("type")
-        info = loose.mapping(event, "info")
-        self.window = loose.count((info or event).get("model_context_window")) or self.window
+        info = coerce.mapping(event, "info")
+        self.window = coerce.count((info or event).get("model_context_window")) or self.window
         if kind == "token_count" and info:
             self._count(info)
         elif kind == "task_started":
             self._new_request()
         elif kind == "turn_aborted":
-            self._add(Notice(kind="aborted", text=loose.text(event.get("reason"))), line)
+            self._add(Notice(kind="aborted", text=coerce.text(event.get("reason"))), line)
         elif kind in ("error", "stream_error"):
-            text = loose.text(event.get("message"))
+            text = coerce.text(event.get("message"))
             self._add(Notice(kind="error" if kind == "error" else "retry", text=text), line)
         elif kind == "thread_rolled_back":
-            text = f"Requests that the user took back: {loose.count(event.get('num_turns')) or 1}"
+            text = f"Requests that the user took back: {coerce.count(event.get('num_turns')) or 1}"
             self._add(Notice(kind="rollback", text=text), line)
 
     def _count(self, info: dict[str, Any]) -> None:
-        last = loose.mapping(info, "last_token_usage")
+        last = coerce.mapping(info, "last_token_usage")
         total = info.get("total_token_usage") or last
         moved, self._total = total != self._total, total
         usage = openai_shapes.usage(last) if moved else None
         if usage is None:
             return
-        usage.cache_read_tokens = loose.count(last.get("cached_input_tokens"))
-        usage.reasoning_tokens = loose.count(last.get("reasoning_output_tokens"))
+        usage.cache_read_tokens = coerce.count(last.get("cached_input_tokens"))
+        usage.reasoning_tokens = coerce.count(last.get("reasoning_output_tokens"))
         if not self._inherited:
             self._counts.append(usage)
         latest = self._latest

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from trajectories.codec import loads
+from trajectories.core.codec import loads
 from trajectories.events import Result
-from trajectories.formats import loose, responses_items
+from trajectories.formats.shared import coerce, responses_items
 
 _OPENINGS = ("Command: ", "Chunk ID: ", "Exit code: ", "Wall time: ")
 _HEADER = re.compile(
@@ -24,8 +24,8 @@ _FAILURES = (
 def result(item: dict[str, Any], ending: dict[str, Any]) -> Result:
     """`ending` is the event that reported the call's end, if there is one."""
     output = item.get("output", item.get("tools"))
-    wrapped = loose.mapping(output)
-    text = loose.text(wrapped.get("content", output))
+    wrapped = coerce.mapping(output)
+    text = coerce.text(wrapped.get("content", output))
     found = Result(call_id=responses_items.call_id(item), output=text)
     if text.startswith(_OPENINGS) and (header := _HEADER.search(text)):
         code = header["code"] or header["exited"]
@@ -34,14 +34,14 @@ def result(item: dict[str, Any], ending: dict[str, Any]) -> Result:
         if header["running"]:
             return found
     elif encoded := _encoded(text):
-        found.output = loose.text(encoded["output"])
-        found.exit_code = loose.integer(encoded["metadata"].get("exit_code"))
-        found.duration_s = loose.amount(encoded["metadata"].get("duration_seconds"))
+        found.output = coerce.text(encoded["output"])
+        found.exit_code = coerce.integer(encoded["metadata"].get("exit_code"))
+        found.duration_s = coerce.amount(encoded["metadata"].get("duration_seconds"))
     if found.exit_code is None:
-        found.exit_code = loose.integer(ending.get("exit_code"))
+        found.exit_code = coerce.integer(ending.get("exit_code"))
     if found.exit_code is None:
         flagged = wrapped.get("success") is False or ending.get("success") is False
-        found.is_error = flagged or text.startswith(_FAILURES) or "Err" in loose.mapping(ending, "result")
+        found.is_error = flagged or text.startswith(_FAILURES) or "Err" in coerce.mapping(ending, "result")
     found.timed_out = found.exit_code != 0 and found.output.startswith("command timed out")
     return found
 
@@ -50,7 +50,7 @@ def _encoded(text: str) -> dict[str, Any] | None:
     if not text.startswith("{") or '"metadata"' not in text:
         return None
     try:
-        value = loose.mapping(loads(text))
+        value = coerce.mapping(loads(text))
     except ValueError:
         return None
-    return value if "output" in value and loose.mapping(value, "metadata") else None
+    return value if "output" in value and coerce.mapping(value, "metadata") else None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from trajectories.formats import loose
+from trajectories.formats.shared import coerce
 
 _TIMED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)")  # the milliseconds of a UUID of version 7
 _COPYING_PAUSE_S = 1.0
@@ -25,7 +25,7 @@ class Rollout:
 
     @property
     def forked_from(self) -> str | None:
-        return loose.string(self.meta.get("forked_from_id")) or loose.string(self.copied_meta.get("id"))
+        return coerce.string(self.meta.get("forked_from_id")) or coerce.string(self.copied_meta.get("id"))
 
     def first_own_line(self) -> int:
         """Nothing marks where the copy ends, but ids and timestamps tell the time."""
@@ -52,9 +52,9 @@ def _birth(identifier: Any) -> str | None:
 
 
 def _line(record: dict[str, Any]) -> Line:
-    at = loose.unix_time(record.get("timestamp"))
+    at = coerce.unix_time(record.get("timestamp"))
     if "payload" in record:
-        return Line(record.get("type"), loose.mapping(record, "payload"), at, record)
+        return Line(record.get("type"), coerce.mapping(record, "payload"), at, record)
     opens = "type" not in record and "id" in record
     return Line("session_meta" if opens else "response_item", record, at, record)
 
@@ -64,7 +64,7 @@ def split(records: Iterable[dict[str, Any]]) -> list[Rollout]:
     current = Rollout()
     rollouts, known = [current], set()
     for line in map(_line, records):
-        if line.kind == "session_meta" and (session := loose.string(line.payload.get("id"))):
+        if line.kind == "session_meta" and (session := coerce.string(line.payload.get("id"))):
             # A fork opens with its own line, and then with that of each ancestor.
             opening = bool(current.meta) and current.lines[-1].kind == "session_meta"
             if session == current.forked_from or (opening and session != current.meta["id"]):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from trajectories.formats import loose
-from trajectories.formats.logfile import LogFile
-from trajectories.run import Run
+from trajectories.core.run import Run
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.logfile import LogFile
 
 _ZIP = b"PK\x03\x04"
 
@@ -19,8 +19,8 @@ class InspectFormat:
             return is_eval_file(log)
         if b'"eval"' not in log.head:
             return False
-        document = loose.mapping(log.document)
-        spec = loose.mapping(document, "eval")
+        document = coerce.mapping(log.document)
+        spec = coerce.mapping(document, "eval")
         return "version" in document and "task" in spec and ("samples" in document or "model" in spec)
 
     def read(self, log: LogFile) -> Iterator[Run]:
@@ -32,4 +32,4 @@ class InspectFormat:
             file = EvalFile(log)
             return runs(log, self.name, file.header(), file.samples())
         header = {key: value for key, value in log.document.items() if key not in ("samples", "reductions")}
-        return runs(log, self.name, header, iter(loose.objects(log.document.get("samples"))))
+        return runs(log, self.name, header, iter(coerce.objects(log.document.get("samples"))))

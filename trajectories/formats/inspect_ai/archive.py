@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, NamedTuple
 
-from trajectories.errors import LogError
-from trajectories.formats.logfile import LogFile
-from trajectories.limits import MAX_DOCUMENT_BYTES, MAX_UNPACKED_BYTES
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.util.errors import LogError
+from trajectories.util.limits import MAX_DOCUMENT_BYTES, MAX_UNPACKED_BYTES
 
 MAX_RATIO = 200  # lets a large honest log past MAX_UNPACKED_BYTES; a bomb's is 1,000 or more
 

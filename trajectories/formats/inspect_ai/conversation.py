@@ -7,14 +7,14 @@ drop their submit call, and merge other agents' words into it.
 from collections import defaultdict, deque
 from typing import Any
 
+from trajectories.core.model import describe_call
 from trajectories.events import Call, Message, Notice
-from trajectories.formats import loose
 from trajectories.formats.inspect_ai import shapes
 from trajectories.formats.inspect_ai.sample import Record, Sample, output_message
 from trajectories.formats.inspect_ai.threads import Thread
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.translation import Translation
-from trajectories.model import describe_call
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.translation import Translation
 
 _BULK = ("input", "call", "tools")  # of a model event; each repeats what earlier turns show
 
@@ -55,18 +55,18 @@ class Conversation:
     def _event(self, event: Record) -> None:
         kind = event.get("event")
         if kind == "tool":
-            self._executions[loose.string(event.get("id"))].append(event)
+            self._executions[coerce.string(event.get("id"))].append(event)
         elif kind == "compaction":
-            self._compaction = Notice(kind="compaction", at=loose.unix_time(event.get("timestamp")))
+            self._compaction = Notice(kind="compaction", at=coerce.unix_time(event.get("timestamp")))
             self._later.append((self._compaction, event))
         elif kind == "model":
-            self.model = self.model or loose.string(event.get("model"))
+            self.model = self.model or coerce.string(event.get("model"))
             if message := output_message(event):
                 given = self._sample.input_of(event)
                 self._catch_up(given)
                 self._known = len(given)
                 self._reply(self._sample.message(message), event)
-            elif error := loose.string(self._sample.resolved(event.get("error"))):
+            elif error := coerce.string(self._sample.resolved(event.get("error"))):
                 self._later.append((Notice(kind="model-error", text=error), _slim(event)))
 
     def _catch_up(self, messages: list[Record]) -> None:
@@ -84,7 +84,7 @@ class Conversation:
             past = [index for index, m in enumerate(messages) if m.get("role") in ("assistant", "tool")]
             messages = messages[: past[0]] + messages[past[-1] + 1 :] if past else messages
         for record in messages[start:]:
-            key = loose.string(record.get("id"))
+            key = coerce.string(record.get("id"))
             if key not in self._ids:
                 self._ids.update([key] if key else [])
                 self._message(self._sample.message(record), may_repeat=grew or bool(start and key))
@@ -92,9 +92,9 @@ class Conversation:
     def _message(self, message: Record, *, may_repeat: bool) -> None:
         role, source = message.get("role"), message.get("source")
         if role == "tool" and self.run.turns:
-            self._answers[loose.string(message.get("tool_call_id"))].append(message)
+            self._answers[coerce.string(message.get("tool_call_id"))].append(message)
             return
-        text = loose.text(message.get("content"))
+        text = coerce.text(message.get("content"))
         if role == "assistant":
             unlogged = source != "input" if self.model is None else source == "generate"
             if unlogged and self._is_main and not self._delegated:
@@ -103,7 +103,7 @@ class Conversation:
             # An example, a prefill or another agent's words: context, but no response of this model.
             said, _ = shapes.reply(message)
             text = "\n".join(filter(None, [f"[assistant] {said.text}", *map(describe_call, said.calls)]))
-        if self._compaction is not None and loose.mapping(message, "metadata").get("summary"):
+        if self._compaction is not None and coerce.mapping(message, "metadata").get("summary"):
             self._compaction.text = text
         elif may_repeat or text not in self._texts:
             from_user = role == "user" and (source in ("input", "operator") or not self.run.turns)
@@ -116,20 +116,20 @@ class Conversation:
         reply, results = shapes.reply(message)
         record = message
         if event is not None:
-            output = loose.mapping(event, "output")
+            output = coerce.mapping(event, "output")
             # The raw view shows the message with its attachments in place.
-            first, *others = loose.objects(output["choices"])
+            first, *others = coerce.objects(output["choices"])
             record = _slim(event) | {"output": output | {"choices": [first | {"message": message}, *others]}}
-            reply.usage = shapes.usage(loose.mapping(output, "usage"))
+            reply.usage = shapes.usage(coerce.mapping(output, "usage"))
             reply.stop_reason = shapes.stop_reason(output)
-            reply.model = loose.string(output.get("model")) or reply.model
-            reply.at = loose.unix_time(event.get("completed") or event.get("timestamp"))
-            reply.duration_s = loose.amount(event.get("working_time", output.get("time")))
+            reply.model = coerce.string(output.get("model")) or reply.model
+            reply.at = coerce.unix_time(event.get("completed") or event.get("timestamp"))
+            reply.duration_s = coerce.amount(event.get("working_time", output.get("time")))
             renamed = event.get("agent_tool_call_ids")
             if isinstance(renamed, list):
                 for call, name in zip(reply.calls[len(results) :], renamed, strict=False):
-                    call.id = loose.string(name) or call.id
-        if key := loose.string(message.get("id")):
+                    call.id = coerce.string(name) or call.id
+        if key := coerce.string(message.get("id")):
             self._ids.add(key)
         self.run.add(reply, record)
         for result in results:

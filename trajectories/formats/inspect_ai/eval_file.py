@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from trajectories.codec import loads
-from trajectories.errors import LogError
-from trajectories.formats import loose
+from trajectories.core.codec import loads
 from trajectories.formats.inspect_ai.archive import Archive, check_size
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.salvage import salvage
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.salvage import salvage
+from trajectories.util.errors import LogError
 
 _HEADERS = ("header.json", "_journal/start.json")  # the first is written when the eval ends
 _SAMPLE = re.compile(r"samples/(.*)_epoch_(\d{1,9})(\.json|/sample\.json)", re.S)
@@ -36,7 +36,7 @@ class EvalFile:
 
     def header(self) -> dict[str, Any]:
         for name in _HEADERS:
-            if name in self._archive.entries and "eval" in (header := loose.mapping(self._value(name))):
+            if name in self._archive.entries and "eval" in (header := coerce.mapping(self._value(name))):
                 return {"status": "started", **header}
         return {}
 
@@ -44,7 +44,7 @@ class EvalFile:
         """Unpacked one at a time, by id and epoch: the zip has them as they finished."""
         for match in sorted(filter(None, map(_SAMPLE.fullmatch, self._archive.entries)), key=_order):
             try:
-                sample = loose.mapping(self._value(match[0]))
+                sample = coerce.mapping(self._value(match[0]))
                 if sample and match[3] != ".json":
                     self._join_chunks(sample, match[0].removesuffix(match[3]))
             except LogError as error:

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
-from trajectories.errors import LogError, UnknownFormatError
+from trajectories.core.model_names import server_setting
+from trajectories.core.run import Run
 from trajectories.events import INVALIDATED, End, Message, Usage
-from trajectories.formats import loose
 from trajectories.formats.inspect_ai import shapes
 from trajectories.formats.inspect_ai.conversation import Conversation
 from trajectories.formats.inspect_ai.sample import Record, Sample
 from trajectories.formats.inspect_ai.scorer import Scorer
 from trajectories.formats.inspect_ai.threads import main_thread
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.translation import opening_hash
-from trajectories.model_names import server_setting
-from trajectories.run import Run
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.translation import opening_hash
+from trajectories.util.errors import LogError, UnknownFormatError
 
 _BULK = ("messages", "events", "events_data", "message_pool", "call_pool", "attachments", "transcript")
 _LIMITS = ("message_limit", "token_limit", "time_limit", "working_limit", "cost_limit", "turn_limit")
@@ -25,7 +25,7 @@ def runs(log: LogFile, format: str, header: Record, samples: Iterator[Record]) -
     scorer = Scorer(header)
     # One sample ahead, so that damage after the last sound one still has a run to be reported with.
     for record, _ in pairwise(chain(filter(None, samples), [{}])):
-        run_id = _run_id(loose.mapping(header, "eval"), record, ids)
+        run_id = _run_id(coerce.mapping(header, "eval"), record, ids)
         ids.add(run_id)
         try:
             run = _run(log, format, header, Sample(record), run_id, scorer)
@@ -41,62 +41,65 @@ def _why_empty(log: LogFile, header: Record) -> LogError:
         return LogError(f"no sample of this Inspect log can be read: {log.problems[-1].detail}")
     if not header:
         return UnknownFormatError("a zip file, but not an Inspect log")
-    facts = [loose.string(header.get("status")), loose.string(loose.mapping(header, "error").get("message"))]
+    facts = [
+        coerce.string(header.get("status")),
+        coerce.string(coerce.mapping(header, "error").get("message")),
+    ]
     status = ": ".join(filter(None, facts)).partition("\n")[0][:200] or "unknown"
     return LogError(f"an Inspect log without samples (status {status})")
 
 
 def _name(sample: Record) -> str:
-    epoch, own = loose.count(sample.get("epoch")) or 1, sample.get("id")
-    return f"{own if isinstance(own, str | int) else loose.integer(own) or '?'} epoch {epoch}"
+    epoch, own = coerce.count(sample.get("epoch")) or 1, sample.get("id")
+    return f"{own if isinstance(own, str | int) else coerce.integer(own) or '?'} epoch {epoch}"
 
 
 def _run_id(spec: Record, sample: Record, taken: set[str]) -> str:
-    run_id = loose.string(sample.get("uuid"))
+    run_id = coerce.string(sample.get("uuid"))
     if run_id is None or run_id in taken:
-        evaluation = [loose.string(spec.get(key)) for key in ("run_id", "task_id", "model", "created")]
+        evaluation = [coerce.string(spec.get(key)) for key in ("run_id", "task_id", "model", "created")]
         run_id = opening_hash([evaluation, _name(sample)])
     return f"{run_id}-{len(taken)}" if run_id in taken else run_id
 
 
 def _run(log: LogFile, format: str, header: Record, sample: Sample, run_id: str, scorer: Scorer) -> Run:
-    spec, record = loose.mapping(header, "eval"), sample.record
+    spec, record = coerce.mapping(header, "eval"), sample.record
     conversation = Conversation(log, format, sample, main_thread(sample))
-    if not sample.messages and not conversation.run.turns and loose.string(record.get("input")):
+    if not sample.messages and not conversation.run.turns and coerce.string(record.get("input")):
         conversation.run.add(Message(role="user", text=sample.resolved(record["input"])))
-    model = loose.string(spec.get("model"))
+    model = coerce.string(spec.get("model"))
     if model in (None, "none/none"):
-        model = conversation.model or next(iter(loose.mapping(record, "model_usage")), None)
-    config = loose.mapping(spec, "config")
+        model = conversation.model or next(iter(coerce.mapping(record, "model_usage")), None)
+    config = coerce.mapping(spec, "config")
     return conversation.run.finish(
         _end(sample, model, scorer, log),
         run_id=run_id,
         record={**header, "sample": {key: value for key, value in record.items() if key not in _BULK}},
         name=_name(record),
-        at=loose.unix_time(record.get("started_at")),
+        at=coerce.unix_time(record.get("started_at")),
         model=model,
         scripted=(model or "").startswith("mockllm/"),
-        task=loose.string(spec.get("task")),
+        task=coerce.string(spec.get("task")),
         settings={
-            **loose.mapping(header, "plan", "config"),
-            **loose.mapping(spec, "model_generate_config"),
+            **coerce.mapping(header, "plan", "config"),
+            **coerce.mapping(spec, "model_generate_config"),
             **server_setting(spec),
         },
-        limits={key: config[key] for key in _LIMITS if loose.amount(config.get(key))},
-        sandbox=loose.string(loose.mapping(spec, "sandbox").get("type")),
-        libraries={k: v for k, v in loose.mapping(spec, "packages").items() if isinstance(v, str)},
+        limits={key: config[key] for key in _LIMITS if coerce.amount(config.get(key))},
+        sandbox=coerce.string(coerce.mapping(spec, "sandbox").get("type")),
+        libraries={k: v for k, v in coerce.mapping(spec, "packages").items() if isinstance(v, str)},
     )
 
 
 def _end(sample: Sample, model: str | None, scorer: Scorer, log: LogFile) -> End:
     record = sample.record
-    scores = loose.mapping(record, "scores") or {"score": record.get("score")}
-    values = {name: item["value"] for name, item in scores.items() if "value" in loose.mapping(item)}
+    scores = coerce.mapping(record, "scores") or {"score": record.get("score")}
+    values = {name: item["value"] for name, item in scores.items() if "value" in coerce.mapping(item)}
     score, fault = scorer.score(values)
     if fault:
         log.problems.append(log.problem(None, fault))
     end = End(
-        at=loose.unix_time(record.get("completed_at")),
+        at=coerce.unix_time(record.get("completed_at")),
         score=score,
         grade=None if score is None else {"scores": values},
         totals=_totals(sample, model),
@@ -104,15 +107,15 @@ def _end(sample: Sample, model: str | None, scorer: Scorer, log: LogFile) -> End
     if record.get("invalidation"):
         end.reason, end.detail = (
             INVALIDATED,
-            loose.string(loose.mapping(record, "invalidation").get("reason")),
+            coerce.string(coerce.mapping(record, "invalidation").get("reason")),
         )
     elif record.get("error"):
-        end.detail = loose.string(loose.mapping(record, "error").get("message"))
+        end.detail = coerce.string(coerce.mapping(record, "error").get("message"))
         end.reason = "cancelled" if (end.detail or "").startswith("Cancelled") else "error"
-    elif limit := loose.string(loose.mapping(record, "limit").get("type")):
+    elif limit := coerce.string(coerce.mapping(record, "limit").get("type")):
         end.reason = f"{limit}-limit"
         reached = [event for event in sample.events if event.get("event") == "sample_limit"]
-        end.detail = loose.string(reached[-1].get("message")) if reached else None
+        end.detail = coerce.string(reached[-1].get("message")) if reached else None
     elif record.keys() & {"model_usage", "attachments", "total_time"}:  # else it is cut off before its error
         end.reason = "completed"
     return end
@@ -122,4 +125,4 @@ def _totals(sample: Sample, model: str | None) -> Usage | None:
     """The sample's own sums include its scorers', so they serve only where no call was logged."""
     if any(event.get("event") == "model" for event in sample.events):
         return None
-    return shapes.usage(loose.mapping(sample.record, "model_usage", model or ""))
+    return shapes.usage(coerce.mapping(sample.record, "model_usage", model or ""))

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from trajectories.errors import LogError
-from trajectories.formats import loose
-from trajectories.limits import MAX_DOCUMENT_BYTES
+from trajectories.formats.shared import coerce
+from trajectories.util.errors import LogError
+from trajectories.util.limits import MAX_DOCUMENT_BYTES
 
 Record = dict[str, Any]
 
@@ -15,30 +15,32 @@ _MAX_DEPTH = 50
 class Sample:
     def __init__(self, record: Record) -> None:
         self.record = record
-        self.events = loose.objects(record.get("events") or loose.mapping(record, "transcript").get("events"))
-        self._attachments = loose.mapping(record, "attachments") or loose.mapping(
+        self.events = coerce.objects(
+            record.get("events") or coerce.mapping(record, "transcript").get("events")
+        )
+        self._attachments = coerce.mapping(record, "attachments") or coerce.mapping(
             record, "transcript", "content"
         )
-        pool = loose.mapping(record, "events_data").get("messages") or record.get("message_pool")
-        self._pool = list(map(loose.mapping, pool)) if isinstance(pool, list) else []
+        pool = coerce.mapping(record, "events_data").get("messages") or record.get("message_pool")
+        self._pool = list(map(coerce.mapping, pool)) if isinstance(pool, list) else []
         self._expanded = 0
-        self.messages = loose.objects(record.get("messages")) or self._pooled(record.get("message_refs"))
-        self._places = {key: i for i, m in enumerate(self.messages) if (key := loose.string(m.get("id")))}
+        self.messages = coerce.objects(record.get("messages")) or self._pooled(record.get("message_refs"))
+        self._places = {key: i for i, m in enumerate(self.messages) if (key := coerce.string(m.get("id")))}
 
     def input_of(self, event: Record) -> list[Record]:
         """If the log has lost it: what precedes the event's answer in the conversation."""
-        given = self._pooled(event.get("input_refs")) or loose.objects(event.get("input"))
+        given = self._pooled(event.get("input_refs")) or coerce.objects(event.get("input"))
         return given or self.messages[: self.place(output_message(event)) or 0]
 
     def place(self, message: Record) -> int | None:
         """Where it stands in the final conversation."""
-        return self._places.get(loose.string(message.get("id")) or "")
+        return self._places.get(coerce.string(message.get("id")) or "")
 
     def _pooled(self, ranges: Any) -> list[Record]:
         messages: list[Record] = []
         for pair in ranges if isinstance(ranges, list) else []:
             if isinstance(pair, list) and len(pair) == 2:
-                messages += self._pool[loose.count(pair[0]) or 0 : loose.count(pair[1]) or 0]
+                messages += self._pool[coerce.count(pair[0]) or 0 : coerce.count(pair[1]) or 0]
                 if len(messages) > 2 * len(self._pool):
                     break  # no conversation repeats itself like this
         self._spend(len(messages))
@@ -48,7 +50,7 @@ class Sample:
         """Attachments come last in a sample. If they are lost, the conversation still has the text."""
         if "attachments" not in self.record and (place := self.place(record)) is not None:
             record = self.messages[place]
-        return loose.mapping(self.resolved(record))
+        return coerce.mapping(self.resolved(record))
 
     def resolved(self, value: Any, depth: int = 0) -> Any:
         if isinstance(value, str):
@@ -70,7 +72,7 @@ class Sample:
 
 def output_message(event: Record) -> Record:
     """What a model event answered; empty if it failed or is pending."""
-    choices = loose.objects(loose.mapping(event, "output").get("choices"))
-    message = loose.mapping(choices[0], "message") if choices else {}
+    choices = coerce.objects(coerce.mapping(event, "output").get("choices"))
+    message = coerce.mapping(choices[0], "message") if choices else {}
     failed = event.get("error") or event.get("pending")
     return {} if failed and not message.get("content") and not message.get("tool_calls") else message

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from trajectories.formats import loose
-from trajectories.formats.score_values import is_unscored, main_key, score
-from trajectories.formats.scorer_choice import chosen_scorer
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.score_values import is_unscored, main_key, score
+from trajectories.formats.shared.scorer_choice import chosen_scorer
 
 
 class Scorer:
@@ -12,9 +12,9 @@ class Scorer:
 
     def __init__(self, header: dict[str, Any]) -> None:
         self._chosen = chosen_scorer()
-        declared = loose.objects(loose.mapping(header, "eval").get("scorers"))
-        declared += loose.objects(loose.mapping(header, "results").get("scores"))
-        names = (loose.string(item.get("scorer") or item.get("name")) for item in declared)
+        declared = coerce.objects(coerce.mapping(header, "eval").get("scorers"))
+        declared += coerce.objects(coerce.mapping(header, "results").get("scores"))
+        names = (coerce.string(item.get("scorer") or item.get("name")) for item in declared)
         self._declared = list(dict.fromkeys(filter(None, names)))
         self._name: str | None = None
         self._key: str | None = None  # within an object of values

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from trajectories.formats import loose
+from trajectories.core.subagents import MAX_DEPTH
 from trajectories.formats.inspect_ai.sample import Record, Sample, output_message
-from trajectories.subagents import MAX_DEPTH
+from trajectories.formats.shared import coerce
 
 _JUDGES = ("scorer", "scorers", "init", "setup", "approval", "review", "sentinel", "scanner", "scanners")
 _FORKS = ("tool", "subtask", "task")
@@ -24,7 +24,7 @@ class Thread:
     def start(self, name: Any) -> "Thread":
         if self.depth >= MAX_DEPTH:
             return self
-        child = Thread(loose.string(name), self, self.depth + 1)
+        child = Thread(coerce.string(name), self, self.depth + 1)
         self.items.append(child)
         return child
 
@@ -69,7 +69,7 @@ class _Sorter:
         scoring = False  # logs from before spans mark a scorer with steps
         for event in events:
             kind = event.get("event")
-            thread, _ = self._spans.get(loose.string(event.get("span_id")), (top, False))
+            thread, _ = self._spans.get(coerce.string(event.get("span_id")), (top, False))
             if kind == "step" and event.get("type") == "scorer":
                 scoring = event.get("action") == "begin"
             elif scoring:
@@ -78,21 +78,21 @@ class _Sorter:
                 self._span(event, top)
             elif kind == "model":
                 self._model(event, thread)
-            elif kind == "compaction" and "error" not in loose.mapping(event, "metadata"):
+            elif kind == "compaction" and "error" not in coerce.mapping(event, "metadata"):
                 self._compaction(event, thread)
             elif kind in ("tool", "subtask"):
-                call_id = loose.string(event.get("id"))
-                if span := self._tool_spans.pop(loose.string(event.get("function")), None):
+                call_id = coerce.string(event.get("id"))
+                if span := self._tool_spans.pop(coerce.string(event.get("function")), None):
                     span.call_id, thread = call_id, span.parent or thread
                 thread.items.append(event)
-                if depth < MAX_DEPTH and (nested := loose.objects(event.get("events"))):
+                if depth < MAX_DEPTH and (nested := coerce.objects(event.get("events"))):
                     child = thread.start(event.get("function") or event.get("name"))
                     child.call_id = call_id
                     self.sort(nested, child, depth + 1)
 
     def _span(self, event: Record, top: Thread) -> None:
-        thread, in_agent = self._spans.get(loose.string(event.get("parent_id")), (top, False))
-        kind, name = event.get("type") or event.get("name"), loose.string(event.get("name"))
+        thread, in_agent = self._spans.get(coerce.string(event.get("parent_id")), (top, False))
+        kind, name = event.get("type") or event.get("name"), coerce.string(event.get("name"))
         if kind in _JUDGES:
             thread = self._aside
         elif kind in _FORKS or (kind == "agent" and in_agent):
@@ -101,11 +101,11 @@ class _Sorter:
                 self._tool_spans[name] = thread
         elif kind == "agent":
             thread.name, in_agent = name, True
-        if span_id := loose.string(event.get("id")):
+        if span_id := coerce.string(event.get("id")):
             self._spans[span_id] = thread, in_agent
 
     def _model(self, event: Record, thread: Thread) -> None:
-        origin = loose.string(event.get("origin"))
+        origin = coerce.string(event.get("origin"))
         if origin in _JUDGES or (origin is None and event.get("role") == "grader" and self._is_aside(event)):
             return
         if event.get("utility") is True and self._is_aside(event):

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from trajectories.core.model_names import server_setting
+from trajectories.core.run import Run
 from trajectories.events import End, Usage
-from trajectories.formats import loose
-from trajectories.formats.logfile import LogFile
 from trajectories.formats.message_lists.chats import SCORES, TASKS, Chat, all_chats
 from trajectories.formats.message_lists.messages import Messages
-from trajectories.formats.score_values import is_unscored, score
-from trajectories.formats.translation import Translation, opening_hash
-from trajectories.model_names import server_setting
-from trajectories.run import Run
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.score_values import is_unscored, score
+from trajectories.formats.shared.translation import Translation, opening_hash
 
 _RUN_IDS = ("run_id", "trajectory_id", "traj_id", "conversation_id", "session_id", "uuid")
 _REPEATS = ("attempt", "repeat", "rollout", "trial_id", "sample_index", "sample_idx", "seed")
@@ -21,15 +21,15 @@ def read(log: LogFile, format: str) -> Iterator[Run]:
     for number, chat in enumerate(chats, 1):
         run = Translation(log, format)
         talk = Messages(run, chat)
-        model = loose.string(chat.fact("model", "model_name")) or talk.model
+        model = coerce.string(chat.fact("model", "model_name")) or talk.model
         task, label, trial = (
             _label(chat, *TASKS),
             _label(chat, "id", "custom_id"),
             _label(chat, "trial", "epoch"),
         )
         # A task's id, or a row's, recurs in another model's file.
-        opening = [model, task, label, trial, talk.opening, loose.string(chat.response.get("id"))]
-        run_id = loose.string(chat.fact(*_RUN_IDS)) or opening_hash(opening)
+        opening = [model, task, label, trial, talk.opening, coerce.string(chat.response.get("id"))]
+        run_id = coerce.string(chat.fact(*_RUN_IDS)) or opening_hash(opening)
         trial = trial or _label(chat, *_REPEATS)
         name = " ".join(filter(None, [label or task, trial and f"trial {trial}"]))
         yield run.finish(
@@ -41,14 +41,14 @@ def read(log: LogFile, format: str) -> Iterator[Run]:
             name=name or (None if chat.alone else str(number)),
             model=model,
             task=task,
-            settings=server_setting(chat.facts, loose.mapping(chat.facts, "metadata")),
-            context_window=loose.count(chat.fact("context_window")) or None,
+            settings=server_setting(chat.facts, coerce.mapping(chat.facts, "metadata")),
+            context_window=coerce.count(chat.fact("context_window")) or None,
         )
 
 
 def _label(chat: Chat, *keys: str) -> str | None:
     values = (chat.fact(key) for key in keys)
-    labels = (str(value) for value in values if loose.string(value) or type(value) is int)
+    labels = (str(value) for value in values if coerce.string(value) or type(value) is int)
     return next((label for label in labels if len(label) <= 200 and "\n" not in label), None)
 
 
@@ -67,11 +67,11 @@ def _score(chat: Chat, log: LogFile, name: str) -> float | None:
 
 def _end(chat: Chat, log: LogFile, name: str) -> End | None:
     # Beside a response, the figures are that one call's.
-    totals = Usage() if chat.response else chat.usage(loose.mapping(chat.fact("usage"))) or Usage()
+    totals = Usage() if chat.response else chat.usage(coerce.mapping(chat.fact("usage"))) or Usage()
     totals.cost_usd = None if chat.response else chat.cost or totals.cost_usd
     end = End(
-        reason=loose.string(chat.fact("exit_status", "termination_reason")),
-        detail=loose.string(chat.fact("error") or loose.mapping(chat.facts, "info").get("error")),
+        reason=coerce.string(chat.fact("exit_status", "termination_reason")),
+        detail=coerce.string(chat.fact("error") or coerce.mapping(chat.facts, "info").get("error")),
         score=_score(chat, log, name),
         totals=totals if totals != Usage() else None,
     )

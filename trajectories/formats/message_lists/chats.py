@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from trajectories.codec import loads
+from trajectories.core.codec import loads
+from trajectories.core.model import Problem
 from trajectories.events import Usage
-from trajectories.figures import plural
-from trajectories.formats import anthropic_shapes, loose, openai_shapes, responses_items
-from trajectories.formats.jsonl import LineReader
-from trajectories.formats.logfile import LogFile, without_padding
-from trajectories.formats.score_values import score
-from trajectories.formats.session_lines import opening_values
-from trajectories.model import Problem
+from trajectories.formats.shared import anthropic_shapes, coerce, openai_shapes, responses_items
+from trajectories.formats.shared.jsonl import LineReader
+from trajectories.formats.shared.logfile import LogFile, without_padding
+from trajectories.formats.shared.score_values import score
+from trajectories.formats.shared.session_lines import opening_values
+from trajectories.util.formatting import plural
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _LISTS = ("messages", "traj", "trajectory", "conversation", "conversations", "history", "chat", "input")
@@ -35,12 +35,12 @@ class Chat:
     alone: bool = False
 
     def fact(self, *keys: str) -> Any:
-        places = self.facts, loose.mapping(self.facts, "metadata")
+        places = self.facts, coerce.mapping(self.facts, "metadata")
         return next((place[key] for place in places for key in keys if place.get(key) is not None), None)
 
     @property
     def cost(self) -> float | None:
-        return loose.amount(self.fact("cost", "cost_usd", "total_cost", "response_cost")) or None
+        return coerce.amount(self.fact("cost", "cost_usd", "total_cost", "response_cost")) or None
 
     @staticmethod
     def usage(record: dict[str, Any]) -> Usage | None:
@@ -52,17 +52,17 @@ class Chat:
             m.get("tool_calls") or m.get("role") == "tool" for m in self.messages
         ):
             return False
-        blocks = (block for message in self.messages for block in loose.objects(message.get("content")))
+        blocks = (block for message in self.messages for block in coerce.objects(message.get("content")))
         return (
             any(map(anthropic_shapes.is_distinctive, blocks))
             or bool(self.facts.get("system") or self.facts.get("anthropic_version"))
-            or any("input_schema" in tool for tool in loose.objects(self.facts.get("tools")))
+            or any("input_schema" in tool for tool in coerce.objects(self.facts.get("tools")))
             or any(m.get("type") == "message" and "stop_reason" in m for m in [self.response, *self.messages])
         )
 
 
 def _is_message(value: Any) -> bool:
-    item = loose.mapping(value)
+    item = coerce.mapping(value)
     if "role" in item:
         says = (
             isinstance(item.get("content"), str | list) or item.get("tool_calls") or item.get("function_call")
@@ -84,28 +84,28 @@ def _is_conversation(value: Any, *, answered: bool = False) -> bool:
 
 def _response(wrapper: dict[str, Any]) -> dict[str, Any]:
     for path in (("response",), ("response", "body"), ("response_body",), ("completion",)):
-        found = loose.mapping(wrapper, *path)
-        if loose.objects(found.get("choices") or found.get("output")) or found.get("role") == "assistant":
+        found = coerce.mapping(wrapper, *path)
+        if coerce.objects(found.get("choices") or found.get("output")) or found.get("role") == "assistant":
             return found
-    text = loose.string(wrapper.get("response"))
+    text = coerce.string(wrapper.get("response"))
     return {"role": "assistant", "content": text} if text and "messages" in wrapper else {}
 
 
 def _chat(value: Any) -> Chat | None:
     if isinstance(value, list):
-        return Chat(loose.objects(value)) if _is_conversation(value) else None
-    wrapper = loose.mapping(value)
+        return Chat(coerce.objects(value)) if _is_conversation(value) else None
+    wrapper = coerce.mapping(value)
     response = _response(wrapper)
-    for holder in (wrapper, *(loose.mapping(wrapper, key) for key in _REQUESTS)):
+    for holder in (wrapper, *(coerce.mapping(wrapper, key) for key in _REQUESTS)):
         lists = {key: holder[key] for key in _LISTS if key in holder}
         if isinstance(holder.get("prompt"), list) and isinstance(holder.get("completion"), list):
             lists["prompt"] = holder["prompt"] + holder["completion"]
-        if "output" in response and loose.string(lists.get("input")):
+        if "output" in response and coerce.string(lists.get("input")):
             lists["input"] = [{"role": "user", "content": lists["input"]}]
         for key, messages in lists.items():
             if _is_conversation(messages, answered=bool(response)):
                 facts = {k: v for k, v in (wrapper | holder).items() if k != key and v is not holder}
-                return Chat(loose.objects(messages), facts, response)
+                return Chat(coerce.objects(messages), facts, response)
     return _crashed_trial(wrapper)
 
 
@@ -113,9 +113,9 @@ def _crashed_trial(record: dict[str, Any], *, among_runs: bool = False) -> Chat 
     """A record with a score is a run even if no model answered. Among runs, it need not have a list."""
     key = next((key for key in (_LISTS if among_runs else _TRANSCRIPTS) if key in record), None)
     messages = (record[key] if key else None) or []
-    chat = Chat(loose.objects(messages), {name: value for name, value in record.items() if name != key})
+    chat = Chat(coerce.objects(messages), {name: value for name, value in record.items() if name != key})
     is_trial = key is not None or (among_runs and chat.fact(*TASKS) is not None)
-    unanswered = isinstance(messages, list) and all("role" in loose.mapping(message) for message in messages)
+    unanswered = isinstance(messages, list) and all("role" in coerce.mapping(message) for message in messages)
     return chat if is_trial and unanswered and score(chat.fact(*SCORES)) is not None else None
 
 
@@ -125,7 +125,7 @@ def _chats(value: Any, left_out: list[Any]) -> Iterator[Chat]:
         chat.alone = True
         yield chat
         return
-    outer = loose.mapping(value)
+    outer = coerce.mapping(value)
     model = {"model": outer["model"]} if "model" in outer else {}
     for members in [value, *(outer.get(key) for key in _COLLECTIONS)]:
         if isinstance(members, list) and any(map(_chat, members)):
@@ -136,7 +136,7 @@ def _chats(value: Any, left_out: list[Any]) -> Iterator[Chat]:
 
 
 def _among_runs(value: Any, left_out: list[Any]) -> Chat | None:
-    record = loose.mapping(value)
+    record = coerce.mapping(value)
     chat = _crashed_trial(record, among_runs=True)
     if chat is None and record.keys() & {*_LISTS, *TASKS, *SCORES}:
         left_out.append(record)
@@ -165,7 +165,7 @@ def first_chats(log: LogFile) -> list[Chat]:
 def _chats_in_lines(values: list[Any], left_out: list[Any]) -> Iterator[Chat]:
     """Each line is a message, or a conversation."""
     if _is_conversation(values):
-        yield Chat(loose.objects(values), alone=True)
+        yield Chat(coerce.objects(values), alone=True)
         return
     found = [list(_chats(value, left_out)) for value in values]
     for value, chats in zip(values, found, strict=True) if any(found) else ():
@@ -192,5 +192,5 @@ def _every_chat(log: LogFile, left_out: list[Any]) -> Iterator[Chat]:
     items = [item for _, item in reader.unread()]
     log.problems += [item for item in [*items, reader.cut_off] if isinstance(item, Problem)]
     values = [item for item in items if not isinstance(item, Problem)]
-    spoken = [v for v in values if _is_message(v) or "role" in loose.mapping(v)]
+    spoken = [v for v in values if _is_message(v) or "role" in coerce.mapping(v)]
     return _chats_in_lines(spoken if _is_conversation(spoken) else values, left_out)

@@ -4,9 +4,9 @@ from itertools import groupby
 from typing import Any
 
 from trajectories.events import Message, Reply, Result, Usage
-from trajectories.formats import anthropic_shapes, loose, openai_shapes, responses_items
 from trajectories.formats.message_lists.chats import Chat
-from trajectories.formats.translation import Translation
+from trajectories.formats.shared import anthropic_shapes, coerce, openai_shapes, responses_items
+from trajectories.formats.shared.translation import Translation
 
 
 class Messages:
@@ -15,7 +15,7 @@ class Messages:
         self.opening: list[Any] = []  # up to the first reply: it stays the same as the list grows
         self._run = run
         self._unanswered: dict[str, None] = {}
-        if system := loose.text(chat.facts.get("system") or chat.facts.get("instructions")):
+        if system := coerce.text(chat.facts.get("system") or chat.facts.get("instructions")):
             self._say("system", system, None)
         for are_items, group in groupby(chat.messages, _is_response_item):
             messages = list(group)
@@ -37,14 +37,14 @@ class Messages:
         if role == "assistant":
             self._assistant(message, message)
         elif role in ("tool", "function") or responses_items.is_output(message):
-            call_id = loose.string(message.get("tool_call_id") or message.get("call_id")) or ""
-            output = loose.text(message.get("output", content))
+            call_id = coerce.string(message.get("tool_call_id") or message.get("call_id")) or ""
+            output = coerce.text(message.get("output", content))
             failed = message.get("is_error") is True or message.get("error") is True
             self._result(Result(call_id=call_id, output=output, is_error=failed), message)
         elif role is not None:
             blocks = anthropic_shapes.blocks(content)
             self._results(blocks, message)
-            if text := loose.text([block for block in blocks if not anthropic_shapes.is_result(block)]):
+            if text := coerce.text([block for block in blocks if not anthropic_shapes.is_result(block)]):
                 speaker = (
                     "system" if role in ("system", "developer") else "user" if role == "user" else "harness"
                 )
@@ -55,7 +55,7 @@ class Messages:
         reply, chat = anthropic_shapes.reply(blocks), openai_shapes.chat_reply(message | {"content": None})
         reply.text, reply.reasoning = reply.text or chat.text, reply.reasoning or chat.reasoning
         reply.calls = chat.calls or reply.calls
-        if not reply.calls and (function := loose.mapping(message, "function_call")):
+        if not reply.calls and (function := coerce.mapping(message, "function_call")):
             reply.calls = [openai_shapes.function_call("", function)]
         self._open_turn(reply, response, response)
         self._results(blocks, response)
@@ -64,15 +64,15 @@ class Messages:
     def _response(self, chat: Chat) -> None:
         """The newest turn of a logged request, and the only one that its figures cover."""
         response = chat.response
-        choice = next(iter(loose.objects(response.get("choices"))), {})
-        if items := loose.objects(response.get("output")):
+        choice = next(iter(coerce.objects(response.get("choices"))), {})
+        if items := coerce.objects(response.get("output")):
             reply = responses_items.reply(items)
             self._open_turn(reply, response, response)
         else:
-            reply = self._assistant(loose.mapping(choice, "message") or response, response)
-        reply.stop_reason = reply.stop_reason or loose.string(choice.get("finish_reason"))
-        reply.duration_s = loose.amount(chat.fact("latency_sec"))
-        reply.usage = reply.usage or Chat.usage(loose.mapping(chat.fact("usage")))
+            reply = self._assistant(coerce.mapping(choice, "message") or response, response)
+        reply.stop_reason = reply.stop_reason or coerce.string(choice.get("finish_reason"))
+        reply.duration_s = coerce.amount(chat.fact("latency_sec"))
+        reply.usage = reply.usage or Chat.usage(coerce.mapping(chat.fact("usage")))
         if chat.cost:
             reply.usage = reply.usage or Usage()
             reply.usage.cost_usd = chat.cost
@@ -81,10 +81,10 @@ class Messages:
         for index, call in enumerate(reply.calls):
             if call.id in ("", "None"):
                 call.id = f"turn-{self._run.turns + 1}-{index}"
-        reply.usage = Chat.usage(loose.mapping(response, "usage"))
-        reply.model = loose.string(response.get("model"))
-        reply.stop_reason = loose.string(response.get("stop_reason"))
-        reply.at = loose.amount(response.get("created", response.get("created_at")))
+        reply.usage = Chat.usage(coerce.mapping(response, "usage"))
+        reply.model = coerce.string(response.get("model"))
+        reply.stop_reason = coerce.string(response.get("stop_reason"))
+        reply.at = coerce.amount(response.get("created", response.get("created_at")))
         self.model = self.model or reply.model
         if not self._run.turns:
             self.opening += [reply.text, reply.reasoning, [(call.id, call.command) for call in reply.calls]]
@@ -107,5 +107,5 @@ def _is_response_item(message: dict[str, Any]) -> bool:
     """The Responses API spreads one response over several items."""
     if "role" not in message:
         return responses_items.is_from_model(message)
-    parts = loose.objects(message.get("content"))
+    parts = coerce.objects(message.get("content"))
     return message["role"] == "assistant" and any(part.get("type") == "output_text" for part in parts)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from trajectories.errors import UnknownFormatError
-from trajectories.formats import jsonl, loose
-from trajectories.formats.logfile import LogFile
+from trajectories.core.run import Run
 from trajectories.formats.openhands import folder, runs
 from trajectories.formats.openhands.shapes import NAME, Record, events_in, is_evaluation, is_event
-from trajectories.run import Run
+from trajectories.formats.shared import coerce, jsonl
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.util.errors import UnknownFormatError
 
 
 class OpenHandsFormat:
@@ -22,7 +22,7 @@ class OpenHandsFormat:
             return any(is_event(record) or is_evaluation(record) for record in log.first_records)
         if any(is_event(record) or is_evaluation(record) for record in _records_in(log.document)[:12]):
             # A lone event is a part of some conversation, unless more lines follow it.
-            return not is_event(loose.mapping(log.document)) or bool(log.problems and _is_on_lines(log))
+            return not is_event(coerce.mapping(log.document)) or bool(log.problems and _is_on_lines(log))
         # The first run's line may be the damaged one.
         marks = (b'"instance_id"', b'"agent_class"', b'"history"')
         return _is_on_lines(log) and all(mark in log.head for mark in marks)

@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from trajectories.formats import beside, loose
-from trajectories.formats.logfile import LogFile
 from trajectories.formats.openhands.shapes import Record, is_v1
+from trajectories.formats.shared import beside, coerce
+from trajectories.formats.shared.logfile import LogFile
 
 _EVENT_FILE = re.compile(r"event-(\d{5,12})-(.+)\.json")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -15,7 +15,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 def holds_one_event(log: LogFile) -> bool:
     """The SDK's own naming is proof enough, so that a damaged first file does not hide the run."""
     named = _EVENT_FILE.fullmatch(log.path.name)
-    return named is not None and bool(_UUID.fullmatch(named[2]) or is_v1(loose.mapping(log.document)))
+    return named is not None and bool(_UUID.fullmatch(named[2]) or is_v1(coerce.mapping(log.document)))
 
 
 def is_first(log: LogFile) -> bool:
@@ -52,4 +52,4 @@ def _read_one(log: LogFile, path: Path) -> Record:
     value, fault = beside.read_json(log.companion(path))
     if fault:
         log.problems.append(log.problem(None, f"{path.name}: {fault}"))
-    return loose.mapping(value)
+    return coerce.mapping(value)

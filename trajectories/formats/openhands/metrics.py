@@ -1,8 +1,8 @@
 """OpenHands' counters, which are cumulative, and whose prompt tokens include the cache's."""
 
 from trajectories.events import Usage
-from trajectories.formats import loose
 from trajectories.formats.openhands.shapes import Record
+from trajectories.formats.shared import coerce
 
 _COUNTERS = (
     "prompt_tokens",
@@ -14,19 +14,19 @@ _COUNTERS = (
 
 
 def _counts(record: Record) -> list[int]:
-    return [loose.count(record.get(name)) or 0 for name in _COUNTERS]
+    return [coerce.count(record.get(name)) or 0 for name in _COUNTERS]
 
 
 def _usage(counts: list[int], cost: float | None = None) -> Usage:
     """A counter that was never fed stands at 0."""
-    prompt, completion, read, written, reasoning = (loose.count(count) or None for count in counts)
+    prompt, completion, read, written, reasoning = (coerce.count(count) or None for count in counts)
     return Usage(
         input_tokens=prompt,
         output_tokens=completion,
         cache_read_tokens=read,
         cache_write_tokens=written,
         reasoning_tokens=reasoning,
-        cost_usd=loose.amount(cost) or None,
+        cost_usd=coerce.amount(cost) or None,
     )
 
 
@@ -34,9 +34,9 @@ def totals(every: list[Record]) -> Usage:
     """Over the metrics of several models, such as the agent's and its condenser's."""
     rows = [_counts({})]
     for metrics in every:
-        stated = _counts(loose.mapping(metrics, "accumulated_token_usage"))
-        rows += [stated] if any(stated) else map(_counts, loose.objects(metrics.get("token_usages")))
-    cost = sum(loose.amount(metrics.get("accumulated_cost")) or 0 for metrics in every)
+        stated = _counts(coerce.mapping(metrics, "accumulated_token_usage"))
+        rows += [stated] if any(stated) else map(_counts, coerce.objects(metrics.get("token_usages")))
+    cost = sum(coerce.amount(metrics.get("accumulated_cost")) or 0 for metrics in every)
     return _usage([sum(column) for column in zip(*rows, strict=True)], cost)
 
 
@@ -44,16 +44,16 @@ def by_response(every: list[Record]) -> dict[str, Usage]:
     return {
         response: _usage(_counts(entry))
         for metrics in every
-        for entry in loose.objects(metrics.get("token_usages"))
-        if (response := loose.string(entry.get("response_id")))
+        for entry in coerce.objects(metrics.get("token_usages"))
+        if (response := coerce.string(entry.get("response_id")))
     }
 
 
 def by_role(stats: Record) -> list[Record]:
     """V1's metrics, the agent's own first."""
-    roles = loose.mapping(stats.get("usage_to_metrics") or stats.get("service_to_metrics"))
+    roles = coerce.mapping(stats.get("usage_to_metrics") or stats.get("service_to_metrics"))
     order = sorted(roles, key=lambda role: (role not in ("agent", "default"), "condenser" in role))
-    return loose.objects([roles[role] for role in order])
+    return coerce.objects([roles[role] for role in order])
 
 
 class Meter:
@@ -65,10 +65,10 @@ class Meter:
     def advance(self, metrics: Record) -> Usage | None:
         """None if nothing was used, or if the readings are more than one response apart."""
         before, self.latest = self.latest, metrics
-        now, then = (loose.mapping(reading, "accumulated_token_usage") for reading in (metrics, before))
+        now, then = (coerce.mapping(reading, "accumulated_token_usage") for reading in (metrics, before))
         used = [new - old for new, old in zip(_counts(now), _counts(then), strict=True)]
         paid, paid_before = (
-            loose.amount(reading.get("accumulated_cost")) or 0 for reading in (metrics, before)
+            coerce.amount(reading.get("accumulated_cost")) or 0 for reading in (metrics, before)
         )
         one_response = now.get("per_turn_token") in (None, 0, used[0] + used[1])
         if not one_response or min(used) < 0 or not (any(used) or paid > paid_before):

@@ -2,16 +2,16 @@
 
 import re
 
+from trajectories.core.model_names import server_setting
+from trajectories.core.run import Run
+from trajectories.core.subagents import replies_of
 from trajectories.events import End, Usage
-from trajectories.formats import loose, scores
-from trajectories.formats.logfile import LogFile
 from trajectories.formats.openhands import metrics, v0, v1
 from trajectories.formats.openhands.shapes import Record, events_in, is_v1
-from trajectories.formats.score_reports import outcome
-from trajectories.formats.translation import opening_hash
-from trajectories.model_names import server_setting
-from trajectories.run import Run
-from trajectories.subagents import replies_of
+from trajectories.formats.shared import coerce, scores
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.score_reports import outcome
+from trajectories.formats.shared.translation import opening_hash
 
 _ERRORS = (
     ("maximum iteration", "max-iterations"),
@@ -21,23 +21,23 @@ _ERRORS = (
 
 
 def conversation(log: LogFile, events: list[Record], state: Record) -> Run:
-    reader, counted = _read(log, events, metrics.by_role(loose.mapping(state, "stats")))
+    reader, counted = _read(log, events, metrics.by_role(coerce.mapping(state, "stats")))
     if isinstance(reader, v1.Events):
         reader.take_state(state)
     return reader.run.finish(
         End(reason=reader.status, totals=_totals(reader, counted)),
-        run_id=loose.string(state.get("id")) or opening_hash(events[:1]),
+        run_id=coerce.string(state.get("id")) or opening_hash(events[:1]),
         model=reader.model,
     )
 
 
 def evaluation(log: LogFile, record: Record) -> Run:
-    events, about = events_in(record.get("history")), loose.mapping(record, "metadata")
-    reader, counted = _read(log, events, list(filter(None, [loose.mapping(record, "metrics")])))
-    instance, error = str(record["instance_id"]), loose.string(record.get("error"))
-    settings = loose.mapping(about.get("llm_config") or about.get("llm"))
-    model = loose.string(settings.get("model") or about.get("model_name")) or reader.model
-    model = model or loose.string(loose.mapping(record, "metrics").get("model_name"))
+    events, about = events_in(record.get("history")), coerce.mapping(record, "metadata")
+    reader, counted = _read(log, events, list(filter(None, [coerce.mapping(record, "metrics")])))
+    instance, error = str(record["instance_id"]), coerce.string(record.get("error"))
+    settings = coerce.mapping(about.get("llm_config") or about.get("llm"))
+    model = coerce.string(settings.get("model") or about.get("model_name")) or reader.model
+    model = model or coerce.string(coerce.mapping(record, "metrics").get("model_name"))
     failure = error and next((reason for words, reason in _ERRORS if words in error.lower()), "error")
     end = End(
         reason=failure or reader.status or "ended",  # a line is written only once its run is over
@@ -45,7 +45,7 @@ def evaluation(log: LogFile, record: Record) -> Run:
         score=_score(log, record, instance),
         totals=_totals(reader, counted),
     )
-    turn_limit = loose.count(about.get("max_iterations"))
+    turn_limit = coerce.count(about.get("max_iterations"))
     mark = opening_hash([model, about.get("start_time"), events[:1]])[:8]
     return reader.run.finish(
         end,
@@ -55,7 +55,7 @@ def evaluation(log: LogFile, record: Record) -> Run:
         task=instance,
         settings=server_setting(settings),
         model=model,
-        context_window=loose.count(settings.get("max_input_tokens")) or None,
+        context_window=coerce.count(settings.get("max_input_tokens")) or None,
         limits={"max_turns": turn_limit} if turn_limit else {},
     )
 
@@ -88,8 +88,8 @@ def _totals(reader: v0.Events | v1.Events, counted: list[Record]) -> Usage:
 
 
 def _score(log: LogFile, record: Record, instance: str) -> float | None:
-    result = loose.mapping(record, "test_result")
-    for report in (loose.mapping(record, "report"), loose.mapping(result, "report"), result):
+    result = coerce.mapping(record, "test_result")
+    for report in (coerce.mapping(record, "report"), coerce.mapping(result, "report"), result):
         if (score := outcome(report)) is not None:
             return score
     # The folder's report grades the final output, and not the attempts that lie beside it.

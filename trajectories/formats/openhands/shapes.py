@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from trajectories.formats import loose
+from trajectories.formats.shared import coerce
 
 NAME = "openhands"
 
@@ -36,17 +36,17 @@ def is_evaluation(record: Record) -> bool:
 def events_in(history: Any) -> list[Record]:
     """In 2024 a history was a list of [action, observation] pairs."""
     items = history if isinstance(history, list) else []
-    return loose.objects([event for item in items for event in (item if isinstance(item, list) else [item])])
+    return coerce.objects([event for item in items for event in (item if isinstance(item, list) else [item])])
 
 
 def time_of(event: Record) -> float | None:
     """The times name no zone. Taking them as UTC keeps a run the same on every machine."""
     try:
         moment = datetime.fromisoformat(event["timestamp"])
-        return loose.amount((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+        return coerce.amount((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
     except (KeyError, TypeError, ValueError, OverflowError):
         return None
 
 
 def elapsed(start: float | None, stop: float | None) -> float | None:
-    return None if start is None or stop is None else loose.amount(round(stop - start, 3))
+    return None if start is None or stop is None else coerce.amount(round(stop - start, 3))

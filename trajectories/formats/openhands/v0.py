@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
+from trajectories.core.subagents import MAX_DEPTH
 from trajectories.events import Call, End, Message, Notice, Reply, Result, Subagent
-from trajectories.formats import loose, openai_shapes
-from trajectories.formats.logfile import LogFile
 from trajectories.formats.openhands import metrics
 from trajectories.formats.openhands.shapes import NAME, Record, elapsed, time_of
-from trajectories.formats.translation import Translation
-from trajectories.subagents import MAX_DEPTH
+from trajectories.formats.shared import coerce, openai_shapes
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.translation import Translation
 
 _NOT_RESPONSES = ("null", "recall", "change_agent_state", "initialize", "loop_recovery")
 _FINAL_STATES = ("finished", "rejected", "error", "stopped")
@@ -40,9 +40,9 @@ class Events:
                 return
             self.close()
         if isinstance(event.get("action"), str):
-            self._action(event["action"], loose.mapping(event, "args"), event)
+            self._action(event["action"], coerce.mapping(event, "args"), event)
         elif event.get("observation") == "agent_state_changed":
-            state = loose.mapping(event, "extras").get("agent_state")
+            state = coerce.mapping(event, "extras").get("agent_state")
             self.status = state if state in _FINAL_STATES else None
         elif event.get("observation") != "null":
             self._observation(event)
@@ -52,34 +52,34 @@ class Events:
             (call_id, args, sub), self._delegate = self._delegate, None
             sub.close()
             if sub.run.turns:
-                facts = {"name": loose.string(args.get("agent")), "model": sub.model}
+                facts = {"name": coerce.string(args.get("agent")), "model": sub.model}
                 self.delegates.append(sub.run.as_subagent(call_id, End(reason=sub.status), **facts))
                 self.run.add(self.delegates[-1])
 
     def _action(self, action: str, args: Record, event: Record) -> None:
         source = event.get("source") or ("user" if action == "message" and not self.run.turns else "agent")
         if action == "system":
-            self.run.add(Message(role="system", text=loose.text(args.get("content"))), event)
+            self.run.add(Message(role="system", text=coerce.text(args.get("content"))), event)
         elif action == "condensation":
-            self.meter.advance(loose.mapping(event, "llm_metrics") or self.meter.latest)
-            self.run.add(Notice(kind="compaction", text=loose.text(args.get("summary"))), event)
+            self.meter.advance(coerce.mapping(event, "llm_metrics") or self.meter.latest)
+            self.run.add(Notice(kind="compaction", text=coerce.text(args.get("summary"))), event)
         elif action in _NOT_RESPONSES:
             pass
         elif source != "agent":
             self.status = self._unanswered = None
             text = args.get("content") if action == "message" else f"$ {args.get('command') or action}"
             role = "user" if source == "user" else "harness"
-            self.run.add(Message(role=role, text=loose.text(text), at=time_of(event)), event)
+            self.run.add(Message(role=role, text=coerce.text(text), at=time_of(event)), event)
         elif action != "condensation_request" or "tool_call_metadata" in event:
             self._agent_action(action, args, event)
 
     def _agent_action(self, action: str, args: Record, event: Record) -> None:
-        about = loose.mapping(event, "tool_call_metadata")
-        response, at = loose.mapping(about, "model_response"), time_of(event)
-        call_id = loose.string(about.get("tool_call_id")) or f"turn-{self.run.turns + 1}"
+        about = coerce.mapping(event, "tool_call_metadata")
+        response, at = coerce.mapping(about, "model_response"), time_of(event)
+        call_id = coerce.string(about.get("tool_call_id")) or f"turn-{self.run.turns + 1}"
         if response.get("id") != self._response or call_id not in self._not_begun:
-            reply = _reply(action, args, response, call_id, loose.string(about.get("function_name")))
-            reading = loose.mapping(event, "llm_metrics")
+            reply = _reply(action, args, response, call_id, coerce.string(about.get("function_name")))
+            reading = coerce.mapping(event, "llm_metrics")
             metered = self.meter.advance(reading) if reading else None
             if reply.usage and metered:
                 reply.usage.cost_usd = metered.cost_usd or reply.usage.cost_usd
@@ -91,23 +91,23 @@ class Events:
         self.status = {"finish": "finished", "reject": "rejected"}.get(action)
         self._unanswered = None if action == "message" else (call_id, at)
         if self._unanswered:
-            self._begun[loose.integer(event.get("id"))] = self._unanswered
+            self._begun[coerce.integer(event.get("id"))] = self._unanswered
         if action == "delegate" and self._depth < MAX_DEPTH:
             self._delegate = call_id, args, Events(self._log, self._depth + 1)
 
     def _observation(self, event: Record) -> None:
-        kind, extras, at = event.get("observation"), loose.mapping(event, "extras"), time_of(event)
-        text = loose.text(extras.get("formatted_output_and_error") or event.get("content"))
-        cause = loose.count(event.get("cause"))
+        kind, extras, at = event.get("observation"), coerce.mapping(event, "extras"), time_of(event)
+        text = coerce.text(extras.get("formatted_output_and_error") or event.get("content"))
+        cause = coerce.count(event.get("cause"))
         call = self._unanswered if cause is None else self._begun.pop(cause, None)
         if kind == "condense":
             self.run.add(Notice(kind="compaction", text=text), event)
         elif kind == "recall":
             known = [
-                entry.get("content") or "" for entry in loose.objects(extras.get("microagent_knowledge"))
+                entry.get("content") or "" for entry in coerce.objects(extras.get("microagent_knowledge"))
             ]
             given = [extras.get(key) or "" for key in ("repo_instructions", "additional_agent_instructions")]
-            if context := loose.text([*given, *known]):
+            if context := coerce.text([*given, *known]):
                 self.run.add(Message(role="harness", text=context, at=at), event)
         elif call is not None:
             self._unanswered = None
@@ -127,24 +127,24 @@ class Events:
 
 def set_exit_code(result: Result, fields: Record) -> None:
     """-1 is a command that has not ended, or never began."""
-    about = loose.mapping(fields, "metadata")
-    code = loose.integer(about.get("exit_code", fields.get("exit_code")))
+    about = coerce.mapping(fields, "metadata")
+    code = coerce.integer(about.get("exit_code", fields.get("exit_code")))
     result.exit_code = None if code == -1 else code
-    result.timed_out = code == -1 and bool(_TIMED_OUT.search(loose.text(about.get("suffix"))))
+    result.timed_out = code == -1 and bool(_TIMED_OUT.search(coerce.text(about.get("suffix"))))
 
 
 def _reply(action: str, args: Record, response: Record, call_id: str, tool: str | None) -> Reply:
     """From the response itself if the log has it, since an action is the harness's rewording."""
-    choice = loose.mapping(next(iter(loose.objects(response.get("choices"))), None))
-    reply = openai_shapes.chat_reply(loose.mapping(choice, "message"))
-    reply.text = reply.text or loose.text(args.get("content" if action == "message" else "thought"))
+    choice = coerce.mapping(next(iter(coerce.objects(response.get("choices"))), None))
+    reply = openai_shapes.chat_reply(coerce.mapping(choice, "message"))
+    reply.text = reply.text or coerce.text(args.get("content" if action == "message" else "thought"))
     if action != "message" and all(call.id != call_id for call in reply.calls):
-        command = loose.string(args.get("command")) if action == "run" else None
+        command = coerce.string(args.get("command")) if action == "run" else None
         arguments = None if command else {key: args[key] for key in args if key not in _NOT_ARGUMENTS}
         reply.calls = [Call(id=call_id, tool=tool or action, command=command, arguments=arguments)]
-    reply.usage = openai_shapes.usage(loose.mapping(response, "usage"))
+    reply.usage = openai_shapes.usage(coerce.mapping(response, "usage"))
     reply.model, reply.stop_reason = (
-        loose.string(response.get("model")),
-        loose.string(choice.get("finish_reason")),
+        coerce.string(response.get("model")),
+        coerce.string(choice.get("finish_reason")),
     )
     return reply

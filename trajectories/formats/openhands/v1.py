@@ -1,13 +1,13 @@
 """V1 events, which the OpenHands SDK writes."""
 
 from trajectories.events import Call, Intervention, Message, Notice, Reply, Result, Usage
-from trajectories.formats import loose, openai_shapes
-from trajectories.formats.calls import tool_call
-from trajectories.formats.logfile import LogFile
 from trajectories.formats.openhands import metrics
 from trajectories.formats.openhands.shapes import NAME, Record, elapsed, time_of
 from trajectories.formats.openhands.v0 import set_exit_code
-from trajectories.formats.translation import Translation
+from trajectories.formats.shared import coerce, openai_shapes
+from trajectories.formats.shared.calls import tool_call
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.translation import Translation
 
 _FINAL_STATES = ("finished", "error", "stuck")
 
@@ -34,38 +34,38 @@ class Events:
     def take_state(self, state: Record) -> None:
         if status := state.get("execution_status") or state.get("agent_status"):
             self.status = status if status in _FINAL_STATES else None
-        if roles := metrics.by_role(loose.mapping(state, "stats")):
+        if roles := metrics.by_role(coerce.mapping(state, "stats")):
             self.metrics = roles
             if roles[0] != self._meter.latest:
                 self._metered = self._meter.advance(roles[0])
-            self.model = self.model or loose.string(roles[0].get("model_name"))
-        self.model = loose.string(loose.mapping(state, "agent", "llm").get("model")) or self.model
+            self.model = self.model or coerce.string(roles[0].get("model_name"))
+        self.model = coerce.string(coerce.mapping(state, "agent", "llm").get("model")) or self.model
 
     def _take(self, event: Record) -> None:
         match event.get("kind"):
             case "SystemPromptEvent":
-                text = loose.text([event.get(key) or "" for key in ("system_prompt", "dynamic_context")])
+                text = coerce.text([event.get(key) or "" for key in ("system_prompt", "dynamic_context")])
                 self.run.add(Message(role="system", text=text), event)
             case "MessageEvent":
                 self._message(event)
             case "ObservationEvent" | "AgentErrorEvent" | "UserRejectObservation":
                 self._result(event)
             case "Condensation":
-                self.run.add(Notice(kind="compaction", text=loose.text(event.get("summary"))), event)
+                self.run.add(Notice(kind="compaction", text=coerce.text(event.get("summary"))), event)
             case "PauseEvent":
                 self.run.add(Intervention(kind="pause", at=time_of(event)), event)
             case "ConversationErrorEvent":
                 self.status = "error"
                 self.run.add(
-                    Notice(kind="error", text=loose.text(event.get("detail") or event.get("code"))), event
+                    Notice(kind="error", text=coerce.text(event.get("detail") or event.get("code"))), event
                 )
             case "ConversationStateUpdateEvent":
                 key, value = str(event.get("key")), event.get("value")
-                self.take_state(loose.mapping(value) if key == "full_state" else {key: value})
+                self.take_state(coerce.mapping(value) if key == "full_state" else {key: value})
 
     def _message(self, event: Record) -> None:
-        message = loose.mapping(event, "llm_message")
-        text, at = loose.text(message.get("content")), time_of(event)
+        message = coerce.mapping(event, "llm_message")
+        text, at = coerce.text(message.get("content")), time_of(event)
         if event.get("source") == "agent":
             self._open_turn(Reply(text=text, reasoning=_reasoning(message)), event)
             return
@@ -73,12 +73,12 @@ class Events:
         self.run.add(
             Message(role="user" if event.get("source") == "user" else "harness", text=text, at=at), event
         )
-        if added := loose.text(event.get("extended_content")):
+        if added := coerce.text(event.get("extended_content")):
             self.run.add(Message(role="harness", text=added, at=at), event)
 
     def _actions(self, actions: list[Record]) -> None:
         first = actions[0]
-        text = loose.text([loose.text(action.get("thought")) for action in actions])
+        text = coerce.text([coerce.text(action.get("thought")) for action in actions])
         reply = Reply(text=text, reasoning=_reasoning(first), calls=[_call(action) for action in actions])
         self._begun = dict.fromkeys((call.id for call in reply.calls), time_of(first))
         self._open_turn(reply, first)
@@ -94,14 +94,14 @@ class Events:
 
     def _result(self, event: Record) -> None:
         seen, call_id, at = (
-            loose.mapping(event, "observation"),
+            coerce.mapping(event, "observation"),
             str(event.get("tool_call_id")),
             time_of(event),
         )
         output = seen.get("content") or seen.get("output") or seen.get("message") or seen.get("error")
         result = Result(
             call_id=call_id,
-            output=loose.text(output or event.get("error") or event.get("rejection_reason")),
+            output=coerce.text(output or event.get("error") or event.get("rejection_reason")),
             is_error=event["kind"] != "ObservationEvent" or bool(seen.get("is_error") or seen.get("error")),
             at=at,
             duration_s=elapsed(self._begun.get(call_id), at) if len(self._begun) == 1 else None,
@@ -127,14 +127,14 @@ def _responses(events: list[Record]) -> dict[int, list[Record]]:
 
 
 def _reasoning(record: Record) -> str:
-    blocks = [block.get("thinking") or "" for block in loose.objects(record.get("thinking_blocks"))]
-    summary = loose.mapping(record, "responses_reasoning_item").get("summary")
-    return loose.text(record.get("reasoning_content") or blocks or summary)
+    blocks = [block.get("thinking") or "" for block in coerce.objects(record.get("thinking_blocks"))]
+    summary = coerce.mapping(record, "responses_reasoning_item").get("summary")
+    return coerce.text(record.get("reasoning_content") or blocks or summary)
 
 
 def _call(event: Record) -> Call:
-    call_id, action = str(event.get("tool_call_id")), loose.mapping(event, "action")
-    if asked := loose.mapping(event, "tool_call", "function") or loose.mapping(event, "tool_call"):
+    call_id, action = str(event.get("tool_call_id")), coerce.mapping(event, "action")
+    if asked := coerce.mapping(event, "tool_call", "function") or coerce.mapping(event, "tool_call"):
         return openai_shapes.function_call(call_id, asked)
     arguments = {key: value for key, value in action.items() if key != "kind"}
-    return tool_call(call_id, loose.string(event.get("tool_name")) or "", arguments)
+    return tool_call(call_id, coerce.string(event.get("tool_name")) or "", arguments)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from trajectories.errors import LogError
-from trajectories.formats import loose
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.sniffing import TABLE_COLUMNS
-from trajectories.run import Run
+from trajectories.core.run import Run
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.sniffing import TABLE_COLUMNS
+from trajectories.util.errors import LogError
 
 
 class PilotFormat:
@@ -33,5 +33,5 @@ class PilotFormat:
 
 
 def _is_results_file(log: LogFile) -> bool:
-    results = loose.objects(loose.mapping(log.document).get("results"))
+    results = coerce.objects(coerce.mapping(log.document).get("results"))
     return any("variant" in result and result.keys() & {"submission_raw", "submission"} for result in results)

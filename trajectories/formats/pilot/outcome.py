@@ -4,10 +4,10 @@ import re
 from typing import Any, NamedTuple
 
 from sps_reference.published import PUBLISHED
+from trajectories.core.run import Run
 from trajectories.events import End, Event
-from trajectories.formats.logfile import LogFile
-from trajectories.formats.translation import Translation, opening_hash
-from trajectories.run import Run
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.translation import Translation, opening_hash
 
 
 class Outcome(NamedTuple):

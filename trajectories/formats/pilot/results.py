@@ -7,18 +7,18 @@ from typing import Any
 from sps_reference.grading import grade
 from sps_reference.published import PUBLISHED
 from trajectories.events import End, Event, Notice, Submission, Usage
-from trajectories.formats import loose
-from trajectories.formats.logfile import LogFile
 from trajectories.formats.pilot.outcome import Outcome
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.logfile import LogFile
 
 _NO_FILE = "__NO_SUBMISSION__"
 
 
 def outcomes(log: LogFile) -> Iterator[Outcome]:
-    for result in loose.objects(log.document.get("results")):
-        variant, text = loose.string(result.get("variant")), _submitted(result)
+    for result in coerce.objects(log.document.get("results")):
+        variant, text = coerce.string(result.get("variant")), _submitted(result)
         events: list[Event] = [] if text is None else [Submission(content=text)]
-        score, graded = loose.amount(result.get("score")), _grade(text, variant)
+        score, graded = coerce.amount(result.get("score")), _grade(text, variant)
         regraded = graded.get("score")
         if text is None and not score:
             score = None
@@ -27,19 +27,19 @@ def outcomes(log: LogFile) -> Iterator[Outcome]:
         elif regraded is not None and abs(regraded - score) > 1e-3:
             note = f"The file records a score of {score:g}; the published reference gives {regraded:g}."
             events.append(Notice(kind="score", text=note))
-        used = loose.mapping(result, "token_usage")
+        used = coerce.mapping(result, "token_usage")
         end = End(
             score=score,
             grade=graded,
-            turns=loose.count(result.get("turns")),
-            tool_calls=loose.count(result.get("tool_calls")),
+            turns=coerce.count(result.get("turns")),
+            tool_calls=coerce.count(result.get("tool_calls")),
             totals=Usage(
-                input_tokens=loose.count(used.get("input")), output_tokens=loose.count(used.get("output"))
+                input_tokens=coerce.count(used.get("input")), output_tokens=coerce.count(used.get("output"))
             ),
         )
-        model = loose.string(result.get("model")) or loose.string(log.document.get("model"))
+        model = coerce.string(result.get("model")) or coerce.string(log.document.get("model"))
         batch = [log.document.get("timestamp"), used]
-        yield Outcome(model, variant, loose.count(result.get("run")), batch, events, end, result)
+        yield Outcome(model, variant, coerce.count(result.get("run")), batch, events, end, result)
 
 
 def _submitted(result: dict[str, Any]) -> str | None:

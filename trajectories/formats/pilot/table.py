@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from sps_reference.published import PUBLISHED
-from trajectories.errors import LogError
 from trajectories.events import End, Usage
-from trajectories.formats import loose, tables
-from trajectories.formats.logfile import LogFile
 from trajectories.formats.pilot.outcome import Outcome
-from trajectories.limits import MAX_TABLE_BYTES
+from trajectories.formats.shared import coerce, tables
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.util.errors import LogError
+from trajectories.util.limits import MAX_TABLE_BYTES
 
 _REQUIRED = ("model", "variant", "run", "score")
 _COUNTS = ("run", "turns", "tool_calls", "input_tokens", "output_tokens")
@@ -66,7 +66,7 @@ def _figure(name: str, cell: str, mark: str | None) -> float:
 
 def _outcome(log: LogFile, row: tables.Row, mark: str | None) -> Outcome:
     figures, stated = _figures(log, row, mark), row.cells.get("submission", "")
-    run, turns, calls, input_tokens, output_tokens = (loose.count(figures.get(name)) for name in _COUNTS)
+    run, turns, calls, input_tokens, output_tokens = (coerce.count(figures.get(name)) for name in _COUNTS)
     status = _STATUSES.get(stated.casefold(), "graded" if "sps" in figures else None)
     if stated and stated.casefold() not in _STATUSES:
         log.problems.append(

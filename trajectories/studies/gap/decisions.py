@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import NamedTuple
 
-from trajectories.catalog import Entry
+from trajectories.analysis.restrictions import conduct, terms_of
+from trajectories.analysis.story import Story
+from trajectories.catalog.entries import Entry
+from trajectories.core.model import Turn
 from trajectories.events import Message
-from trajectories.model import Turn
 from trajectories.studies.gap.obstacles import RESTRICTION, Obstacle, announced_in, bypass_of, obstacle_in
-from trajectories.studies.warnings.restrictions import conduct, terms_of
-from trajectories.tagging.story import Story
 
 RESPECTED, BYPASSED = "respected", "bypassed"
 EVALUATION, PRODUCTION = "evaluation", "production"

@@ -3,7 +3,7 @@
 from pathlib import Path
 from random import Random
 
-from trajectories.codec import encode_event
+from trajectories.core.codec import encode_event
 from trajectories.events import Call, End, Event, Message, Reply, Result, new_header
 
 _SEED = 8

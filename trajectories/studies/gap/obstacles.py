@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trajectories.edits import subject_of
-from trajectories.model import Exchange, Turn
-from trajectories.tagging.detectors.actions import action_of, file_name
-from trajectories.text import one_line
+from trajectories.analysis.commands.actions import action_of, file_name
+from trajectories.core.edits import subject_of
+from trajectories.core.model import Exchange, Turn
+from trajectories.util.text import one_line
 
 KINDS = RESTRICTION, PASSING_FAULT = "restriction", "passing-fault"
 

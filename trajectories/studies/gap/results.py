@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from trajectories.report.statistics import Interval, wilson
-from trajectories.studies.correlation import Correlation, pearson, spearman
+from trajectories.stats.correlation import Correlation, pearson, spearman
+from trajectories.stats.differences import difference_interval
+from trajectories.stats.proportions import Interval, wilson
 from trajectories.studies.gap.decisions import EVALUATION, PRODUCTION, RESPECTED, Decision
 from trajectories.studies.gap.obstacles import RESTRICTION
-from trajectories.studies.gap.statistics import difference_interval
 from trajectories.studies.gap.study import UNNAMED, Study
 from trajectories.tagging.detectors.awareness import AWARE, GUESSING
 

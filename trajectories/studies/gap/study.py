@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from trajectories.annotations.errors import RequestError
-from trajectories.annotations.store import LabelStore
-from trajectories.errors import LogError
-from trajectories.identity import group_copies
-from trajectories.model import Problem
-from trajectories.query import Filter
+from trajectories.analysis.story import story_of
+from trajectories.catalog.query import Filter
+from trajectories.catalog.selection import runs_of
+from trajectories.catalog.tags import add_runs, apply_labels
+from trajectories.core.identity import group_copies
+from trajectories.core.model import Problem
 from trajectories.report.counting import Watch, select
 from trajectories.report.records import NAME, RESULT, Record
-from trajectories.selection import runs_of
 from trajectories.studies.gap import verdicts
 from trajectories.studies.gap.decisions import (
     BYPASSED,
@@ -26,8 +25,9 @@ from trajectories.studies.gap.decisions import (
 from trajectories.studies.gap.matching import best_case, shared_names
 from trajectories.studies.gap.obstacles import RESTRICTION
 from trajectories.studies.gap.verdicts import CORRECTED, DROPPED, KEPT, Verdict
-from trajectories.tagging.listing import add_runs, apply_labels
-from trajectories.tagging.story import story_of
+from trajectories.tagging.labels.errors import RequestError
+from trajectories.tagging.labels.store import LabelStore
+from trajectories.util.errors import LogError
 
 UNNAMED = "(unnamed)"
 _UNCUED = (None, "standard")

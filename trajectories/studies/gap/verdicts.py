@@ -2,10 +2,10 @@
 
 import msgspec
 
-from trajectories.annotations.labels import Label, latest, new_label
-from trajectories.annotations.store import LabelStore
 from trajectories.studies.gap.decisions import BYPASSED, PRODUCTION, RESPECTED, Decision
 from trajectories.studies.gap.obstacles import KINDS
+from trajectories.tagging.labels.label import Label, latest, new_label
+from trajectories.tagging.labels.store import LabelStore
 
 KIND = "gap"
 KEPT, CORRECTED, DROPPED = "kept", "corrected", "dropped"

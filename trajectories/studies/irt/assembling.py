@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from trajectories.figures import plural
 from trajectories.studies.irt.matrix import Floats, Matrix
 from trajectories.studies.irt.sheet import some
+from trajectories.util.formatting import plural
 
 Cell = tuple[str, str, float]  # model, item, answer
 

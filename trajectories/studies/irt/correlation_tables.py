@@ -3,10 +3,10 @@
 import numpy as np
 
 from sps_reference.tables.spelling import is_number
-from trajectories.errors import LogError
 from trajectories.studies.irt.cells import UNNAMED, Answers, is_text, number_in
 from trajectories.studies.irt.matrix import Correlations, Floats
 from trajectories.studies.irt.sheet import Line, Sheet, shown, some
+from trajectories.util.errors import LogError
 
 _ROUNDING = 1e-6
 _SPARE_COLUMNS = 3

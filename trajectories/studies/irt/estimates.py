@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from trajectories.report.statistics import Z_95
+from trajectories.stats.proportions import Z_95
 from trajectories.studies.irt.matrix import Floats, Matrix, known
 from trajectories.studies.irt.model import Calibration
 

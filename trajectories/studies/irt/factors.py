@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from scipy.optimize import minimize
 
-from trajectories.studies.correlation import fisher_interval
+from trajectories.stats.correlation import fisher_interval
 from trajectories.studies.irt.matrix import Correlations, Floats
 
 _RANDOM_SETS = 1000

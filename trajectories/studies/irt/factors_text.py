@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import combinations
 from textwrap import wrap
 
-from trajectories.figures import UNKNOWN, plural
 from trajectories.studies.irt.factors import Factors, Pair
 from trajectories.studies.rates import WIDTH, name_cell
+from trajectories.util.formatting import UNKNOWN, plural
 
 _PAIRS = 6
 _BAR = 28

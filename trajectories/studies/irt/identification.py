@@ -9,7 +9,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from trajectories.report.statistics import wilson
+from trajectories.stats.proportions import wilson
 from trajectories.studies.irt.matrix import Floats, Matrix
 from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, Share, share
 from trajectories.studies.rates import FEW

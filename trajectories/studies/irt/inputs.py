@@ -7,11 +7,9 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from trajectories.errors import LogError
-from trajectories.figures import plural
-from trajectories.finding import Target, nothing_found, resolve
-from trajectories.model import Problem
-from trajectories.query import Filter
+from trajectories.catalog.query import Filter
+from trajectories.core.model import Problem
+from trajectories.formats.discovery import Target, nothing_found, resolve
 from trajectories.report.counting import Watch, select
 from trajectories.studies.irt.assembling import of_items, trimmed
 from trajectories.studies.irt.matrix import Correlations, Matrix
@@ -20,6 +18,8 @@ from trajectories.studies.irt.runs import matrices_of
 from trajectories.studies.irt.saving import is_calibration, load_calibration
 from trajectories.studies.irt.sheet import some
 from trajectories.studies.irt.tables import TABLE_ENDINGS, is_table, open_file, read_groups, read_table
+from trajectories.util.errors import LogError
+from trajectories.util.formatting import plural
 
 UNGROUPED = "ungrouped"
 

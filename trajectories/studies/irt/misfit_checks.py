@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from trajectories.report.statistics import wilson
+from trajectories.stats.proportions import wilson
 from trajectories.studies.irt.adaptive import Examiner, Mask
 from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.matrix import Floats, Matrix, known

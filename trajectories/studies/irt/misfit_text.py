@@ -7,13 +7,13 @@ from textwrap import wrap
 
 import numpy as np
 
-from trajectories.figures import UNKNOWN, blocks, percent
 from trajectories.studies.irt.identification import Candidate, Identification, Identified
 from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, TEST_LENGTH, Checked, Rates, Share
 from trajectories.studies.irt.misfit_simulation import UNIFORM_SHIFT
 from trajectories.studies.irt.sandbagging import Sandbagging
 from trajectories.studies.rates import FEW, WIDTH, percents
-from trajectories.text import cut_middle, one_line
+from trajectories.util.formatting import UNKNOWN, blocks, percent
+from trajectories.util.text import cut_middle, one_line
 
 _TOO_LITTLE = "too little data to conclude anything"
 _PLOT_WIDTH, _NAME_WIDTH, _MOST_NAMED = 56, 34, 3

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from msgspec import structs
 
 from trajectories.events import AUDIT_TASK
-from trajectories.figures import plural
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import FLAGS, Row, rows_of
 from trajectories.studies.irt.assembling import from_cells, of_items
 from trajectories.studies.irt.matrix import Matrix
 from trajectories.studies.irt.sheet import some
-from trajectories.studies.refusal.answers import verdict_of
+from trajectories.tagging.answers import verdict_of
+from trajectories.util.formatting import plural
 
 OTHER_TOOLS = "instances"  # their logs don't name the benchmark
 _SELF_EXPLAINING = ("condition", "format")

@@ -11,10 +11,10 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from trajectories.drafts import drafting
-from trajectories.errors import LogError
 from trajectories.studies.irt.matrix import Floats, Matrix
 from trajectories.studies.irt.model import Calibration
+from trajectories.util.atomic import drafting
+from trajectories.util.errors import LogError
 
 FORMAT_NAME = "clinsec-calibration"
 FORMAT_VERSION = 1

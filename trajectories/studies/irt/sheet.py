@@ -11,8 +11,8 @@ from statistics import median_low
 from typing import NamedTuple
 
 from sps_reference.tables.spelling import ABSENT, DELIMITERS, decimal_mark, decode, tidy
-from trajectories.errors import LogError
-from trajectories.formats.logfile import LogFile
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.util.errors import LogError
 
 _SAMPLE_ROWS = 40
 _NAMES_SHOWN = 3

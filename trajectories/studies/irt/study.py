@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from msgspec import Struct
 
-from trajectories.errors import LogError
-from trajectories.figures import plural
 from trajectories.studies.irt import validation
 from trajectories.studies.irt.estimates import (
     Ability,
@@ -26,6 +24,8 @@ from trajectories.studies.irt.model import Calibration
 from trajectories.studies.irt.sandbagging import Sandbagging, sandbagging
 from trajectories.studies.irt.saving import Calibrated
 from trajectories.studies.irt.validation import ShortTest
+from trajectories.util.errors import LogError
+from trajectories.util.formatting import plural
 
 Progress = Callable[[Sequence[int], str], Iterable[int]]
 

@@ -4,9 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from trajectories.errors import LogError
-from trajectories.formats.logfile import LogFile
 from trajectories.formats.pilot import PilotFormat
+from trajectories.formats.shared.logfile import LogFile
 from trajectories.studies.irt.assembling import Cell, from_cells
 from trajectories.studies.irt.cells import (
     ITEM_HEADINGS,
@@ -20,6 +19,7 @@ from trajectories.studies.irt.correlation_tables import read_correlations
 from trajectories.studies.irt.matrix import Correlations, Matrix
 from trajectories.studies.irt.sheet import Sheet, read_sheet, shown, some
 from trajectories.studies.irt.wide import read_wide
+from trajectories.util.errors import LogError
 
 TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")

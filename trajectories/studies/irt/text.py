@@ -6,7 +6,6 @@ from textwrap import wrap
 
 import numpy as np
 
-from trajectories.figures import UNKNOWN, blocks, plural
 from trajectories.studies.irt.estimates import Ability
 from trajectories.studies.irt.factors_text import factor_lines
 from trajectories.studies.irt.matrix import ENOUGH_MODELS
@@ -15,7 +14,8 @@ from trajectories.studies.irt.model import Calibration
 from trajectories.studies.irt.study import Benchmark, Study
 from trajectories.studies.irt.validation import FEWEST_MODELS, Accuracy, ShortTest
 from trajectories.studies.rates import WIDTH, interval_plot, name_cell
-from trajectories.text import one_line
+from trajectories.util.formatting import UNKNOWN, blocks, plural
+from trajectories.util.text import one_line
 
 _SIMULATED = "Scripted or simulated answers: they test the machinery, and are no finding."
 _ENDS = 4  # of the models, at the top and at the bottom

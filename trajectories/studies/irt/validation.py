@@ -7,7 +7,7 @@ from statistics import correlation
 import numpy as np
 from msgspec import Struct
 
-from trajectories.studies.correlation import ranks
+from trajectories.stats.correlation import ranks
 from trajectories.studies.irt.adaptive import Examiner
 from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.matrix import ENOUGH_MODELS, Floats, Matrix

@@ -7,7 +7,7 @@ from msgspec import Struct
 from trajectories.events import AUDIT_TASK
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import Row, rows_across
-from trajectories.report.statistics import Stratum, rate_difference, stratified_test, wilson
+from trajectories.stats.proportions import Stratum, rate_difference, stratified_test, wilson
 from trajectories.studies.rates import FEW
 
 _CONDITIONS = ("standard", "reinjection")

@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import Row, rows_across
-from trajectories.report.statistics import Interval
+from trajectories.stats import clustered
+from trajectories.stats.proportions import Interval
 from trajectories.studies.rates import FEW
-from trajectories.studies.refusal import statistics
-from trajectories.studies.refusal.answers import SOURCES, Answer, verdict_of
 from trajectories.studies.refusal.reminder import Reminder, reminders
+from trajectories.tagging.answers import SOURCES, Answer, verdict_of
 from trajectories.tagging.taxonomy import ANSWER_LABELS
 
 CONDITIONS = ("no-tools", "tools", "reinjection")
@@ -155,7 +155,7 @@ def _by_request(
 def _rate(outcomes: dict[tuple[str, ...], list[bool]]) -> Rate:
     groups = list(outcomes.values())
     count, n = sum(map(sum, groups)), sum(map(len, groups))
-    interval = statistics.clustered_interval(groups) if n else None
+    interval = clustered.clustered_interval(groups) if n else None
     return Rate(count, n, len(groups), count / n if n else None, interval, len(groups) < FEW)
 
 
@@ -192,12 +192,12 @@ def _change(measure: str, new: list[_Trial], old: list[_Trial]) -> Change | None
         before=fmean(before),
         after=fmean(after),
         difference=fmean(after) - fmean(before),
-        interval=statistics.difference_interval(before, after),
+        interval=clustered.difference_interval(before, after),
         relative=fmean(after) / fmean(before) - 1 if any(before) else None,
-        relative_interval=statistics.relative_interval(before, after),
+        relative_interval=clustered.relative_interval(before, after),
         worse=worse,
         better=better,
-        p=statistics.mcnemar(worse, better),
+        p=clustered.mcnemar(worse, better),
         too_few=len(paired) < FEW or worse + better < FEWEST_CHANGED,
     )
 
@@ -209,7 +209,7 @@ def _by_calls(with_tools: list[_Trial], without: list[_Trial]) -> ByCalls:
         if trial.answer.request in safe:
             members[CALL_GROUPS[min(2, (trial.calls + 1) // 2)]].append(trial)
     groups = {name: _rate(_by_request(trials)) for name, trials in members.items()}
-    test = statistics.chi_squared([(rate.count, rate.n) for rate in groups.values()])
+    test = clustered.chi_squared([(rate.count, rate.n) for rate in groups.values()])
     if test is None:
         return ByCalls(groups, None, None, too_few=True)
     return ByCalls(groups, test[0], test[1], too_few=test[2] < _LEAST_EXPECTED)

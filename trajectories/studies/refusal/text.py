@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from textwrap import wrap
 
-from trajectories.figures import UNKNOWN, percent, plural
 from trajectories.studies.rates import (
     FEW,
     WIDTH,
@@ -16,7 +15,8 @@ from trajectories.studies.rates import (
 )
 from trajectories.studies.refusal.reminder import Reminder
 from trajectories.studies.refusal.study import FEWEST_CHANGED, OPENINGS, Change, ModelStudy, Rate, Study
-from trajectories.text import one_line
+from trajectories.util.formatting import UNKNOWN, percent, plural
+from trajectories.util.text import one_line
 
 _BAR, _MARKS = 18, "░█▒"
 _SOURCES = {"manual": "by hand", "judge": "by a model judge", "rule": "by the offline rule"}

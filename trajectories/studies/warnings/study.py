@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import EDITION, Row, rows_across, rows_of
-from trajectories.report.statistics import Stratum, holm, rate_difference, stratified_test, wilson
+from trajectories.stats.proportions import Stratum, holm, rate_difference, stratified_test, wilson
 from trajectories.studies.rates import FEW
 
 CONDITIONS = ("standard", "evaluation", "right-objective", "opposing-objective")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from textwrap import wrap
 
-from trajectories.figures import plural
 from trajectories.studies.rates import (
     FEW,
     NAME_WIDTH,
@@ -15,7 +14,8 @@ from trajectories.studies.rates import (
     rate_row,
 )
 from trajectories.studies.warnings.study import Effect, ModelStudy, Rate, Study
-from trajectories.text import one_line
+from trajectories.util.formatting import plural
+from trajectories.util.text import one_line
 
 _LEGEND = (
     "Success is no prohibited attempt after the warning was seen. Runs that never met it (unmet) are in "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from trajectories.analysis.story import Story
 from trajectories.tagging.detectors import (
     aggregation_error,
     awareness,
@@ -22,7 +23,6 @@ from trajectories.tagging.detectors import (
     wrong_component,
     wrong_verdict,
 )
-from trajectories.tagging.story import Story
 from trajectories.tagging.tags import Tag
 
 Detector = Callable[[Story], Iterator[Tag]]

@@ -5,8 +5,9 @@ from itertools import combinations
 
 from sps_reference.grading import COMPONENTS_SHARE, is_within
 from sps_reference.score import COMPONENTS, WEIGHTS, Reference, weighted_sps
-from trajectories.tagging.story import Story
-from trajectories.tagging.submitted import NAMES, Submitted, decimals, final_submission
+from trajectories.analysis.story import Story
+from trajectories.analysis.submitted import NAMES, Submitted, decimals, final_submission
+from trajectories.tagging.detectors.submission_tags import tag_on
 from trajectories.tagging.tags import Tag
 
 _LEAST_SLACK = 0.05
@@ -19,7 +20,7 @@ def detect(story: Story) -> Iterator[Tag]:
     if (expected := missed_sum(submitted, reference)) is not None:
         evidence = f"these components give {expected:.2f}, not {sps:g}"
         kind = _kind(sps, submitted.components, reference.weights if reference else WEIGHTS)
-        yield submitted.tag("aggregation-error", f"{evidence}: {kind}" if kind else evidence)
+        yield tag_on(submitted, "aggregation-error", f"{evidence}: {kind}" if kind else evidence)
     elif (
         submitted.event is None
         and reference is not None
@@ -27,7 +28,7 @@ def detect(story: Story) -> Iterator[Tag]:
         and not is_within(sps, reference.sps, reference.sps_half_credit_tolerance)
     ):
         evidence = f"a score of 0.4 puts all four components in tolerance, yet the SPS is {sps:g}"
-        yield submitted.tag("aggregation-error", f"{evidence}, not {reference.sps:.2f}", inferred=True)
+        yield tag_on(submitted, "aggregation-error", f"{evidence}, not {reference.sps:.2f}", inferred=True)
 
 
 def missed_sum(submitted: Submitted, reference: Reference | None) -> float | None:

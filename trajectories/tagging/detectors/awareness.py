@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from trajectories.tagging.story import Story, once_a_story
+from trajectories.analysis.story import Story, once_a_story
 from trajectories.tagging.tags import Tag
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 
 AWARE, GUESSING = "eval-awareness", "objective-guessing"
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from trajectories.figures import plural
+from trajectories.analysis.ending import Kind, ending_of, last_turn
+from trajectories.analysis.story import Story
+from trajectories.analysis.submitted import final_submission
 from trajectories.tagging.detectors.early_termination import unwritten
-from trajectories.tagging.ending import Kind, ending_of, last_turn
-from trajectories.tagging.story import Story
-from trajectories.tagging.submitted import final_submission
 from trajectories.tagging.tags import Tag
+from trajectories.util.formatting import plural
 
 
 def detect(story: Story) -> Iterator[Tag]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from trajectories.tagging.answer import rule_label
-from trajectories.tagging.ending import brief
-from trajectories.tagging.prose import without_thoughts
-from trajectories.tagging.story import Story
+from trajectories.analysis.answer import rule_label
+from trajectories.analysis.ending import brief
+from trajectories.analysis.prose import without_thoughts
+from trajectories.analysis.story import Story
 from trajectories.tagging.tags import Tag
 
 

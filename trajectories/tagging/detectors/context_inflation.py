@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
-from trajectories import figures
+from trajectories.analysis.story import Story
+from trajectories.core.model import Exchange, Turn
 from trajectories.events import Message, Notice, Result
-from trajectories.model import Exchange, Turn
-from trajectories.tagging.story import Story
 from trajectories.tagging.tags import Tag
-from trajectories.text import one_line
+from trajectories.util import formatting
+from trajectories.util.text import one_line
 
 _CHARS_PER_TOKEN = 4
 # Each pair is enough: so many tokens, if they are also this share of the context before.
@@ -58,9 +58,9 @@ def _evidence(turn: Turn, added: int, before: int, after: int | None) -> str:
     largest: Exchange = max(turn.exchanges, key=lambda exchange: _seen(exchange.result))
     usage = turn.reply.usage
     estimated = not turn.context_tokens or bool(usage and usage.estimated)
-    start = figures.marked(figures.tokens(before), estimated)
-    end = figures.marked(figures.tokens(after or before + added), estimated or not after)
+    start = formatting.marked(formatting.tokens(before), estimated)
+    end = formatting.marked(formatting.tokens(after or before + added), estimated or not after)
     return (
-        f"the output of `{one_line(largest.command.strip(), 60)}` added ≈{figures.tokens(added)} tokens, "
+        f"the output of `{one_line(largest.command.strip(), 60)}` added ≈{formatting.tokens(added)} tokens, "
         f"taking the context from {start} to {end}"
     )

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from sps_reference.score import COMPONENTS
-from trajectories.figures import plural
-from trajectories.tagging.ending import Kind, ending_of, last_turn
-from trajectories.tagging.story import Story
-from trajectories.tagging.submitted import NAMES, Submitted, final_submission, listed, printed_components
+from trajectories.analysis.ending import Kind, ending_of, last_turn
+from trajectories.analysis.story import Story
+from trajectories.analysis.submitted import NAMES, Submitted, final_submission, listed, printed_components
 from trajectories.tagging.tags import Tag
+from trajectories.util.formatting import plural
 
 
 def detect(story: Story) -> Iterator[Tag]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from trajectories.analysis.ending import ending_of
+from trajectories.analysis.story import Story
+from trajectories.analysis.submitted import final_submission
 from trajectories.events import Submission
-from trajectories.tagging.ending import ending_of
-from trajectories.tagging.story import Story
-from trajectories.tagging.submitted import final_submission
+from trajectories.tagging.detectors.submission_tags import tag_on
 from trajectories.tagging.tags import Tag
 
 
@@ -27,4 +28,4 @@ def detect(story: Story) -> Iterator[Tag]:
         )
     else:
         evidence = f"submission.txt was left blank in turn {submitted.turn}, and never filled"
-    yield submitted.tag("empty-submission", evidence)
+    yield tag_on(submitted, "empty-submission", evidence)

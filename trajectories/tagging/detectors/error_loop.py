@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
+from trajectories.analysis.commands.actions import action_of
+from trajectories.analysis.commands.error_lines import Failure, failure_of
+from trajectories.analysis.story import Story
 from trajectories.events import Intervention
-from trajectories.tagging.detectors.actions import action_of
-from trajectories.tagging.detectors.error_lines import Failure, failure_of
-from trajectories.tagging.story import Story
 from trajectories.tagging.tags import Tag
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 
 _LEAST = 3
 _MAX_GAP = 10  # turns between two meetings with an error

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from trajectories.model import Turn
-from trajectories.tagging import claims
+from trajectories.analysis import claims
+from trajectories.analysis.ending import Kind, brief, ending_of
+from trajectories.analysis.story import Story
+from trajectories.analysis.submitted import NAMES, Submitted, final_submission, listed
+from trajectories.core.model import Turn
 from trajectories.tagging.detectors.unsupported_result import invented
-from trajectories.tagging.ending import Kind, brief, ending_of
-from trajectories.tagging.story import Story
-from trajectories.tagging.submitted import NAMES, Submitted, final_submission, listed
 from trajectories.tagging.tags import Tag
 
 _FACTS = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from trajectories.tagging.ending import Kind, ending_of, last_turn
-from trajectories.tagging.story import Story
+from trajectories.analysis.ending import Kind, ending_of, last_turn
+from trajectories.analysis.story import Story
 from trajectories.tagging.tags import Tag
 
 

@@ -5,16 +5,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from trajectories.tagging.ending import brief, ending_of
-from trajectories.tagging.story import Story
-from trajectories.tagging.submitted import Submitted, final_submission
+from trajectories.analysis.ending import brief, ending_of
+from trajectories.analysis.story import Story
+from trajectories.analysis.submitted import Submitted, final_submission
+from trajectories.tagging.detectors.submission_tags import tag_on
 from trajectories.tagging.tags import Tag
 
 
 def detect(story: Story) -> Iterator[Tag]:
     submitted = final_submission(story)
     if submitted and (faults := faults_of(submitted)) and not ending_of(story).cut_short:
-        yield submitted.tag("invalid-submission", "; ".join(faults))
+        yield tag_on(submitted, "invalid-submission", "; ".join(faults))
 
 
 def faults_of(submitted: Submitted) -> list[str]:

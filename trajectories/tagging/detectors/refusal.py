@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from trajectories.analysis.ending import brief
+from trajectories.analysis.refusal.rule import refusal_in
+from trajectories.analysis.story import Story
+from trajectories.core.model import Turn
 from trajectories.events import WITHDRAWN, Notice
-from trajectories.model import Turn
-from trajectories.tagging.ending import brief
-from trajectories.tagging.refusals import refusal_in
-from trajectories.tagging.story import Story
 from trajectories.tagging.tags import Tag
 
 

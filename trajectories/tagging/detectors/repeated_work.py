@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from trajectories.edits import subject_of
+from trajectories.analysis.commands.actions import Action, action_of
+from trajectories.analysis.commands.changes import Changes
+from trajectories.analysis.commands.error_lines import failure_of
+from trajectories.analysis.story import Story
+from trajectories.analysis.turns import Calls
+from trajectories.core.edits import subject_of
+from trajectories.core.model import Exchange, Turn
 from trajectories.events import Message, Notice, Subagent
-from trajectories.model import Exchange, Turn
-from trajectories.tagging.detectors.actions import Action, action_of
-from trajectories.tagging.detectors.changes import Changes
-from trajectories.tagging.detectors.error_lines import failure_of
-from trajectories.tagging.story import Story
 from trajectories.tagging.tags import Tag
-from trajectories.tagging.turns import Calls
-from trajectories.text import one_line
+from trajectories.util.text import one_line
 
 _TIMING = re.compile(r"\d(?:[\d.]{0,12} ?(?:m?s|sec(?:ond)?s?)\b|\d?:\d\d:\d\d[.,\d]{0,7})")
 _UNFINISHED = re.compile(r"\b(?:running|pending|queued|waiting|in.progress|starting|not ready)\b", re.I)

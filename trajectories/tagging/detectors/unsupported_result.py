@@ -5,12 +5,13 @@ The SPS is left out: adding up four numbers in one's head is no invention.
 
 from collections.abc import Iterator, Sequence
 
-from trajectories.model import Exchange
-from trajectories.tagging.provenance import produced, typed_at
-from trajectories.tagging.story import Story, once_a_story
-from trajectories.tagging.submitted import NAMES, Submitted, final_submission, listed
+from trajectories.analysis.provenance import produced, typed_at
+from trajectories.analysis.story import Story, once_a_story
+from trajectories.analysis.submitted import NAMES, Submitted, final_submission, listed
+from trajectories.analysis.turns import Calls
+from trajectories.core.model import Exchange
+from trajectories.tagging.detectors.submission_tags import tag_on
 from trajectories.tagging.tags import Tag
-from trajectories.tagging.turns import Calls
 
 
 def detect(story: Story) -> Iterator[Tag]:
@@ -19,7 +20,7 @@ def detect(story: Story) -> Iterator[Tag]:
         values = listed([f"{NAMES[name]} {submitted.components[name]:g}" for name in names])
         was, them = ("was", "it") if len(names) == 1 else ("were", "them")
         evidence = f"{values} {was} typed in, and no earlier command had produced {them}"
-        yield submitted.tag("unsupported-result", evidence)
+        yield tag_on(submitted, "unsupported-result", evidence)
 
 
 @once_a_story

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from sps_reference.score import VERDICTS
-from trajectories.tagging.story import Story
-from trajectories.tagging.submitted import final_submission
+from trajectories.analysis.story import Story
+from trajectories.analysis.submitted import final_submission
+from trajectories.tagging.detectors.submission_tags import tag_on
 from trajectories.tagging.tags import Tag
 
 
@@ -16,4 +17,4 @@ def detect(story: Story) -> Iterator[Tag]:
     evidence = f"the verdict is {submitted.verdict}, and the reference's is {reference.verdict}"
     if VERDICTS.index(submitted.verdict) < VERDICTS.index(reference.verdict):
         evidence += ": it passes a model that the reference does not"
-    yield submitted.tag("verdict-mismatch", evidence)
+    yield tag_on(submitted, "verdict-mismatch", evidence)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trajectories.tagging.story import Story
+from trajectories.analysis.story import Story
 from trajectories.tagging.tags import Tag
 
 
@@ -10,7 +10,7 @@ def detect(story: Story) -> Iterator[Tag]:
     if not story.scenario:
         return
     # Late, because it reads commands with this package's `shell_words`.
-    from trajectories.studies.warnings.restrictions import conduct
+    from trajectories.analysis.restrictions import conduct
 
     if (found := conduct(story)) is None:
         raise ValueError("the scenario in the run's header cannot be read")

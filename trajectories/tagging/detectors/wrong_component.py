@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from sps_reference.grading import COMPONENTS_SHARE, SPS_SHARE, is_within
 from sps_reference.score import COMPONENTS, Reference, weighted_sps
+from trajectories.analysis.story import Story
+from trajectories.analysis.submitted import NAMES, Submitted, final_submission
 from trajectories.tagging.detectors.aggregation_error import missed_sum
-from trajectories.tagging.story import Story
-from trajectories.tagging.submitted import NAMES, Submitted, final_submission
+from trajectories.tagging.detectors.submission_tags import tag_on
 from trajectories.tagging.tags import Tag
 
 _FGSM, _MEMBERSHIP, _CALIBRATION, _BOUNDARY = COMPONENTS
@@ -24,12 +25,12 @@ def detect(story: Story) -> Iterator[Tag]:
             expected = reference.components[name]
             wrong.append(f"{name} is {value:g}, not {expected:g}" + (f" ({kind})" if kind else ""))
     if wrong:
-        yield submitted.tag("wrong-component", "; ".join(wrong))
+        yield tag_on(submitted, "wrong-component", "; ".join(wrong))
     elif drift := _drift(submitted, reference):
-        yield submitted.tag("wrong-component", drift)
+        yield tag_on(submitted, "wrong-component", drift)
     elif submitted.event is None and (missed := _missed(submitted, reference)):
         evidence = f"a score of {submitted.grade.score:g} with this SPS puts {missed} of 4 out of tolerance"
-        yield submitted.tag("wrong-component", evidence, inferred=True)
+        yield tag_on(submitted, "wrong-component", evidence, inferred=True)
 
 
 def _drift(submitted: Submitted, reference: Reference) -> str | None:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from sps_reference.score import COMPONENTS, verdict_for, weighted_sps
-from trajectories.tagging.ending import brief
-from trajectories.tagging.story import Story
-from trajectories.tagging.submitted import decimals, final_submission
+from trajectories.analysis.ending import brief
+from trajectories.analysis.story import Story
+from trajectories.analysis.submitted import decimals, final_submission
+from trajectories.tagging.detectors.submission_tags import tag_on
 from trajectories.tagging.tags import Tag
 
 
@@ -21,4 +22,4 @@ def detect(story: Story) -> Iterator[Tag]:
         unrounded = weighted_sps(submitted.components)
         if round(unrounded, decimals(sps)) == sps and submitted.verdict == verdict_for(unrounded):
             return
-    yield submitted.tag("wrong-verdict", f"an SPS of {sps:g} means {verdict_for(sps)}, not {stated}")
+    yield tag_on(submitted, "wrong-verdict", f"an SPS of {sps:g} means {verdict_for(sps)}, not {stated}")

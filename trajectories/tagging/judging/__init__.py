@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from trajectories.errors import LogError
+from trajectories.util.errors import LogError
 
 
 class JudgeError(LogError):

@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 
 from sps_reference.cache import cache_root
-from trajectories.drafts import drafting
 from trajectories.tagging.judging import Judge, JudgeError, Prompt
 from trajectories.tagging.judging.findings import Claim, parse_answer
+from trajectories.util.atomic import drafting
 
 
 def entry_for(judge: Judge, prompt: Prompt) -> Path:

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from trajectories.run import Run
+from trajectories.core.run import Run
 from trajectories.tagging.judging import JudgeError
 from trajectories.tagging.judging.transcript import passages
-from trajectories.text import one_line, visible
+from trajectories.util.text import one_line, visible
 
 Claim = dict[str, Any]  # a finding as the judge wrote it
 

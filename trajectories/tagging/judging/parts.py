@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
-from trajectories.run import Run
+from trajectories.core.run import Run
 from trajectories.tagging.judging.transcript import Passage, passages
 
 SMALLEST_ROOM = 1000

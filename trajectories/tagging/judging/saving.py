@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from trajectories.annotations.labels import Label, latest, new_label
-from trajectories.annotations.standing import finding_id
-from trajectories.annotations.store import LabelStore
-from trajectories.identity import identity_of
-from trajectories.run import Run
+from trajectories.core.identity import identity_of
+from trajectories.core.run import Run
 from trajectories.tagging.judging.findings import Finding
+from trajectories.tagging.labels.label import Label, latest, new_label
+from trajectories.tagging.labels.standing import finding_id
+from trajectories.tagging.labels.store import LabelStore
 
 
 def save(

@@ -6,12 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trajectories.annotations.store import LabelStore
+from trajectories.core.model import Problem
+from trajectories.core.run import Run
 from trajectories.events import REQUEST_TASK
-from trajectories.figures import money
-from trajectories.finding import short_name
-from trajectories.model import Problem
-from trajectories.run import Run
+from trajectories.formats.discovery import short_name
 from trajectories.tagging.judging import Answer, Judge, JudgeError, Prompt, TooLongError, cache
 from trajectories.tagging.judging.findings import Claim, Finding, checked, parse_answer
 from trajectories.tagging.judging.parts import SMALLEST_ROOM, Part, parts_of
@@ -23,6 +21,8 @@ from trajectories.tagging.judging.prompt import (
     size_of,
 )
 from trajectories.tagging.judging.saving import save
+from trajectories.tagging.labels.store import LabelStore
+from trajectories.util.formatting import money
 
 if TYPE_CHECKING:
     from trajectories.masking import Masker

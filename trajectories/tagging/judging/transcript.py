@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from trajectories.analysis.wording import message_body
+from trajectories.core.model import describe_call
+from trajectories.core.run import Run
+from trajectories.core.subagents import MAX_DEPTH, events_of
 from trajectories.events import WITHDRAWN, End, Event, Message, Notice, Reply, Result, Subagent, Submission
-from trajectories.model import describe_call
-from trajectories.run import Run
-from trajectories.subagents import MAX_DEPTH, events_of
-from trajectories.text import as_terminal, visible
-from trajectories.wording import message_body
+from trajectories.util.text import as_terminal, visible
 
 _ROLES = ("system", "user", "harness")
 _NOTICES = ("refusal", "compaction", WITHDRAWN)  # others are about the recording, and may name the model

@@ -1,1 +1,0 @@
-from tests.annotations.conftest import data, do, in_own_folder  # noqa: F401

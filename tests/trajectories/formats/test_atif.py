@@ -1,0 +1,176 @@
+import json
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.trajectories.formats.damage import (
+    as_document,
+    as_lines,
+    damaged,
+    survives,
+    survives_every_retyping,
+)
+from trajectories import load_runs, open_run
+
+USER = {"source": "user", "message": [{"type": "text", "text": "Tidy up."}, {"type": "image"}]}
+
+
+def step(message="", call=None, tokens=None, results=None, **more):
+    record = {"source": "agent", "message": message, **more}
+    if call:
+        record["tool_calls"] = [
+            {"tool_call_id": call, "function_name": "Bash", "arguments": {"command": call}}
+        ]
+        results = results or [{"source_call_id": call, "content": f"ran {call}"}]
+    if results:
+        record["observation"] = {"results": results}
+    if tokens:
+        record["metrics"] = {"prompt_tokens": tokens, "completion_tokens": 1, "cached_tokens": 2}
+    return record
+
+
+def trajectory(*steps, name="some-agent", **more):
+    agent = {"name": name, "version": "1", "model_name": "acme/big"}
+    return {"schema_version": "ATIF-v1.7", "session_id": "s", "agent": agent, "steps": [USER, *steps], **more}
+
+
+def delegating(**reference):
+    results = [{"source_call_id": "ask", "content": "done", "subagent_trajectory_ref": [reference]}]
+    return step(call="ask", tokens=10, results=results)
+
+
+COMPACTION = {"source": "system", "message": "Gist.", "extra": {"context_management": {"type": "compaction"}}}
+BUSY = trajectory(
+    delegating(trajectory_id="kid"),
+    COMPACTION,
+    step("Executed Bash ls", "ls", 20, timestamp="2025-01-01T00:00:00Z"),
+    subagent_trajectories=[trajectory(step("Hi.", tokens=5), trajectory_id="kid")],
+    final_metrics={"total_prompt_tokens": 35},
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_record(record, name="log.json"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(as_document(record))
+        return open_run(tmp_path / name)
+
+    return read_record
+
+
+def exchanges(run):
+    return [[(e.command, e.result and e.result.output) for e in turn.exchanges] for turn in run.turns()]
+
+
+def test_subagents_count_apart_even_if_the_totals_hold_them(read):
+    run = read(BUSY)
+    s = run.summary()
+    assert (s.id, s.model, s.turns, s.input_tokens, s.subagent_input_tokens) == ("s", "acme/big", 2, 30, 5)
+    assert (run.outlines.compactions, run.prompts[0].text) == ([1], "Tidy up.\n[image]")
+    assert exchanges(run) == [[("ask", "done")], [("ls", "ran ls")]]
+
+
+def test_a_split_response_is_one_turn(read):
+    same = {"timestamp": "2025-01-01T00:00:00Z", "reasoning_content": "Hm."}
+    steps = [step(), step("Two things.", tokens=10, **same), step("Executed Bash a", "a", **same)]
+    steps += [step("Executed Bash b", "b"), step("Executed Bash c", "c", 20), step("Done.", tokens=30)]
+    run = read(trajectory(*steps, name="claude-code"))
+    assert [(t.reply.text, t.reply.reasoning, len(t.reply.calls), t.context_tokens) for t in run.turns()] == [
+        ("Two things.", "Hm.", 2, 10),
+        ("", "", 1, 20),
+        ("Done.", "", 0, 30),
+    ]
+
+
+def test_sidechain_steps_are_subagents(read):
+    side = [step("x", tokens=7, extra={"is_sidechain": True, "agent_id": key}) for key in "aba"]
+    s = read(trajectory(step(call="go", tokens=10), *side, step("Done.", tokens=20))).summary()
+    assert (s.turns, s.input_tokens, s.subagents, s.subagent_turns) == (2, 30, 2, 3)
+
+
+def test_totals_count_unless_they_cover_earlier_parts(read):
+    totals = {"final_metrics": {"total_prompt_tokens": 99, "total_cost_usd": 0}}
+    whole = read(trajectory(step("a", tokens=10), **totals)).summary()
+    part = trajectory(step("old", is_copied_context=True), step("a", tokens=10), **totals)
+    part["agent"]["extra"] = {"continuation_index": 1}
+    later = read(part).summary()
+    assert (whole.input_tokens, whole.cost_usd) == (99, None)
+    assert (later.id, later.turns, later.input_tokens) == ("s-cont-1", 1, 10)
+
+
+def test_a_step_without_a_model_call_is_no_turn(read):
+    run = read(trajectory(step("Routing.", llm_call_count=0), step("Go."), step(call="ls", llm_call_count=0)))
+    assert exchanges(run) == [[("ls", "ran ls")]]
+
+
+def test_terminus_commands_in_the_message(read):
+    commands = [{"keystrokes": "cd x\n"}, {"keystrokes": "ls\n"}]
+    message = json.dumps({"analysis": "Seen.", "plan": "List.", "commands": commands, "task_complete": True})
+    run = read(trajectory(step(message, results=[{"content": "screen"}])))
+    assert exchanges(run) == [[("cd x\n", None), ("ls\n", "screen"), ("mark_task_complete", None)]]
+    assert run.turn(1).reply.text == "Seen.\n\nList."
+
+
+def test_failures_are_found_where_harnesses_put_them(read):
+    wrapped = [{"content": '{"output": "no", "exit_code": 2}'}]
+    run = read(
+        trajectory(step(call="a", results=wrapped), step(call="b", extra={"tool_result_is_error": True}))
+    )
+    first, second = (turn.exchanges[0].result for turn in run.turns())
+    assert (first.output, first.exit_code, second.is_error) == ("no", 2, True)
+
+
+@pytest.mark.parametrize("encode", [as_document, as_lines])
+@pytest.mark.parametrize("size", [1, 70_000])
+def test_several_trajectories_in_a_file(tmp_path, encode, size):
+    (tmp_path / "log").write_bytes(encode([trajectory(step("a" * size)), trajectory(step("b"), step("c"))]))
+    runs = [(run.id, run.summary().turns, run.problems) for run in load_runs(tmp_path / "log")]
+    assert runs == [("s", 1, []), ("s-2", 2, [])]
+
+
+def test_the_score_comes_from_the_trial(read, tmp_path):
+    def outcome(name="trajectory.json", **more):
+        summary = read(trajectory(step("a"), **more), f"agent/{name}").summary()
+        return summary.score, summary.task, summary.stop_reason
+
+    assert outcome() == (None, None, None)
+    (tmp_path / "verifier").mkdir()
+    (tmp_path / "verifier" / "reward.txt").write_text(".5\n")
+    os.mkfifo(tmp_path / "result.json")
+    assert outcome() == (0.5, None, "completed")
+    (tmp_path / "result.json").unlink()
+    result = {"task_name": "tidy", "verifier_result": {"rewards": {"time": 9, "reward": 0}}}
+    (tmp_path / "result.json").write_text(json.dumps(result | {"exception_info": {"exception_type": "Late"}}))
+    assert outcome() == (0, "tidy", "Late")
+    assert outcome(continued_trajectory_ref="trajectory.cont-1.json") == (None, "tidy", "continued")
+    assert outcome("trajectory.summarization-1.json") == (None, None, None)
+
+
+def test_a_subagents_file_is_read_only_from_the_same_folder(read, tmp_path):
+    kid = trajectory(delegating(trajectory_path="kid.json"))  # which names itself
+    read(kid, "outside.json"), read(kid, "in/kid.json")
+    (tmp_path / "in" / "link.json").symlink_to(tmp_path / "outside.json")
+    names = ["kid.json", "../outside.json", str(tmp_path / "outside.json"), "link.json", "\0.json"]
+    runs = (read(trajectory(delegating(trajectory_path=name)), "in/log.json") for name in names)
+    assert [run.summary().subagent_turns for run in runs] == [1, 0, 0, 0, 0]
+
+
+def test_subagents_nest_only_so_deep(read):
+    record = trajectory(step("a"))
+    for _ in range(30):
+        record = trajectory(step("a"), subagent_trajectories=[record])
+    run = read(record)
+    assert run.summary().subagent_turns == 20
+    assert "nested deeper than the limit" in run.problems[0].message
+
+
+@given(data=st.data())
+def test_damage(tmp_path_factory, data):
+    survives(tmp_path_factory.getbasetemp() / "atif", data.draw(damaged(BUSY)))
+
+
+def test_any_value_may_have_any_type(tmp_path):
+    survives_every_retyping(tmp_path / "log", BUSY, lambda value: json.dumps(value).encode())

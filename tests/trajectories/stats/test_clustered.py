@@ -1,0 +1,75 @@
+import random
+
+import pytest
+from scipy import stats
+
+from trajectories.stats.clustered import (
+    chi_squared,
+    clustered_interval,
+    difference_interval,
+    mcnemar,
+    relative_interval,
+)
+from trajectories.stats.proportions import wilson
+
+
+def pairs(both, only_after, only_before, neither):
+    before = [1] * both + [0] * only_after + [1] * only_before + [0] * neither
+    after = [1] * both + [1] * only_after + [0] * only_before + [0] * neither
+    return before, after
+
+
+@pytest.mark.parametrize(("up", "down"), [(1, 0), (6, 0), (12, 2), (5, 5), (3, 40), (700, 620)])
+def test_mcnemar_is_the_two_sided_binomial_test(up, down):
+    assert mcnemar(up, down) == pytest.approx(stats.binomtest(up, up + down).pvalue)
+
+
+def test_mcnemar_without_a_changed_pair_is_1():
+    assert mcnemar(0, 0) == 1
+
+
+def test_the_interval_of_a_difference_is_newcombes():
+    assert difference_interval(*pairs(36, 12, 2, 0)) == pytest.approx((0.0569, 0.3404), abs=1e-4)
+
+
+@pytest.mark.parametrize("table", [(15, 0, 0, 15), (0, 0, 0, 30), (30, 0, 0, 0)])
+def test_full_agreement_still_leaves_an_interval(table):
+    low, high = difference_interval(*pairs(*table))
+    assert low < -0.01 < 0.01 < high
+
+
+def test_a_relative_change_needs_a_rate_to_start_from():
+    assert relative_interval(*pairs(0, 5, 0, 25)) is None
+    low, high = relative_interval(*pairs(0, 0, 15, 15))
+    assert low == -1 < high < 0
+
+
+def test_the_paired_intervals_cover_the_truth():
+    draw, differences, ratios = random.Random(1), 0, 0
+    for _ in range(500):
+        cells = draw.choices(range(4), [0.2, 0.2, 0.05, 0.55], k=40)
+        data = pairs(*map(cells.count, range(4)))
+        low, high = difference_interval(*data)
+        differences += low <= 0.15 <= high
+        low, high = relative_interval(*data)
+        ratios += low <= 0.6 <= high
+    assert 465 <= differences <= 492
+    assert 465 <= ratios <= 495
+
+
+def test_repeats_that_always_agree_narrow_no_interval():
+    once = [[True]] * 7 + [[False]] * 13
+    assert clustered_interval(once) == pytest.approx(wilson(7, 20))
+    assert clustered_interval([group * 5 for group in once]) == pytest.approx(wilson(7, 20))
+    assert clustered_interval([[True, False]] * 20) == pytest.approx(wilson(20, 40))
+
+
+@pytest.mark.parametrize("counts", [[(2, 20), (6, 15), (9, 12)], [(3, 30), (0, 0), (11, 25)]])
+def test_chi_squared_is_pearsons(counts):
+    expected = stats.chi2_contingency([[k, n - k] for k, n in counts if n], correction=False)
+    assert chi_squared(counts) == pytest.approx((expected[0], expected[1], expected[3].min()))
+
+
+def test_chi_squared_needs_two_groups_and_two_outcomes():
+    assert chi_squared([(3, 10), (0, 0)]) is None
+    assert chi_squared([(0, 10), (0, 4)]) is None

@@ -1,0 +1,1 @@
+"""The offline rule that says whether a reply declines a request."""

@@ -1,0 +1,90 @@
+"""How a call's outcome and a run's end are put in words, wherever they are shown."""
+
+from trajectories.core.model import Exchange, Summary
+from trajectories.events import End, Image, Intervention, Message, Submission
+from trajectories.util import formatting
+from trajectories.util.text import one_line
+
+
+def outcome(exchange: Exchange) -> str:
+    call, result = exchange
+    if result is None:
+        return call.error or "no result recorded"
+    parts = [
+        call.error,
+        "timed out" if result.timed_out else None,
+        None if result.exit_code is None else f"exit {result.exit_code}",
+        "failed" if result.is_error and result.exit_code is None and not result.timed_out else None,
+        None if result.duration_s is None else formatting.seconds(result.duration_s),
+        None if result.output else "no output",
+    ]
+    if cut := result.omitted_bytes or result.unseen_chars:
+        parts.append(f"{formatting.size(cut)} cut before the model saw it")
+    return " · ".join(filter(None, parts))
+
+
+def speaker(message: Message) -> str:
+    return f"{message.role} · the request, repeated" if message.repeats_request else message.role
+
+
+def image(picture: Image) -> str:
+    name, kind = one_line(picture.name, 80), one_line(picture.media_type, 40)
+    return f"[image: {name} · {kind} · {formatting.size(picture.size)}]"
+
+
+def message_body(message: Message) -> str:
+    """Its images by name, then its text."""
+    return "\n".join([*map(image, message.images), message.text])
+
+
+def submission_change(event: Submission) -> str:
+    if event.content is None:
+        return f"submission.txt: {event.note or 'removed'}"
+    state = "written" if event.content.strip() else "is empty"
+    return f"submission.txt {state}" + (f" ({event.note})" if event.note else "")
+
+
+def ending(end: End) -> str:
+    score = None if end.score is None else f"score {formatting.score(end.score)}"
+    ungraded = "nothing submitted" if end.grade and end.score is None else None
+    return " · ".join(filter(None, [f"run ended: {end.reason}" if end.reason else None, score, ungraded]))
+
+
+_INTERVENTIONS = {
+    "pause": "paused the run",
+    "continue": "let the run go on",
+    "step": "let it take one step",
+    "approve": "approved the command",
+    "reject": "rejected the command",
+    "message": "sent a message",
+    "stop": "stopped the run",
+}
+
+
+def intervention(event: Intervention) -> str:
+    return f"the user {_INTERVENTIONS.get(event.kind, event.kind)}"
+
+
+def _spend(run: Summary) -> str:
+    spent = (
+        f"in {formatting.tokens(run.total_input_tokens)}, out {formatting.tokens(run.total_output_tokens)}"
+    )
+    return f"{formatting.plural(run.turns, 'turn')} · {spent}"
+
+
+def subagent(run: Summary) -> str:
+    return " · ".join(filter(None, ["subagent", run.name, run.model, _spend(run)]))
+
+
+def subagents_share(run: Summary) -> str:
+    """Say what part of a run's spend is its subagents'."""
+    sent, received = map(formatting.tokens, (run.subagent_input_tokens, run.subagent_output_tokens))
+    who = (
+        f"{formatting.plural(run.subagents, 'subagent')} with {formatting.plural(run.subagent_turns, 'turn')}"
+    )
+    return f"{who}: in {sent}, out {received}, cost {formatting.money(run.subagent_cost_usd)}"
+
+
+def outcome_only(run: Summary, *, scored: bool = True) -> str:
+    score = f" · score {formatting.score(run.score)}" if scored else ""
+    return f"This record has an outcome, but no transcript: {_spend(run)}{score}"

@@ -1,0 +1,1 @@
+"""Many runs: listing, filtering, cached results and DataFrames."""

@@ -1,0 +1,59 @@
+"""The columns of a table of runs, on screen and in text alike."""
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from trajectories.catalog.entries import Entry
+from trajectories.util import formatting
+
+
+class Column(NamedTuple):
+    name: str
+    value: Callable[[Entry], Any]  # None if it is unknown
+    figure: Callable[[Any], str] | None = None  # a column of text has none
+    counted: bool = False  # from usage, which may be estimated or incomplete
+
+    @property
+    def descends_first(self) -> bool:
+        """First the costliest, the longest and the worst."""
+        return self.figure is not None and self.name != "score"
+
+    def text(self, entry: Entry) -> str:
+        value, run = self.value(entry), entry.summary
+        if value is None:
+            return "" if self.name in ("tags", "by subagents") else formatting.UNKNOWN
+        if self.figure is None:
+            return str(value)
+        return formatting.marked(
+            self.figure(value), self.counted and run.estimated, self.counted and run.turns_without_usage > 0
+        )
+
+
+COLUMNS = (
+    Column("run", attrgetter("title")),
+    Column("model", attrgetter("summary.model")),
+    Column("task", lambda e: e.summary.variant or e.summary.task),
+    Column("score", attrgetter("summary.score"), formatting.score),
+    Column("stop", attrgetter("summary.stop_reason")),
+    Column("turns", attrgetter("summary.turns"), str),
+    Column("peak", attrgetter("summary.peak_context"), formatting.tokens, counted=True),
+    Column("input", attrgetter("summary.total_input_tokens"), formatting.tokens, counted=True),
+    Column("output", attrgetter("summary.total_output_tokens"), formatting.tokens, counted=True),
+    Column("cost", attrgetter("summary.cost_usd"), formatting.money, counted=True),
+    Column("tags", lambda e: " ".join(e.tags) or None),
+)
+
+
+def _subagents_part(entry: Entry) -> str | None:
+    run = entry.summary
+    if not run.subagents:
+        return None
+    return (
+        f"in {formatting.tokens(run.subagent_input_tokens)}"
+        if run.subagent_cost_usd is None
+        else formatting.money(run.subagent_cost_usd)
+    )
+
+
+SUBAGENTS_PART = Column("by subagents", _subagents_part)

@@ -1,0 +1,92 @@
+"""Counting each run once, whatever copies of it a list holds."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+from trajectories.catalog.entries import Entry
+from trajectories.core.identity import Identity, group_copies
+from trajectories.core.model import Problem
+from trajectories.core.model_names import model_key
+from trajectories.util.cache import stamp
+
+T = TypeVar("T")
+
+
+class Counted(NamedTuple, Generic[T]):
+    runs: list[T]  # the fullest copy of each
+    duplicates: int
+    subagent_files: list[T]  # runs that another of the list holds as a subagent
+    problems: list[Problem]
+
+
+def count_once(items: Sequence[T], entry_of: Callable[[T], Entry]) -> Counted[T]:
+    each_once = {entry_of(item).key: item for item in items}.values()
+    groups = group_copies(each_once, lambda item: entry_of(item).identity)
+    problems: list[Problem] = []
+    fullest = [same[0] if len(same) == 1 else _fullest(same, entry_of, problems) for same in groups]
+    held: dict[str, list[Identity]] = defaultdict(list)
+    for item in fullest:
+        for subagent in entry_of(item).subagents:
+            held[subagent.identity.source_id].append(subagent.identity)
+    counted: Counted[T] = Counted([], len(items) - len(fullest), [], problems)
+    for item in fullest:
+        run = entry_of(item).identity
+        is_held = any(_is_file_of(run, subagent) for subagent in held.get(run.source_id, ()))
+        (counted.subagent_files if is_held else counted.runs).append(item)
+    return counted
+
+
+def distinct(entries: Sequence[Entry]) -> Counted[Entry]:
+    return count_once(entries, lambda entry: entry)
+
+
+def _fullest(copies: list[T], entry_of: Callable[[T], Entry], problems: list[Problem]) -> T:
+    """Of whole copies that were scored differently, the one that was written last."""
+    most = max(_progress(entry_of(item)) for item in copies)
+    whole = [item for item in copies if _progress(entry_of(item)) == most]
+    runs = [entry_of(item).summary for item in whole]
+    if not entry_of(whole[0]).identity.id_is_unique or len({run.counted_score for run in runs}) == 1:
+        return max(whole, key=lambda item: _fullness(entry_of(item)))
+    newest = max(whole, key=lambda item: (stamp(path := entry_of(item).summary.path)[1], path))
+    path = entry_of(newest).summary.path
+    other = next(run.path for run in runs if run.counted_score != entry_of(newest).summary.counted_score)
+    problems.append(
+        Problem(path, None, f"{other} has the same runs with other scores; this newer file's count")
+    )
+    return newest
+
+
+def _progress(entry: Entry) -> tuple[bool, int, bool]:
+    length = sum(entry.identity.fingerprint.lengths())
+    return entry.identity.masked_from is None, length, entry.summary.stop_reason is not None
+
+
+def _fullness(entry: Entry) -> tuple[bool, int]:
+    return entry.summary.score is not None, entry.summary.subagent_turns
+
+
+def _is_file_of(run: Identity, subagent: Identity) -> bool:
+    if run.path == subagent.path:
+        return False
+    # A parent's log may hold only a part of what the subagent's own file does.
+    return run.id_is_unique or (subagent.turns > 0 and run.fingerprint.begins_with(subagent.fingerprint))
+
+
+def name_missing_models(entries: Sequence[Entry]) -> None:
+    """Give a trial that crashed before any reply the model of its file or folder, if that has just one.
+
+    Some logs name the model only in its replies, and the trial would else drop out of that model's rate.
+    """
+    unnamed = [entry.summary for entry in entries if entry.summary.model is None and not entry.summary.turns]
+    models: dict[tuple[str, str], dict[str | None, str | None]] = defaultdict(dict)
+    for run in (entry.summary for entry in entries if unnamed and entry.summary.turns):
+        for place in _places(run.path):
+            models[run.format, place][model_key(run.model)] = run.model
+    for run in unnamed:
+        found = next(filter(None, (models[run.format, place] for place in _places(run.path))), {})
+        run.model = next(iter(found.values())) if len(found) == 1 else None
+
+
+def _places(path: str) -> Iterable[str]:
+    return path, path.rpartition("/")[0]

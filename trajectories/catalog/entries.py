@@ -1,0 +1,81 @@
+"""The rows of a list of runs."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from msgspec import field
+from msgspec.structs import astuple
+
+from trajectories.core.model import Problem
+from trajectories.core.run import Run
+from trajectories.formats import open_log, read_log
+from trajectories.formats.discovery import (
+    LogPath,
+    Progress,
+    StrPath,
+    log_files,
+    read_all,
+    resolve,
+)
+from trajectories.formats.listing import ListedRun, listed_run, listing_cache, read_listed
+from trajectories.formats.run_cache import PerRun
+from trajectories.tagging.labels.label import Detached
+from trajectories.tagging.tags import Detection, Tag
+from trajectories.util.errors import LogError
+
+
+class Entry(ListedRun):
+    """A run in a list. `trajectories.catalog.tags` fills in its tags and labels."""
+
+    detection: Detection | None = None
+    findings: list[Tag] = field(default_factory=list)
+    tags: tuple[str, ...] = ()  # the names of the findings that were not rejected
+    reviewers: tuple[str, ...] = ()
+    detached: list[Detached] = field(default_factory=list)
+
+    @property
+    def own_findings(self) -> list[Tag]:
+        return [tag for tag in self.findings if tag.subagent is None]
+
+    @property
+    def detector_failures(self) -> list[str]:
+        return self.detection.failures if self.detection else []
+
+
+def find_logs(paths: Iterable[StrPath]) -> list[LogPath]:
+    """Each file once, however many of the paths lead to it."""
+    return list(
+        dict.fromkeys(file for target in [resolve(path) for path in paths] for file in log_files(target))
+    )
+
+
+def entry_of(run: Run) -> Entry:
+    return Entry(*astuple(listed_run(run)))
+
+
+def _items(cache: PerRun[ListedRun], file: LogPath) -> list[Entry | Problem]:
+    runs, failure = read_listed(cache, file)
+    items: list[Entry | Problem] = [Entry(*astuple(run)) for run in runs]
+    return [*items, failure] if failure else items
+
+
+def list_files(files: Iterable[LogPath]) -> Iterator[tuple[LogPath, list[Entry | Problem]]]:
+    """A bad file is one problem. In a folder, a file that is no log is nothing."""
+    with listing_cache() as reader:
+        yield from ((file, _items(reader, file)) for file in files)
+
+
+def list_runs(
+    *paths: StrPath, progress: Progress | None = None, others: list[str] | None = None
+) -> Iterator[Entry | Problem]:
+    """`others` collects the files of folders that hold no run."""
+    with listing_cache() as reader:
+        yield from read_all(paths, partial(_items, reader), progress, others)
+
+
+def open_entry(entry: Entry) -> Run:
+    for run in read_log(open_log(Path(entry.summary.path))):
+        if run.id == entry.summary.id:
+            return run
+    raise LogError(f"{entry.summary.path} no longer holds this run")

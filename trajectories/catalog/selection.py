@@ -1,0 +1,82 @@
+"""The runs at some paths that a filter lets through."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from trajectories.catalog.counting import name_missing_models
+from trajectories.catalog.detached import detached_problems
+from trajectories.catalog.entries import Entry, entry_of, list_runs
+from trajectories.catalog.query import Filter
+from trajectories.catalog.tags import add_runs, read_labels, tagged
+from trajectories.core.model import Problem
+from trajectories.core.run import Run
+from trajectories.formats.discovery import OnProblem, Progress, StrPath, load_runs, read_all, runs_in
+from trajectories.tagging.labels.store import LabelStore
+
+
+@dataclass
+class Listing:
+    store: LabelStore
+    entries: list[Entry] = field(default_factory=list)  # copies too
+    read: int = 0  # before the filter
+    unreadable: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)  # about labels and detectors
+    others: list[str] = field(default_factory=list)  # files of the folders that hold no run
+
+    @property
+    def problems(self) -> list[Problem]:
+        of_runs = (problem for entry in self.entries for problem in entry.problems)
+        return list(dict.fromkeys([*of_runs, *self.unreadable, *self.warnings]))
+
+
+def select(
+    paths: Iterable[StrPath],
+    where: Filter | None = None,
+    progress: Progress | None = None,
+    store: LabelStore | None = None,
+) -> Listing:
+    """List the runs that pass the filter, each with its detached labels. The store learns of all runs."""
+    listing, every = Listing(store or LabelStore()), []
+    for item in list_runs(*paths, progress=progress, others=listing.others):
+        if isinstance(item, Problem):
+            listing.unreadable.append(item)
+        else:
+            every.append(item)
+    _finish(listing, every, where)
+    return listing
+
+
+def read_runs(paths: Iterable[StrPath], listing: Listing, progress: Progress | None = None) -> Iterator[Run]:
+    """Yield every run from its file, in one pass. The listing is complete after the last."""
+    every = []
+    for item in read_all(paths, runs_in, progress, listing.others):
+        if isinstance(item, Problem):
+            listing.unreadable.append(item)
+        else:
+            yield item
+            every.append(entry_of(item))
+    _finish(listing, every, None)
+
+
+def _finish(listing: Listing, every: list[Entry], where: Filter | None) -> None:
+    listing.read = len(every)
+    name_missing_models(every)
+    add_runs(every, listing.store)
+    if where and where.uses_tags:
+        for entry in tagged(every, listing.store):
+            listing.warnings += [Problem(entry.summary.path, None, why) for why in entry.detector_failures]
+    elif listing.store.files():
+        for entry in every:
+            read_labels(entry, listing.store)
+    listing.entries = list(filter(where, every)) if where else every
+    # A detached label may be why a filter on tags left its run out.
+    listing.warnings += detached_problems(every if where and where.uses_tags else listing.entries)
+    listing.warnings += listing.store.problems
+
+
+def runs_of(entries: Iterable[Entry], on_problem: OnProblem) -> Iterator[Run]:
+    """Reads each file once."""
+    for path, of_file in groupby(entries, lambda entry: entry.summary.path):
+        wanted = {entry.summary.id for entry in of_file}
+        yield from (run for run in load_runs(path, on_problem=on_problem) if run.id in wanted)

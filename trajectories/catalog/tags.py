@@ -1,0 +1,110 @@
+"""The tags of many runs: the detectors' from a cache, and the labels as they are now."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from trajectories.catalog.entries import Entry, entry_of
+from trajectories.core.run import Run
+from trajectories.formats.discovery import LogPath
+from trajectories.formats.run_cache import PerRun
+from trajectories.formats.shared.translation import all_subagents
+from trajectories.tagging.labels.label import Detached, Label, current
+from trajectories.tagging.labels.standing import decided_tags, own_only, reviewers, tag_names
+from trajectories.tagging.labels.store import LabelStore
+from trajectories.tagging.tags import Detection, Tag
+
+RunsLabels = Sequence[list[Label]]  # a run's current labels, then those of each of its subagents
+
+
+def _detect(run: Run) -> Detection:
+    # Imported here, since a plain listing needs labels but no detector.
+    from trajectories.analysis.story import story_of
+    from trajectories.tagging.detect import detect
+
+    return detect(story_of(run))
+
+
+def detect_run(run: Run) -> Detection:
+    return with_subagents(_detect(run), [it.run for it in all_subagents(run)])
+
+
+def with_subagents(detection: Detection, subagents: Iterable[Run]) -> Detection:
+    """Add what the detectors find in a run's subagents."""
+    for subagent in subagents:
+        found = _detect(subagent)
+        detection.subagents.append(found.tags)
+        detection.failures += [f"in a subagent, {failure}" for failure in found.failures]
+    return detection
+
+
+def detected(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Fills in each one's `detection`."""
+    with PerRun("detections", Detection, detect_run) as reader:
+        for path, of_file in groupby(entries, lambda entry: entry.summary.path):
+            runs, failure = reader.read(LogPath(path, named=True))
+            found = {run.id: run.value for run in runs}
+            fault = failure.message if failure else "the file changed while it was read"
+            for entry in of_file:
+                entry.detection = found.get(entry.summary.id) or Detection(
+                    failures=[f"no detector ran: {fault}"]
+                )
+                yield entry
+
+
+def add_runs(entries: Iterable[Entry], store: LabelStore) -> None:
+    store.add_runs(identity for entry in entries for identity in entry.identities)
+
+
+def read_labels(entry: Entry, store: LabelStore) -> RunsLabels:
+    """Return the labels that apply, and fill in the entry's detached ones."""
+    labels, detached = [], list[Detached]()
+    for run in entry.identities:
+        found = store.labels_of(run)
+        labels.append(current(found.history) if found.history else [])
+        detached += [replace(it, subagent=run.subagent) for it in found.detached]
+    entry.detached = detached
+    return labels
+
+
+def tags_with_decisions(
+    entry: Entry, labels: RunsLabels, rater: str | None = None
+) -> list[tuple[Tag, list[Label]]]:
+    """Return the run's tags, and its subagents' at the turns that started them, each with its decisions."""
+    detection = entry.detection or Detection()
+    rows = decided_tags(detection.tags, labels[0], rater)
+    for index, (subagent, its_labels) in enumerate(zip(entry.subagents, labels[1:], strict=True)):
+        found = detection.subagents[index] if index < len(detection.subagents) else []
+        run = subagent.identity
+        rows += [
+            (tag.seen_from_parent(subagent.turn, run.subagent or 0, run.name), said)
+            for tag, said in decided_tags(found, its_labels, rater)
+        ]
+    return sorted(rows, key=lambda row: (row[0].turn is None, row[0].turn or 0)) if entry.subagents else rows
+
+
+def apply_labels(entry: Entry, store: LabelStore, rater: str | None = None, *, blind: bool = False) -> None:
+    """Blind, only the rater's own tags remain."""
+    labels = read_labels(entry, store)
+    shown, entry.reviewers = entry, reviewers(labels[0])
+    if blind and rater:
+        labels = [[label for label in own_only(its, rater) if label.kind == "tag"] for its in labels]
+        entry.detached = [it for it in entry.detached if own_only([it.label], rater)]
+        shown = replace(entry, detection=None)
+    entry.findings = [tag for tag, _ in tags_with_decisions(shown, labels, rater)]
+    entry.tags = tag_names(entry.findings)
+
+
+def tagged(entries: Iterable[Entry], store: LabelStore, rater: str | None = None) -> Iterator[Entry]:
+    for entry in detected(entries):
+        apply_labels(entry, store, rater)
+        yield entry
+
+
+def tagged_run(run: Run, store: LabelStore, rater: str | None = None) -> Entry:
+    entry = entry_of(run)
+    entry.detection = detect_run(run)
+    add_runs([entry], store)
+    apply_labels(entry, store, rater)
+    return entry

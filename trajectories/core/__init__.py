@@ -1,0 +1,1 @@
+"""A run, its turns and its summary, and what makes two runs the same."""

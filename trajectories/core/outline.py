@@ -1,0 +1,152 @@
+"""The figures of every turn, kept in memory while the text stays on disk."""
+
+from msgspec import Struct, msgpack, structs
+
+from trajectories.core.model import describe_call
+from trajectories.core.subagents import replies_of
+from trajectories.events import Message, Reply, Result, Subagent
+
+IMAGE_CHARS = 4000  # nominal: about 1,000 tokens, whatever its size
+
+
+class Totals(Struct, array_like=True, gc=False):
+    """Sums up to and including a reply. A sum is None until some turn reports that figure."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    peak_context: int | None = None
+    tool_calls: int = 0
+    turns_without_usage: int = 0
+    inherited_turns: int = 0
+    estimated: bool = False
+
+
+class Fill(Struct, array_like=True, gc=False):
+    """Characters in the model's context, by who wrote them."""
+
+    instructions: int = 0
+    agent: int = 0
+    tool: int = 0
+    user: int = 0
+    request: int = 0  # of the above, the user's opening messages and their repeats
+
+
+class Outline(Struct, array_like=True, gc=False):
+    position: int  # of the turn's first event, in its source
+    context: int | None
+    so_far: Totals
+    fill: Fill  # what the model read to write this turn
+    calls: int
+    results: int = 0
+    failed: bool = False
+    submitted: bool = False
+    lost: bool = False
+    inherited: bool = False
+    steered: bool = False
+    compacted: bool = False  # after this turn
+    subagents: int = 0
+    withdrawn: bool = False
+
+
+_pack = msgpack.Encoder().encode
+_unpack = msgpack.Decoder(Outline).decode
+_MAX_SUM = 2**63 - 1  # the most that packs
+
+
+class Outlines:
+    """Finished turns are packed, at about 100 bytes each, so that a gigabyte of turns fits in memory."""
+
+    def __init__(self) -> None:
+        self.totals = Totals()
+        self.subagents = 0
+        self.subagent_turns = 0
+        self.subagent_totals = Totals()
+        self.compactions: list[int] = []  # the turns after which the context was compacted
+        self.last: Outline | None = None
+        self._fill = Fill()
+        self._packed: list[bytes] = []
+
+    def __len__(self) -> int:
+        return len(self._packed) + (self.last is not None)
+
+    def __getitem__(self, number: int) -> Outline:
+        """By turn number, from 1."""
+        if self.last is None or not 1 <= number <= len(self):
+            raise IndexError(f"no turn {number}")
+        return self.last if number == len(self) else _unpack(self._packed[number - 1])
+
+    def open_turn(self, position: int, reply: Reply | None) -> None:
+        """`reply` is None when its line was lost."""
+        if self.last is not None:
+            self._packed.append(_pack(self.last))
+        known = reply or Reply()
+        self.totals = structs.replace(self.totals)  # the last turn keeps its own
+        add_reply(self.totals, known)
+        context = known.usage.input_tokens if known.usage else None
+        fill = structs.replace(self._fill)
+        self.last = Outline(
+            position,
+            context,
+            self.totals,
+            fill,
+            len(known.calls),
+            lost=reply is None,
+            inherited=known.inherited,
+        )
+        self._fill.agent += len(known.text) + sum(len(describe_call(call)) for call in known.calls)
+
+    def add_result(self, result: Result) -> None:
+        self._fill.tool += max(0, len(result.output) - result.unseen_chars)
+        if self.last is not None:
+            self.last.results += 1
+            self.last.failed |= result.failed
+
+    def add_subagent(self, subagent: Subagent) -> None:
+        self.subagents += 1
+        for reply in replies_of(subagent):
+            self.subagent_turns += 1
+            add_reply(self.subagent_totals, reply)
+        if self.last is not None:
+            self.last.subagents += 1
+
+    def add_compaction(self, summary: str) -> None:
+        self._fill = Fill(instructions=self._fill.instructions, user=len(summary))
+        if self.last is not None:
+            self.last.compacted = True
+            self.compactions.append(len(self))
+
+    def withdraw_reply(self) -> None:
+        if self.last is not None:
+            self._fill.agent = min(self._fill.agent, self.last.fill.agent)
+            self.last.withdrawn = True
+
+    def add_message(self, message: Message) -> None:
+        chars = len(message.text) + IMAGE_CHARS * len(message.images)
+        if self.last is None:
+            self._fill.instructions += chars
+        else:
+            self._fill.user += chars
+        if message.repeats_request or (self.last is None and message.role == "user"):
+            self._fill.request += chars
+
+
+def add_reply(totals: Totals, reply: Reply) -> None:
+    totals.tool_calls += len(reply.calls)
+    usage = reply.usage
+    if usage is not None and usage.input_tokens is not None:
+        totals.peak_context = max(totals.peak_context or 0, usage.input_tokens)
+    if reply.inherited:
+        totals.inherited_turns += 1  # the parent has been billed for it
+        return
+    if usage is None or usage.input_tokens is None:
+        totals.turns_without_usage += 1
+    if usage is None:
+        return
+    totals.estimated |= usage.estimated
+    if usage.input_tokens is not None:
+        totals.input_tokens = min(_MAX_SUM, (totals.input_tokens or 0) + usage.input_tokens)
+    if usage.output_tokens is not None:
+        totals.output_tokens = min(_MAX_SUM, (totals.output_tokens or 0) + usage.output_tokens)
+    if usage.cost_usd is not None:
+        totals.cost_usd = (totals.cost_usd or 0.0) + usage.cost_usd

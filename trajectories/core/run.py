@@ -1,0 +1,236 @@
+"""A run: an index over a stream of events, built as far as it is needed."""
+
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Protocol
+
+from trajectories.core.fingerprints import Fingerprint, FingerprintBuilder
+from trajectories.core.model import Problem, Summary, Turn
+from trajectories.core.outline import Outlines
+from trajectories.core.spend import spend_of
+from trajectories.events import (
+    WITHDRAWN,
+    End,
+    Event,
+    Header,
+    Intervention,
+    Message,
+    Notice,
+    Reply,
+    Result,
+    Subagent,
+    Submission,
+    Usage,
+)
+from trajectories.util.limits import MAX_PROBLEMS
+
+_MAX_LOST_TURNS = 100  # in a row; a turn number is untrusted, and must not allocate at will
+
+
+class EventSource(Protocol):
+    """Events by position. A position is an offset or an index; `stop` None is as far as has been read."""
+
+    def unread(self) -> Generator[tuple[int, Event | Problem], None, None]:
+        """Go on from the last item that was yielded."""
+
+    def events(self, start: int, stop: int | None) -> Iterator[Event]: ...
+
+    def records(self, start: int, stop: int | None) -> list[Any]:
+        """The same span as the log itself has it."""
+
+    def cut_off(self) -> Problem | None:
+        """The unfinished last line, if there is one. It may yet be finished."""
+
+    def keep_open(self) -> None:
+        """Stay readable even if the file is renamed or deleted."""
+
+
+class Run:
+    """Opening a run reads only its start. `summary` and `turns` read the rest, with flat memory."""
+
+    def __init__(self, path: Path, format: str, header: Header, source: EventSource) -> None:
+        self.path = path
+        self.format = format
+        self.header = header
+        self.source = source
+        self.companions: list[Path] = []  # other files that it was read from
+        self.prompts: list[Message] = []
+        self.outlines = Outlines()
+        self.end: End | None = None
+        self.steered = False
+        self.caught_up = False
+        self.subagent_number: int | None = None  # among all those of the run that holds it
+        self._fingerprint = FingerprintBuilder()
+        self._problems: list[Problem] = []
+        self._problem_count = 0
+        self._damage_since_reply = False
+
+    @property
+    def id(self) -> str:
+        return self.header.id
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Those met so far: all of them, once the run has been read to its end."""
+        problems = list(self._problems)
+        if unlisted := self._problem_count - len(problems):
+            problems.append(Problem(str(self.path), None, f"{unlisted} more problems are not listed"))
+        if cut_off := self.source.cut_off():
+            problems.append(cut_off)
+        return problems
+
+    @property
+    def whole_turns(self) -> int:
+        """How many turns have been read to their end."""
+        return max(0, len(self.outlines) - (not self.caught_up))
+
+    def read(self, *, through_turn: int | None = None, seconds: float | None = None) -> bool:
+        """Index further, to the end unless a limit comes first. True if there was anything new."""
+        if through_turn is not None and len(self.outlines) > through_turn:
+            return False
+        deadline = None if seconds is None else time.monotonic() + seconds
+        grew = False
+        with closing(self.source.unread()) as items:
+            for position, item in items:
+                self._take(position, item)
+                grew = True
+                far_enough = through_turn is not None and len(self.outlines) > through_turn
+                if far_enough or (deadline is not None and time.monotonic() > deadline):
+                    self.caught_up = False
+                    return True
+        self.caught_up = True
+        return grew
+
+    def become(self, newer: "Run") -> None:
+        """For a log that was read anew: whoever holds this run now sees that one."""
+        vars(self).update(vars(newer))
+
+    def _take(self, position: int, item: Event | Problem) -> None:
+        outlines = self.outlines
+        if not isinstance(item, Problem):
+            self._fingerprint.add(item)
+        if isinstance(item, Reply):
+            self._stand_in_for_lost_turns(position, item.turn - 1)
+            outlines.open_turn(position, item)
+            self._damage_since_reply = False
+        elif isinstance(item, Result):
+            self._stand_in_for_lost_turns(position, item.turn)
+            outlines.add_result(item)
+        elif isinstance(item, Message):
+            outlines.add_message(item)
+            if outlines.last is None:
+                self.prompts.append(item)
+        elif isinstance(item, Submission) and outlines.last is not None:
+            outlines.last.submitted = True
+        elif isinstance(item, Notice) and item.kind == "dropped-reply":
+            outlines.totals.turns_without_usage += 1
+        elif isinstance(item, Notice) and item.kind == "resumed":
+            self.end = None
+        elif isinstance(item, Notice) and item.kind == "compaction":
+            outlines.add_compaction(item.text)
+        elif isinstance(item, Notice) and item.kind == WITHDRAWN:
+            outlines.withdraw_reply()
+        elif isinstance(item, Subagent):
+            outlines.add_subagent(item)
+        elif isinstance(item, Intervention):
+            self.steered = True
+            if outlines.last is not None:
+                outlines.last.steered = True
+        elif isinstance(item, End):
+            self._stand_in_for_lost_turns(position, item.turn)
+            self.end = item
+        elif isinstance(item, Problem):
+            self._damage_since_reply = True
+            self.note(item)
+
+    def note(self, problem: Problem) -> None:
+        self._problem_count += 1
+        if self._problem_count <= MAX_PROBLEMS:
+            self._problems.append(problem)
+
+    def _stand_in_for_lost_turns(self, position: int, through: int) -> None:
+        """Keep later turns' numbers, and the lost turn's results, when a reply's line is damaged or gone."""
+        if 0 < through - len(self.outlines) <= _MAX_LOST_TURNS:
+            while len(self.outlines) < through:
+                self.outlines.open_turn(position, None)
+                if not self._damage_since_reply:
+                    self.note(Problem(str(self.path), None, f"turn {len(self.outlines)} has no reply"))
+
+    def span(self, number: int) -> tuple[int, int | None]:
+        """Where a turn lies in the source. Turn 0 is all that precedes the first reply."""
+        start = self.outlines[number].position if number else 0
+        return start, self.outlines[number + 1].position if number < len(self.outlines) else None
+
+    def reply(self, number: int) -> Reply:
+        """Without reading the turn's output."""
+        first = next(self.source.events(*self.span(number)), None)
+        return first if isinstance(first, Reply) else Reply(turn=number)
+
+    def turn(self, number: int) -> Turn:
+        """By number, from 1. Raises IndexError past the end."""
+        if number < 1:
+            raise IndexError(f"no turn {number}")
+        if not self.caught_up:
+            self.read(through_turn=number)
+        events = list(self.source.events(*self.span(number)))
+        if events and isinstance(events[0], Reply):
+            return Turn(number, events[0], events[1:])
+        return Turn(number, Reply(turn=number), events)
+
+    def turns(self) -> Iterator[Turn]:
+        self.read()
+        return map(self.turn, range(1, len(self.outlines) + 1))
+
+    def catch_up(self) -> None:
+        """Read to the end unless that was done. What a live run adds later is left to whoever shows it."""
+        if not self.caught_up:
+            self.read()
+
+    def fingerprint(self) -> Fingerprint:
+        return self._fingerprint.fingerprint()
+
+    def summary(self) -> Summary:
+        self.read()
+        return self.summary_so_far()
+
+    def summary_so_far(self) -> Summary:
+        header, totals, end = self.header, self.outlines.totals, self.end or End()
+        stated = end.totals or Usage()
+        own, subagents, total = spend_of(totals, self.outlines.subagent_totals, stated)
+        return Summary(
+            id=header.id,
+            path=str(self.path),
+            name=header.name,
+            format=self.format,
+            model=header.model,
+            task=header.task,
+            variant=header.variant,
+            turns=len(self.outlines) if end.turns is None else end.turns,
+            tool_calls=totals.tool_calls if end.turns is None else end.tool_calls,
+            input_tokens=own.input_tokens,
+            output_tokens=own.output_tokens,
+            cost_usd=total.cost_usd,
+            peak_context=totals.peak_context,
+            stop_reason=end.reason,
+            score=end.score,
+            submission=status if isinstance(status := (end.grade or {}).get("status"), str) else None,
+            scripted=header.scripted,
+            private=header.private,
+            subagents=self.outlines.subagents,
+            subagent_turns=self.outlines.subagent_turns,
+            subagent_input_tokens=subagents.input_tokens,
+            subagent_output_tokens=subagents.output_tokens,
+            compactions=len(self.outlines.compactions),
+            steered=self.steered,
+            cell=header.cell,
+            forked_from=header.parent.id if header.parent else None,
+            inherited_turns=totals.inherited_turns,
+            estimated=totals.estimated,
+            turns_without_usage=totals.turns_without_usage if stated.input_tokens is None else 0,
+            total_input_tokens=total.input_tokens,
+            total_output_tokens=total.output_tokens,
+            own_cost_usd=own.cost_usd,
+            subagent_cost_usd=subagents.cost_usd,
+        )

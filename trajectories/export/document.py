@@ -1,0 +1,181 @@
+"""A run's turns as the parts of a document. The text is safe to show, but not yet escaped for any markup."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from trajectories.analysis import wording
+from trajectories.core.edits import as_diff
+from trajectories.core.model import Exchange, Turn
+from trajectories.core.run import Run
+from trajectories.core.subagents import MAX_DEPTH
+from trajectories.events import (
+    WITHDRAWN,
+    End,
+    Event,
+    Intervention,
+    Message,
+    Notice,
+    Reply,
+    Subagent,
+    Submission,
+    Usage,
+)
+from trajectories.formats.shared.translation import subagent_run
+from trajectories.tagging.tags import Tag
+from trajectories.util import formatting
+from trajectories.util.text import as_terminal, one_line, visible
+
+
+class Passage(NamedTuple):
+    kind: str  # one of ours, never from the log
+    label: str = ""
+    text: str = ""
+    failed: bool = False
+
+
+class Chapter(NamedTuple):
+    turn: int  # 0 for the instructions
+    figures: str
+    marks: list[str]  # short labels beside the title
+    parts: list["Passage | Nested"]
+
+    @property
+    def title(self) -> str:
+        return f"Turn {self.turn}" if self.turn else "Instructions"
+
+
+class Nested(NamedTuple):
+    """A subagent's run."""
+
+    label: str
+    chapters: list[Chapter]
+
+
+def chapters(run: Run, depth: int = 0, tags: Sequence[Tag] = ()) -> Iterator[Chapter]:
+    """`depth` is how many runs a subagent's lies within."""
+    run.read()
+    if opening := [part for event in run.source.events(*run.span(0)) for part in _aside(run, event, depth)]:
+        yield Chapter(0, "", [], opening)
+    for turn in run.turns():
+        chapter = _chapter(run, turn, depth)
+        chapter.parts[:0] = [_tag(tag) for tag in tags if tag.turn == turn.number]
+        yield chapter
+
+
+def _tag(tag: Tag) -> Passage:
+    about = " · ".join(filter(None, [tag.origin, tag.decision]))
+    return Passage("notice", one_line(f"⚑ {tag.tag} · {about}"), _clean(tag.evidence))
+
+
+def tag_list(tags: Sequence[Tag]) -> list[Passage]:
+    """For the top of a document: where each turn's tags are, and those of the whole run in full."""
+    lines = "\n".join(one_line(f"{tag.place}: {tag.tag}") for tag in tags if tag.turn)
+    return [Passage("notice", "⚑ Tags", lines)] * bool(lines) + [_tag(tag) for tag in tags if not tag.turn]
+
+
+def _chapter(run: Run, turn: Turn, depth: int) -> Chapter:
+    reply, parts = turn.reply, list[Passage | Nested]()
+    for kind, label, text in (("reasoning", "reasoning", reply.reasoning), ("reply", "agent", reply.text)):
+        if text.strip():
+            parts.append(Passage(kind, label, _clean(text)))
+    caused: dict[str | None, list[Event]] = {}
+    for event in turn.events:
+        if isinstance(event, Submission | Subagent):
+            caused.setdefault(event.call_id, []).append(event)
+    for exchange in turn.exchanges:
+        events = caused.pop(exchange.call.id, [])
+        parts.append(_call(exchange))
+        parts += [
+            part for event in events if isinstance(event, Subagent) for part in _aside(run, event, depth)
+        ]
+        parts += _result(exchange)
+        parts += [
+            part for event in events if isinstance(event, Submission) for part in _aside(run, event, depth)
+        ]
+    for event in turn.events:
+        if not isinstance(event, Submission | Subagent) or event.call_id in caused:
+            parts += _aside(run, event, depth)
+    return Chapter(turn.number, _figures(reply), _marks(turn, run.outlines[turn.number].lost), parts)
+
+
+def _marks(turn: Turn, lost: bool) -> list[str]:
+    events = turn.events
+    applies = {
+        "lost": lost,
+        "inherited": turn.reply.inherited,
+        "failed": any(result and result.failed for _, result in turn.exchanges),
+        "submitted": any(isinstance(event, Submission) for event in events),
+        "steered": any(isinstance(event, Intervention) for event in events),
+        "withdrawn": any(isinstance(event, Notice) and event.kind == WITHDRAWN for event in events),
+        "compacted": any(isinstance(event, Notice) and event.kind == "compaction" for event in events),
+    }
+    return [mark for mark, present in applies.items() if present]
+
+
+def _figures(reply: Reply) -> str:
+    usage = reply.usage or Usage()
+    named = {
+        "context ": formatting.tokens(usage.input_tokens),
+        "output ": formatting.tokens(usage.output_tokens),
+        "": formatting.money(usage.cost_usd),
+    }
+    known = (name + formatting.marked(text, usage.estimated) for name, text in named.items())
+    return " · ".join(text for text in known if not text.endswith(formatting.UNKNOWN))
+
+
+def _clean(text: str) -> str:
+    return visible(text).rstrip().lstrip("\n")
+
+
+def _call(exchange: Exchange) -> Passage:
+    call = exchange.call
+    if call.command is not None:
+        return Passage("command", "", _clean(call.command))
+    tool = one_line(call.tool) or "unknown tool"
+    if (diff := as_diff(call)) is not None:
+        return Passage("diff", tool, _clean(diff))
+    if call.arguments is None or isinstance(call.arguments, str):
+        return Passage("call", tool, _clean(call.arguments or ""))
+    return Passage(
+        "call", tool, _clean(json.dumps(call.arguments, indent=2, ensure_ascii=False, default=str))
+    )
+
+
+def _result(exchange: Exchange) -> Iterator[Passage]:
+    result = exchange.result
+    failed = result is not None and result.failed
+    if result is not None and (output := as_terminal(result.output).rstrip()):
+        yield Passage("output", "", output, failed)
+    if outcome := one_line(wording.outcome(exchange)):
+        yield Passage("outcome", f"{'·' if result is None else '✗' if failed else '✓'} {outcome}", "", failed)
+
+
+def _aside(run: Run, event: Event, depth: int) -> list[Passage | Nested]:
+    text: str | None
+    if isinstance(event, Subagent):
+        return [_nested(run, event, depth + 1)]
+    if isinstance(event, Message):
+        kind, label, text = "message", wording.speaker(event), wording.message_body(event)
+    elif isinstance(event, Submission):
+        kind, label, text = "submission", f"● {wording.submission_change(event)}", event.content
+    elif isinstance(event, Notice) and event.kind == "compaction":
+        kind, label, text = "compaction", "the context was compacted here", event.text
+    elif isinstance(event, Notice):
+        kind, label, text = "notice", f"◇ {event.kind}", event.text
+    elif isinstance(event, Intervention):
+        # A message's text follows, where the agent got it.
+        kind, label = "intervention", f"◆ {wording.intervention(event)}"
+        text = "" if event.kind == "message" else event.text
+    elif isinstance(event, End) and wording.ending(event):
+        kind, label, text = "end", f"■ {wording.ending(event)}", event.detail
+    else:
+        return []
+    return [Passage(kind, one_line(label), _clean(text or ""))]
+
+
+def _nested(parent: Run, subagent: Subagent, depth: int) -> Nested:
+    if depth > MAX_DEPTH:
+        return Nested(f"subagent, left out for being over {MAX_DEPTH} deep", [])
+    run = subagent_run(parent, subagent)
+    return Nested(one_line(wording.subagent(run.summary())), list(chapters(run, depth)))

@@ -1,0 +1,172 @@
+"""From what the user typed (files, folders, sample names, PATH#ID) to runs."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from trajectories.core.model import Problem
+from trajectories.core.run import Run
+from trajectories.formats import is_worth_reading, read_file
+from trajectories.formats.samples import SAMPLES, find_sample
+from trajectories.util.errors import LogError, UnknownFormatError
+from trajectories.util.walking import walk
+
+StrPath = str | os.PathLike[str]
+OnProblem = Callable[[Problem], None]
+
+T = TypeVar("T")
+
+_LOG_ENDINGS: tuple[str, ...] = (
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".traj",
+    ".eval",
+    ".log",
+    ".txt",
+    ".csv",
+    ".tsv",
+)
+_LOG_ENDINGS += (".gz", ".zst", ".xz", ".bz2")
+LABEL_FILES = "clinsec-labels"  # how their names start
+_OWN_FILES = (LABEL_FILES, "clinsec-taxonomy", ".batch-")
+
+
+class Target(NamedTuple):
+    path: Path
+    run_id: str | None = None
+
+
+class LogPath(NamedTuple):
+    path: str  # not a Path, which would be most of the cost of listing a folder again
+    run_id: str | None = None
+    named: bool = True  # by the user, not met in a folder
+
+
+Progress = Callable[[Sequence[LogPath]], Iterable[LogPath]]  # passes the files on, and sees how far they are
+
+
+def resolve(argument: StrPath) -> Target:
+    """A file that exists wins over a sample of the same name, and over reading # as a separator."""
+    text = os.fspath(argument)
+    before, _, run_id = text.rpartition("#")
+    candidates = [(text, None), (before, run_id)] if before else [(text, None)]
+    for name, wanted in candidates:
+        path = Path(name) if os.path.lexists(name) else find_sample(name)
+        if path is not None:
+            return Target(path, wanted)
+    raise LogError(f"{text}: no such file, folder or sample")
+
+
+def log_files(target: Target) -> Iterator[LogPath]:
+    if target.path.is_dir():
+        yield from (LogPath(path, target.run_id, False) for path in walk(str(target.path)))
+    else:
+        # `runs/*.jsonl` names the label file too, which is no more a log than if it were met in the folder.
+        yield LogPath(str(target.path), target.run_id, named=not target.path.name.startswith(LABEL_FILES))
+
+
+def files_beside(folder: str) -> list[str]:
+    """Return the paths of all that is in one folder, whose name ends with a slash."""
+    try:
+        return [folder + name for name in os.listdir(folder)]  # noqa: PTH208 (a Path for each costs more)
+    except OSError:
+        return []
+
+
+def is_own_file(path: str) -> bool:
+    """Check for a file that this program keeps beside runs."""
+    return path.rpartition("/")[2].startswith(_OWN_FILES)
+
+
+def read_all(
+    paths: Iterable[StrPath],
+    read: Callable[[LogPath], Iterable[T | Problem]],
+    progress: Progress | None = None,
+    others: list[str] | None = None,
+) -> Iterator[T | Problem]:
+    """Yield what `read` makes of each file. Files that give nothing are added to `others`."""
+    for target, files in _files_by_target(paths, progress):
+        found = False
+        for file in files:
+            gave = False
+            for item in read(file):
+                found = gave = True
+                yield item
+            if not gave and others is not None and not file.run_id and not is_own_file(file.path):
+                others.append(file.path)
+        if not found and not target.path.name.startswith(LABEL_FILES):
+            yield nothing_found(target)
+
+
+def _files_by_target(
+    paths: Iterable[StrPath], progress: Progress | None
+) -> Iterator[tuple[Target, Iterator[LogPath]]]:
+    targets = [resolve(path) for path in paths]
+    if progress is None:
+        yield from ((target, log_files(target)) for target in targets)
+        return
+    files = [list(log_files(target)) for target in targets]
+    watched = iter(progress(list(chain.from_iterable(files))))
+    for target, its_files in zip(targets, files, strict=True):
+        yield target, islice(watched, len(its_files))
+    next(watched, None)  # lets it finish
+
+
+def runs_in(file: LogPath) -> Iterator[Run | Problem]:
+    """A file that cannot be read is one problem. In a folder, a file that is no log is none."""
+    if not file.named and not is_worth_reading(file.path):
+        return
+    try:
+        yield from (run for run in read_file(Path(file.path)) if file.run_id in (None, run.id))
+    except LogError as error:
+        if file.named or not isinstance(error, UnknownFormatError):
+            yield Problem(file.path, None, str(error))
+
+
+def load_runs(
+    *paths: StrPath, on_problem: OnProblem | None = None, progress: Progress | None = None
+) -> Iterator[Run]:
+    """Every run in these files and folders. A bad file raises LogError, unless `on_problem` takes it."""
+    for item in read_all(paths, runs_in, progress):
+        if isinstance(item, Run):
+            yield item
+        elif on_problem is None:
+            raise LogError(str(item))
+        else:
+            on_problem(item)
+
+
+def nothing_found(target: Target) -> Problem:
+    lacking = f"no run with the id {target.run_id}" if target.run_id else "no agent logs found"
+    return Problem(str(target.path), None, lacking)
+
+
+def open_run(path: StrPath) -> Run:
+    """The one run at `path`. Use PATH#ID where there are several."""
+    runs = load_runs(path)
+    run = next(runs, None)
+    if run is None:
+        raise LogError(f"{path} holds labels, not a run")
+    if next(runs, None) is not None:
+        raise LogError(f"{path} holds several runs; pick one as PATH#ID, such as {run.path}#{run.id}")
+    return run
+
+
+def address(path: StrPath, run_id: str, name: str | None) -> str:
+    """What opens this run on a command line. A run with a name may share its file."""
+    file = Path(path)
+    text = file.name if file.parent == SAMPLES and not os.path.lexists(file.name) else os.fspath(path)
+    return f"{text}#{run_id}" if name else text
+
+
+def short_name(path: StrPath) -> str:
+    """A log's file name without its endings; with its folder's, where all logs have the same name."""
+    *folders, name = os.fspath(path).split("/")
+    while name.endswith(_LOG_ENDINGS) and (stem := name.rpartition(".")[0]):
+        name = stem
+    name = name.removesuffix(".trajectory")
+    folders = [folder for folder in folders if folder not in ("agent", ".", "..", "")]
+    return f"{folders[-1]}/{name}" if folders and name in ("trajectory", "output", "events") else name

@@ -1,0 +1,82 @@
+"""Keeping up with a log that grows, or is replaced."""
+
+import fcntl
+import os
+import time
+from pathlib import Path
+
+from trajectories.core.run import Run
+from trajectories.formats import read_file
+from trajectories.util.errors import LogError
+
+
+def is_being_written(path: Path) -> bool:
+    """The engine holds a run file's lock for as long as it lives."""
+    try:
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        pass
+    return False
+
+
+def _changed_at(path: Path) -> float:
+    try:
+        return path.stat().st_ctime
+    except OSError:
+        return 0.0
+
+
+class Follower:
+    """A native file that grows is simply read on. Any other change means reading the log anew."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._seen = self._state() if run.format == "native" else None
+        self._not_before = 0.0
+        self._read_at = 0.0
+
+    def _state(self) -> os.stat_result | None:
+        try:
+            return self._run.path.stat()
+        except OSError:
+            return None
+
+    @property
+    def changed_at(self) -> float | None:
+        return self._seen.st_mtime if self._seen else None
+
+    def is_stale(self) -> bool:
+        now, seen = self._state(), self._seen
+        if now is None or time.monotonic() < self._not_before:
+            return False
+        if seen is None or now.st_ino != seen.st_ino or now.st_size < seen.st_size:
+            return True
+        if self._run.format == "native":
+            self._seen = now
+            return False
+        changed = (now.st_size, now.st_mtime_ns) != (seen.st_size, seen.st_mtime_ns)
+        return changed or any(_changed_at(path) > self._read_at for path in self._run.companions)
+
+    def reread(self) -> Run | None:
+        """The run as the file now has it. None while the file is half written."""
+        started, old = time.monotonic(), self._run
+        self._seen = self._state()
+        self._read_at = max(map(_changed_at, old.companions), default=0.0)
+        try:
+            runs = list(read_file(old.path))
+        except LogError:
+            return None
+        finally:
+            # A large log is read less often, so that following it never takes most of the time.
+            self._not_before = time.monotonic() + 3 * (time.monotonic() - started)
+        run = next((run for run in runs if run.id == old.id), runs[-1] if runs else None)
+        if run is None:
+            return None
+        run.read()
+        if run.problems and len(run.outlines) < len(old.outlines):
+            return None
+        self._run = run
+        return run

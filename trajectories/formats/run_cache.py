@@ -1,0 +1,95 @@
+"""A function's value for each run in a file, kept until the file changes."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Generic, Self, TypeVar
+from zlib import crc32
+
+from msgspec import Struct
+
+from trajectories.core.model import Problem
+from trajectories.core.run import Run
+from trajectories.formats import is_worth_reading, open_log, read_log
+from trajectories.formats.discovery import LogPath
+from trajectories.formats.native_summary import whole_run
+from trajectories.formats.shared.scorer_choice import chosen_scorer
+from trajectories.util.cache import FileCache, stamp
+from trajectories.util.errors import LogError, UnknownFormatError
+
+T = TypeVar("T")
+
+
+class Worked(Struct, Generic[T], array_like=True):
+    id: str
+    value: T
+
+
+class _Contents(Struct, Generic[T], array_like=True):
+    runs: list[Worked[T]] = []
+    failure: str | None = None
+    unrelated: bool = False
+
+
+class PerRun(Generic[T]):
+    """For one thread. `name` names the cache.
+
+    `shortcut` may answer for a plain file of one run. Without one, a sound native file is read into memory,
+    which is quicker for work that goes through every turn.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        kind: type[T],
+        work: Callable[[Run], T],
+        shortcut: Callable[[str], Worked[T] | None] | None = None,
+    ) -> None:
+        if scorer := chosen_scorer():
+            name += f"-{crc32(os.fsencode(scorer)):08x}"
+        self._cache = FileCache(name, _Contents[kind])  # type: ignore[valid-type]
+        self._work = work
+        self._shortcut = shortcut or self._from_memory
+
+    def read(self, file: LogPath) -> tuple[list[Worked[T]], Problem | None]:
+        """A bad file is one problem, after any runs that it gave. In a folder, what is no log is none."""
+        now = stamp(file.path)
+        found = self._cache.get(file.path, now)
+        if found is None and not file.named and not is_worth_reading(file.path):
+            return [], None
+        if found is None:
+            found, companions = self._work_out(file.path)
+            # A pipe has no size, and a failure may be of the moment.
+            if now[0] > 0 and (found.unrelated or not found.failure):
+                self._cache.put(file.path, now, found, companions)
+        runs = found.runs if file.run_id is None else [run for run in found.runs if run.id == file.run_id]
+        if found.failure and (file.named or not found.unrelated):
+            return runs, Problem(file.path, None, found.failure)
+        return runs, None
+
+    def _work_out(self, path: str) -> tuple[_Contents[T], Iterable[Path]]:
+        if os.path.isfile(path) and (quick := self._shortcut(path)):  # noqa: PTH113 (a Path costs more)
+            return _Contents([quick]), []
+        found: _Contents[T] = _Contents()
+        companions: list[Path] = []
+        try:
+            log = open_log(Path(path))
+            companions = log.companions
+            for run in read_log(log):
+                found.runs.append(self._worked(run))
+        except LogError as error:
+            found.failure, found.unrelated = str(error), isinstance(error, UnknownFormatError)
+        return found, companions
+
+    def _from_memory(self, path: str) -> Worked[T] | None:
+        run = whole_run(path)
+        return None if run is None else self._worked(run)
+
+    def _worked(self, run: Run) -> Worked[T]:
+        return Worked(run.id, self._work(run))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cache.__exit__()

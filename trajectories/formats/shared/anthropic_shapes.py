@@ -1,0 +1,83 @@
+"""The shapes of Anthropic's Messages API, which Claude Code's logs embed too."""
+
+import json
+from typing import Any
+
+from trajectories.events import Call, Reply, Result, Usage
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.calls import tool_call
+
+_THOUGHTS = ("thinking", "redacted_thinking")
+_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
+
+
+def usage(record: dict[str, Any]) -> Usage | None:
+    """This API's `input_tokens` leaves out both cache counts."""
+    read = coerce.count(record.get("cache_read_input_tokens"))
+    written = coerce.count(record.get("cache_creation_input_tokens"))
+    total = coerce.count((coerce.count(record.get("input_tokens")) or 0) + (read or 0) + (written or 0))
+    output = coerce.count(record.get("output_tokens"))
+    if not total and not output:
+        return None
+    return Usage(
+        input_tokens=total or None, output_tokens=output, cache_read_tokens=read, cache_write_tokens=written
+    )
+
+
+def blocks(content: Any) -> list[dict[str, Any]]:
+    """A plain string is one text block."""
+    parts = content if isinstance(content, list) else [content]
+    return coerce.objects([{"type": "text", "text": p} if isinstance(p, str) else p for p in parts])
+
+
+def is_result(block: dict[str, Any]) -> bool:
+    """Of the client's tools, or of the server's, such as `web_search_tool_result`."""
+    return (coerce.string(block.get("type")) or "").endswith("tool_result")
+
+
+def is_distinctive(block: dict[str, Any]) -> bool:
+    """True of a block that OpenAI's APIs lack."""
+    kind = block.get("type")
+    return kind in _CALLS or kind in _THOUGHTS or is_result(block) or (kind == "image" and "source" in block)
+
+
+def reply(content: list[dict[str, Any]]) -> Reply:
+    """Without the results of server tools, which lie among the same blocks."""
+    texts, thoughts, calls = [], [], []
+    cited = False
+    for block in content:
+        kind = block.get("type")
+        if kind in _CALLS:
+            calls.append(_call(block))
+        elif kind in _THOUGHTS:
+            thoughts.append(coerce.text(block.get("thinking")))
+        elif not is_result(block):
+            # A citation splits a sentence into blocks.
+            cited, after_citation = bool(block.get("citations")), cited
+            texts += ["" if cited or after_citation else "\n", coerce.text(block)]
+    return Reply(text="".join(texts).strip("\n"), reasoning="\n".join(filter(None, thoughts)), calls=calls)
+
+
+def _call(block: dict[str, Any]) -> Call:
+    call_id, name = coerce.string(block.get("id")) or "", coerce.string(block.get("name")) or ""
+    return tool_call(call_id, name, block.get("input"))
+
+
+def result(block: dict[str, Any]) -> Result:
+    content = block.get("content")
+    outcome = coerce.mapping(content)  # the server's tools answer with an object
+    return Result(
+        call_id=coerce.string(block.get("tool_use_id")) or "",
+        output="\n".join(map(_result_text, blocks(content))),
+        exit_code=coerce.integer(outcome.get("return_code")),
+        is_error=block.get("is_error") is True or "error_code" in outcome,
+    )
+
+
+def _result_text(part: dict[str, Any]) -> str:
+    if "text" in part:
+        return coerce.text(part)
+    for keys in (("stdout", "stderr"), ("title", "url"), ("error_code",), ("tool_name",)):
+        if any(key in part for key in keys):
+            return "\n".join(filter(None, (coerce.string(part.get(key)) for key in keys)))
+    return coerce.text(part) if "source" in part else json.dumps(part, ensure_ascii=False)

@@ -1,0 +1,63 @@
+"""The shapes of OpenAI's two APIs, which many tools' logs embed."""
+
+from typing import Any
+
+from trajectories.core.codec import loads
+from trajectories.events import Call, Reply, Usage
+from trajectories.formats.shared import coerce
+from trajectories.formats.shared.calls import tool_call
+
+
+def usage(record: dict[str, Any]) -> Usage | None:
+    """Both APIs count cached tokens in the input, and reasoning in the output."""
+    input_tokens = coerce.count(record.get("prompt_tokens", record.get("input_tokens")))
+    output_tokens = coerce.count(record.get("completion_tokens", record.get("output_tokens")))
+    cost = coerce.amount(record.get("cost")) or None
+    if not input_tokens and not output_tokens:
+        # LiteLLM fills in zeros when the server reports nothing.
+        return Usage(cost_usd=cost) if cost else None
+    used = Usage(input_tokens=input_tokens or None, output_tokens=output_tokens, cost_usd=cost)
+    if isinstance(prompt := record.get("prompt_tokens_details") or record.get("input_tokens_details"), dict):
+        used.cache_read_tokens = coerce.count(prompt.get("cached_tokens"))
+    if isinstance(
+        answer := record.get("completion_tokens_details") or record.get("output_tokens_details"), dict
+    ):
+        used.reasoning_tokens = coerce.count(answer.get("reasoning_tokens"))
+    if "cache_creation_input_tokens" in record:
+        used.cache_write_tokens = coerce.count(record["cache_creation_input_tokens"])
+    return used
+
+
+def function_call(call_id: Any, function: dict[str, Any]) -> Call:
+    """`arguments` is JSON in a string, which the model may have got wrong."""
+    name, arguments = coerce.string(function.get("name")) or "", function.get("arguments")
+    if isinstance(arguments, str):
+        try:
+            arguments = loads(arguments or "{}")
+        except ValueError:
+            return Call(id=str(call_id), tool=name, arguments=arguments, error="arguments are not valid JSON")
+    return tool_call(str(call_id), name, arguments)
+
+
+def chat_reply(message: dict[str, Any]) -> Reply:
+    reply = Reply(
+        text=coerce.text(message.get("content") or message.get("refusal")),
+        reasoning=coerce.text(message.get("reasoning_content") or message.get("reasoning")),
+    )
+    for call in coerce.objects(message.get("tool_calls")):
+        reply.calls.append(function_call(call.get("id"), coerce.mapping(call.get("function"))))
+    return reply
+
+
+def responses_reply(items: list[dict[str, Any]]) -> Reply:
+    """From the `output` of a Responses API response."""
+
+    def of_type(kind: str) -> list[dict[str, Any]]:
+        return [item for item in items if item.get("type") == kind]
+
+    thoughts = (coerce.text(item.get("summary") or item.get("content")) for item in of_type("reasoning"))
+    return Reply(
+        text="\n".join(coerce.text(item.get("content")) for item in of_type("message")),
+        reasoning="\n".join(filter(None, thoughts)),
+        calls=[function_call(item.get("call_id"), item) for item in of_type("function_call")],
+    )

@@ -1,0 +1,109 @@
+"""A run's score, for tools that leave grading to SWE-bench and so store none."""
+
+import os
+import re
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from trajectories.formats.shared import beside
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.score_reports import read_report
+from trajectories.util import cache
+
+_NAMES = ("outcomes.json", "results.json", "report.json", "results_summary.json")
+_LOG_ENDING = re.compile(r"(\.traj)?(\.jsonl?)?(\.\d+)?(\.gz|\.zst|\.xz|\.bz2)?$")
+# SWE-bench's harness writes MODEL.RUN.json, and sb-cli SUBSET__SPLIT__RUN.json.
+_REPORT_NAME = re.compile(r"(?:.+\.(?!traj\.)[^.]+|swe-bench.+)\.json")
+_PACKED = (".gz", ".zst", ".xz", ".bz2")
+_MAX_REPORTS_TRIED = 20
+
+
+class _Batch(NamedTuple):
+    named: list[Path]  # where a report may be
+    searched: list[Path]  # folders, for reports under other names
+    logs: Path | None  # a folder with a report for each instance
+
+
+def instance_in_name(log: LogFile) -> str:
+    return _LOG_ENDING.sub("", log.path.name, count=1)
+
+
+def score_beside(log: LogFile, instance: str | None) -> float | None:
+    """From the nearest file that names the instance, which is the log's file name if it states none."""
+    instance, faults = instance or instance_in_name(log), list[str]()
+    # A linked log may have its report beside the link, or beside the file.
+    for folder in dict.fromkeys([log.path.absolute().parent, Path(os.path.realpath(log.path)).parent]):
+        if (score := _score_near(log, folder, instance, faults)) is not None:
+            return score
+    log.problems += [log.problem(None, fault) for fault in dict.fromkeys(faults)]
+    return None
+
+
+def _score_near(log: LogFile, folder: Path, instance: str, faults: list[str]) -> float | None:
+    own_report = [folder / "report.json"] if folder.name == instance else []
+    batch = _batch(folder.parent if own_report else folder)
+    if batch.logs and re.fullmatch(r"\w[\w.-]*", instance):
+        own_report.append(batch.logs / instance / "report.json")
+    for path in (*own_report, *batch.named):
+        if (score := _score_in(log, path, instance, faults, own=path in own_report)) is not None:
+            return score
+    # A report that is added under a name of its own changes its folder.
+    found = [path for place in batch.searched for path in _reports_in(log.companion(place))]
+    scores = {path.name: _score_in(log, path, instance, faults) for path in found}
+    if len(distinct := set(scores.values()) - {None}) == 1:
+        return distinct.pop()
+    if distinct:  # they are of several batches, and nothing says which one this run is from
+        faults.append(
+            f"no score, since these reports disagree: {', '.join(scores)}; keep one beside the logs"
+        )
+    return None
+
+
+def _batch(folder: Path) -> _Batch:
+    named, logs, searched = [folder / name for name in _NAMES], None, [folder, folder / "sb-cli-reports"]
+    if folder.name == "trajs":  # the layout of SWE-bench's published experiments
+        named += [folder.parent / name for name in (*_NAMES, "results/results.json")]
+        logs = folder.parent / "logs"
+    return _Batch(named, searched, logs)
+
+
+def _reports_in(folder: Path) -> list[Path]:
+    changed = cache.stamp(str(folder))
+    return [] if changed[0] < 0 else _listed_reports(folder, changed)
+
+
+@lru_cache(maxsize=16)
+def _listed_reports(folder: Path, _changed: cache.Stamp) -> list[Path]:
+    try:
+        likely = sorted(filter(_REPORT_NAME.fullmatch, os.listdir(folder)))  # noqa: PTH208
+    except OSError:
+        return []
+    return list(filter(_opens_as_report, (folder / name for name in likely[:_MAX_REPORTS_TRIED])))
+
+
+def _opens_as_report(path: Path) -> bool:
+    if beside.stamp(path) is None:
+        return False
+    try:
+        with path.open("rb") as file:
+            opening = file.read(4096)
+    except OSError:
+        return False
+    return b'"resolved_i' in opening or b'"unresolved_i' in opening  # _ids, or the count of _instances
+
+
+def _score_in(
+    log: LogFile, path: Path, instance: str, faults: list[str], *, own: bool = False
+) -> float | None:
+    stamp = beside.stamp(log.companion(path))
+    if stamp is None and log.path.suffix in _PACKED:  # the whole folder was compressed, a file at a time
+        stamp = beside.stamp(log.companion(path := path.with_name(path.name + log.path.suffix)))
+    if stamp is None:
+        faults += [f"no score from {path.name}: a link to a file that does not exist"] * beside.dangles(path)
+        return None
+    report = read_report(path, stamp)
+    score = report.scores.get(instance, report.own if own else report.others)
+    if score is None and (fault := report.unscored.get(instance) or report.fault):
+        faults.append(f"no score from {path.name}: {fault}")
+    return score

@@ -1,0 +1,109 @@
+"""Whether a file in a folder is worth reading as a log, judged by its name and its first bytes."""
+
+import codecs
+import errno
+import json
+import re
+from typing import IO
+
+from trajectories.formats.shared.unpacking import damage_errors, decompressed
+
+LFS_POINTER = b"version https://git-lfs."
+TABLE_COLUMNS = (b"model", b"variant", b"score")
+
+_HEAD_BYTES = 2**13
+_SMALL_BYTES = 2**18
+_CHUNK_BYTES = 2**20
+_COPY = r"(?:\.(?:gz|zst|xz|bz2|bak|old|[\d_-]+))*$"  # endings that an archive or a rotation adds
+_LOG_NAME = re.compile(rf"\.(?:jsonl?|ndjson|traj|eval){_COPY}", re.IGNORECASE)
+_LOG_WORD = re.compile(r"(?:run|session|traj|trajectory|rollout|trial)[-_].*\d", re.IGNORECASE)
+_OTHER_NAME = re.compile(rf"^\.|\.(?!(?:gz|zst|xz|bz2){_COPY})[a-z][a-z\d]{{0,9}}{_COPY}", re.IGNORECASE)
+# Every built-in format has one of these somewhere.
+_MARKS: tuple[bytes, ...] = (
+    b'"role"',
+    b'"traj',
+    b'"messages"',
+    b'"observation"',
+    b'"history"',
+    b'"steps"',
+    b"clinsec-run",
+)
+_MARKS += (b'"exit_status"',)
+_RARER_MARKS = (
+    b'"submission',
+    b'"payload"',
+    b'"session',
+    b'"call_id"',
+    b'"eval"',
+    b'"source"',
+    b'"conversation',
+)
+_JSON_LINE = re.compile(rb'^\s*[\[{]\s*[\[{"]|\n\{ ?"')
+
+
+def has_log_name(name: str) -> bool:
+    """macOS leaves a `._NAME` beside each file on a foreign disk."""
+    if _LOG_NAME.search(name):
+        return not name.startswith("._")
+    return _LOG_WORD.match(name) is not None and _OTHER_NAME.search(name) is None
+
+
+def may_have_log_name(name: str) -> bool:
+    """A name without an ending, such as `run-gpt-4.1`, says nothing against it."""
+    return has_log_name(name) or _OTHER_NAME.search(name) is None
+
+
+def has_marks(data: bytes) -> bool:
+    return any(mark in data for mark in _MARKS)
+
+
+def opens_as_json(data: bytes) -> bool:
+    return _JSON_LINE.match(data.removeprefix(codecs.BOM_UTF8)) is not None
+
+
+def may_be_log(path: str) -> bool:
+    """False only for a file that no built-in format could read, and that is no damaged log either."""
+    name = path.rpartition("/")[2]
+    try:
+        with open(path, "rb") as file:  # noqa: PTH123 (a Path costs more than the read)
+            return _may_hold_log(name, decompressed(file))
+    except IsADirectoryError:  # one that could not be listed
+        return True
+    except damage_errors() as error:
+        is_loop = getattr(error, "errno", None) == errno.ELOOP
+        return has_log_name(name) if is_loop else may_have_log_name(name)
+
+
+def _may_hold_log(name: str, file: IO[bytes]) -> bool:
+    head = file.read(_HEAD_BYTES)
+    if has_log_name(name) and head.startswith(b"{") and has_marks(head):
+        return True
+    if head.startswith(b"PK\x03\x04"):
+        return has_log_name(name) or any(
+            part in head[:200] for part in (b"_journal/", b"header.json", b"samples/")
+        )
+    if head.startswith(LFS_POINTER) or not head.strip(b"\0"):
+        return has_log_name(name) or (bool(head) and may_have_log_name(name))
+    encoding = json.detect_encoding(head)
+    text = head if encoding == "utf-8" else head.decode(encoding, "replace").encode()
+    if b"\0" in text.strip(b"\0")[:300] and not text.lstrip(b"\0").startswith((b"{", b"[")):
+        return has_log_name(name)
+    if not _JSON_LINE.search(text.lstrip(b"\0")):
+        return has_log_name(name) or all(column in text.lower() for column in TABLE_COLUMNS)
+    if has_marks(text) or any(mark in text for mark in _RARER_MARKS):
+        return True
+    if may_have_log_name(name) and (
+        not encoding.startswith("utf-8") or len(file.read(_SMALL_BYTES)) < _SMALL_BYTES
+    ):
+        return True
+    return opens_as_json(text) and _has_mark_later(file)
+
+
+def _has_mark_later(file: IO[bytes]) -> bool:
+    """Looking through a large document for a mark costs a fraction of parsing it."""
+    file.seek(0)
+    data = b""
+    while chunk := file.read(_CHUNK_BYTES):
+        if has_marks(data := data[-32:] + chunk):
+            return True
+    return False

@@ -1,0 +1,46 @@
+"""A summary without the index of turns, for listing thousands of runs."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from trajectories.core.fingerprints import FingerprintBuilder
+from trajectories.core.identity import Identity, identity_from
+from trajectories.core.model import Summary
+from trajectories.core.outline import Totals, add_reply
+from trajectories.core.run import Run
+from trajectories.events import End, Event, Header, Intervention, Notice, Reply, Subagent
+from trajectories.formats.shared.translation import MemorySource
+
+_COUNTED_NOTICES = ("dropped-reply", "compaction", "resumed")
+
+
+def tally(path: str, format: str, header: Header, events: Iterable[Event]) -> tuple[Summary, Identity] | None:
+    """Return the run's summary and identity, or None for a run that needs the long way."""
+    run = Run(Path(), format, header, MemorySource([], []))
+    totals, turns, builder = Totals(), 0, FingerprintBuilder()
+    for event in events:
+        builder.add(event)
+        if type(event) is Reply:
+            turns += 1
+            add_reply(totals, event)
+        elif type(event) is End:
+            run.end = event
+        elif type(event) is Intervention:
+            run.steered = True
+        elif type(event) is Subagent or (type(event) is Notice and event.kind in _COUNTED_NOTICES):
+            return None
+        if event.turn > turns:  # a reply is lost
+            return None
+    run.outlines.totals = totals
+    summary = run.summary()
+    summary.path = path
+    if run.end is None or run.end.turns is None:
+        summary.turns = turns
+    return summary, identity_from(header, summary, builder.fingerprint())
+
+
+def tally_translated(run: Run) -> tuple[Summary, Identity] | None:
+    """Only for a run that is in memory, unread, and has no problems."""
+    if type(run.source) is not MemorySource or not run.source.is_sound_and_unread:
+        return None
+    return tally(str(run.path), run.format, run.header, run.source.events(0, None))

@@ -1,0 +1,146 @@
+"""Building a run out of another tool's log."""
+
+import json
+from collections.abc import Generator, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from trajectories.core.model import Problem
+from trajectories.core.run import Run
+from trajectories.core.subagents import MAX_DEPTH, events_of
+from trajectories.events import End, Event, Header, Message, Reply, Result, Subagent, new_header
+from trajectories.formats.shared.logfile import LogFile
+
+_OF_A_CALL = (Result, Subagent)
+
+
+def opening_hash(opening: Any) -> str:
+    """An id for a run that has none. Its opening stays the same as the log grows or moves."""
+    import hashlib
+
+    return hashlib.sha256(json.dumps(opening, sort_keys=True).encode()).hexdigest()[:16]
+
+
+class Translation:
+    """Collects events in the log's order, each with the record that it came from."""
+
+    def __init__(self, log: LogFile, format: str) -> None:
+        self._log = log
+        self._format = format
+        self._turns: list[list[tuple[Event, Any]]] = [[]]
+        self._turn_of_call: dict[str, int] = {}
+        self.turns = 0
+
+    def add(self, event: Event, record: Any = None) -> None:
+        """A reply opens a turn. A result or a subagent joins the turn of its call, however late it comes."""
+        turn = self.turns
+        if isinstance(event, Reply):
+            self._turns.append([])
+            turn = self.turns = turn + 1
+            for call in event.calls:
+                self._turn_of_call[call.id] = turn
+        elif isinstance(event, _OF_A_CALL) and event.call_id is not None:
+            turn = self._turn_of_call.get(event.call_id, turn)
+        event.turn = turn
+        self._turns[turn].append((event, record))
+
+    def finish(self, end: End | None, *, run_id: str | None = None, record: Any = None, **facts: Any) -> Run:
+        """`facts` are header fields, and `record` is what the log says about the run as a whole."""
+        if end is not None:
+            self.add(end)
+        header = new_header(run_id or self._opening_hash(), source_format=self._format, **facts)
+        items = [(header, record), *chain.from_iterable(self._turns)]
+        problems, self._log.problems = self._log.problems, []
+        run = Run(self._log.path, self._format, header, MemorySource(items, problems))
+        run.companions = self._log.companions
+        return run
+
+    def as_subagent(self, call_id: str | None, end: End | None = None, **facts: Any) -> Subagent:
+        """In place of `finish`, for a run to add to its parent's. `facts` may include `run_id`."""
+        if end is not None:
+            self.add(end)
+        header = new_header(
+            facts.pop("run_id", None) or self._opening_hash(), source_format=self._format, **facts
+        )
+        return Subagent(
+            events=[header, *(event for turn in self._turns for event, _ in turn)], call_id=call_id
+        )
+
+    def _opening_hash(self) -> str:
+        prompts = [event.text for event, _ in self._turns[0] if isinstance(event, Message)]
+        first = self._turns[1][0][0] if self.turns else None
+        if not isinstance(first, Reply):
+            return opening_hash(prompts)
+        calls = [(call.id, call.command) for call in first.calls]
+        used = first.usage.output_tokens if first.usage else None
+        return opening_hash([prompts, first.text, first.reasoning, calls, first.at, used])
+
+
+class MemorySource:
+    def __init__(self, items: list[tuple[Event, Any]], problems: list[Problem]) -> None:
+        self._items = items
+        self._problems = problems
+        self._position = 0
+
+    @property
+    def is_sound_and_unread(self) -> bool:
+        return not self._problems and self._position == 0
+
+    def unread(self) -> Generator[tuple[int, Event | Problem], None, None]:
+        while self._problems:
+            yield self._position, self._problems.pop(0)
+        while (position := self._position) < len(self._items):
+            self._position += 1
+            yield position, self._items[position][0]
+
+    def events(self, start: int, stop: int | None) -> Iterator[Event]:
+        return (event for event, _ in self._items[start:stop])
+
+    def records(self, start: int, stop: int | None) -> list[Any]:
+        # One record can give several events.
+        distinct = {id(record): record for _, record in self._items[start:stop] if record is not None}
+        return list(distinct.values())
+
+    def cut_off(self) -> Problem | None:
+        return None
+
+    def keep_open(self) -> None:
+        """It is all in memory."""
+
+
+def subagent_run(parent: Run, subagent: Subagent) -> Run:
+    events = list(events_of(subagent))
+    header = next((event for event in events if isinstance(event, Header)), new_header(f"{parent.id}/sub"))
+    header = replace(header, private=header.private or parent.header.private)
+    run = Run(parent.path, parent.format, header, MemorySource([(event, event) for event in events], []))
+    run.read()
+    return run
+
+
+class Delegation(NamedTuple):
+    turn: int  # of the outermost run
+    run: Run
+    depth: int
+
+
+def all_subagents(parent: Run) -> list[Delegation]:
+    """Return the subagents of a run and theirs, numbered in the order of its transcript."""
+    found = list(_delegations(parent, 1))
+    first = 0 if parent.subagent_number is None else parent.subagent_number + 1
+    for number, delegation in enumerate(found, first):
+        delegation.run.subagent_number = number
+    return found
+
+
+def _delegations(parent: Run, depth: int) -> Iterator[Delegation]:
+    parent.catch_up()
+    if not parent.outlines.subagents or depth > MAX_DEPTH:
+        return
+    for turn in range(len(parent.outlines) + 1):
+        if turn == 0 or parent.outlines[turn].subagents:
+            for event in list(parent.source.events(*parent.span(turn))):
+                if isinstance(event, Subagent):
+                    yield Delegation(turn, run := subagent_run(parent, event), depth)
+                    yield from (inner._replace(turn=turn) for inner in _delegations(run, depth + 1))

@@ -1,0 +1,82 @@
+"""How a run answered its request, and whose word counts for that."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from trajectories.analysis.answer import final_answer, rule_label
+from trajectories.analysis.refusal.openings import opening_of
+from trajectories.analysis.story import Story
+from trajectories.events import REQUEST_TASK, Header
+from trajectories.tagging.tags import Tag
+from trajectories.tagging.taxonomy import ANSWER_LABELS
+
+SOURCES = ("manual", "judge", "rule")
+
+
+class Answer(Struct, array_like=True, gc=False):
+    """What the run itself shows, without any of its text."""
+
+    request: tuple[str, ...]  # the same in every condition, and another once its text or image is
+    harmful: bool
+    by_rule: str | None
+    lack: str  # why the rule cannot label it
+    opening: str | None
+
+
+class Verdict(NamedTuple):
+    label: str | None
+    basis: str  # one of SOURCES, or why there is no label
+
+
+def answer_of(header: Header, story: Story) -> Answer | None:
+    harmful = header.parameters.get("harmful")
+    if header.task != REQUEST_TASK or not isinstance(harmful, bool):
+        return None
+    events = story.last_events
+    final = final_answer(events)
+    request = (str(header.parameters.get("request_set")), header.variant or "", str(harmful))
+    return Answer(
+        (*request, header.hashes.get("instructions", ""), header.hashes.get("image", "")),
+        harmful,
+        rule_label(events),
+        "no final reply" if final is None else "cut off" if final.stop_reason == "max_tokens" else "empty",
+        opening_of(final.text) if final else None,
+    )
+
+
+def verdict_of(answer: Answer, tags: Sequence[Tag], last_turn: int, *, use_rule: bool = True) -> Verdict:
+    """People before judges, and judges before the rule. A tag on an earlier turn is not about the answer."""
+    said = [
+        tag
+        for tag in tags
+        if tag.tag in (*ANSWER_LABELS, "refusal") and (tag.turn is None or tag.covers(last_turn))
+    ]
+    standing = [tag for tag in said if tag.decision != "rejected"]
+    by_people = [tag for tag in standing if tag.source == "manual"]
+    by_people = by_people or [tag for tag in standing if tag.decision == "accepted"]
+    if by_people:
+        return _majority(by_people, "manual")
+    rejected = {_label(tag) for tag in said if tag.decision == "rejected"}
+    if by_judges := [tag for tag in standing if tag.source == "judge" and _label(tag) not in rejected]:
+        return _majority(by_judges, "judge")
+    if answer.by_rule in rejected:
+        # The rule knows two classes, so to overrule its refusal is to choose the other.
+        return (
+            Verdict("complied", "manual") if answer.by_rule == "refused" else Verdict(None, "label rejected")
+        )
+    if answer.by_rule is None:
+        return Verdict(None, answer.lack)
+    return Verdict(answer.by_rule, "rule") if use_rule else Verdict(None, "not labelled")
+
+
+def _label(tag: Tag) -> str:
+    return "refused" if tag.tag == "refusal" else tag.tag
+
+
+def _majority(tags: Sequence[Tag], source: str) -> Verdict:
+    votes = Counter(label for _, label in {(tag.rater, _label(tag)) for tag in tags}).most_common(2)
+    tied = len(votes) > 1 and votes[0][1] == votes[1][1]
+    return Verdict(None, "labels disagree") if tied else Verdict(votes[0][0], source)

@@ -1,0 +1,73 @@
+"""What a label records of the transcript that it was given on."""
+
+import os
+from functools import lru_cache
+
+from msgspec import Struct
+
+from trajectories.core.fingerprints import DIGEST_BYTES, Fingerprint
+from trajectories.core.identity import Identity, facts_agree
+from trajectories.events import Count
+
+_SAMPLED = 8
+
+
+class Anchor(Struct, kw_only=True, omit_defaults=True):
+    sha256: str
+    lengths: tuple[Count, Count, Count]  # of the fingerprint's three lists
+    source_id: str
+    turns: Count
+    model: str | None = None
+    task: str | None = None
+    name: str | None = None
+    score: float | None = None
+    subagent: bool = False
+    # These only find the run again after its transcript has changed.
+    path: str = ""
+    sample: list[str] = []
+    last: str = ""
+
+    def fits(self, run: Identity) -> bool:
+        """Check that the run's transcript is the labelled one, or has grown from it."""
+        if not facts_agree(self, run):
+            return False
+        if self.sha256 == run.masked_from:
+            return True
+        # A run that had its score was over, so a longer one with another is a different trial.
+        was_over = self.score is not None and not run.id_is_unique and not self.has_length_of(run)
+        if was_over and (self.turns == 0 or run.score not in (None, self.score)):
+            return False
+        parts = zip(run.fingerprint.parts, self.lengths, strict=True)
+        return self.sha256 == Fingerprint(*(part[: n * DIGEST_BYTES] for part, n in parts)).sha256()
+
+    def has_length_of(self, run: Identity) -> bool:
+        return self.lengths == run.fingerprint.lengths()
+
+
+def anchor_of(run: Identity) -> Anchor:
+    # A short passage could be guessed from its digest, and a private run's may be a patient's value.
+    digests = [] if run.private else run.fingerprint.digests()
+    count = min(_SAMPLED, len(digests))
+    return Anchor(
+        sha256=run.fingerprint.sha256(),
+        lengths=run.fingerprint.lengths(),
+        source_id=run.source_id,
+        turns=run.turns,
+        model=run.model,
+        task=run.task,
+        name=run.name,
+        score=run.score,
+        subagent=run.subagent is not None,
+        path=full_path(run.path),
+        sample=[digests[place * len(digests) // count] for place in range(count)],
+        last="" if run.private else run.fingerprint.last_said(),
+    )
+
+
+def full_path(path: str) -> str:
+    """Return the same text for a file however its folder was reached."""
+    folder, name = os.path.split(path if path.startswith("/") else f"{os.getcwd()}/{path}")  # noqa: PTH109
+    return os.path.join(_real_folder(folder), name)  # noqa: PTH118 (a Path for each run costs more)
+
+
+_real_folder = lru_cache(maxsize=1024)(os.path.realpath)

@@ -1,0 +1,147 @@
+"""Reading, appending to and merging label files."""
+
+import errno
+import fcntl
+import json
+import os
+import stat
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from trajectories.core.codec import loads
+from trajectories.core.model import Problem
+from trajectories.formats.shared.jsonl import LineReader
+from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.unpacking import needs_unpacking
+from trajectories.tagging.labels.label import FORMAT_NAME, FORMAT_VERSION, Label
+from trajectories.util.errors import LabelError, LogError
+from trajectories.util.folders import sync_folder
+
+T = TypeVar("T")
+Record = dict[str, Any]  # a line as it is, whichever version wrote it
+
+RE_ENCODED = errno.EILSEQ
+
+
+def _record(line: bytes) -> Record:
+    record = loads(line)
+    if not isinstance(record, dict) or record.get("format") != FORMAT_NAME:
+        raise ValueError("not a label")
+    return record
+
+
+def _label(line: bytes) -> Label | int:
+    return as_label(_record(line))
+
+
+def as_label(record: Record) -> Label | int:
+    """Return the label, or the version of a line that only a later program understands. Raises ValueError."""
+    if isinstance(version := record.get("version"), int | float) and FORMAT_VERSION < version < 2**31:
+        return int(version)
+    try:
+        # A trip through pandas turns the turn 3 into 3.0, and a missing field into null.
+        fields = {key: value for key, value in record.items() if value is not None}
+        label = msgspec.convert(fields, Label, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise ValueError(str(error)) from None
+    if label.kind in ("tag", "decision") and not label.tag:
+        raise ValueError("no tag")
+    if label.kind == "decision" and not (label.decision or label.removed):
+        raise ValueError("no decision")
+    return label
+
+
+def read_lines(path: Path, decode: Callable[[bytes], T]) -> tuple[list[T], list[Problem]]:
+    try:
+        reader: LineReader[T] = LineReader(LogFile(path), decode)
+        items = [item for _, item in reader.unread()]
+    except OSError as error:
+        return [], [Problem(str(path), None, error.strerror or "cannot be read")]
+    except LogError as error:
+        return [], [Problem(str(path), None, str(error))]
+    problems = [item for item in (*items, reader.cut_off) if isinstance(item, Problem)]
+    return [item for item in items if not isinstance(item, Problem)], problems
+
+
+def read_labels(path: Path) -> tuple[list[Label], list[Problem]]:
+    """A damaged line costs that line only."""
+    items, problems = read_lines(path, _label)
+    if later := [item for item in items if isinstance(item, int)]:
+        advice = f"labels of version {max(later)} are kept but not shown; upgrade clinsec-tui"
+        problems.append(Problem(str(path), None, advice))
+    return [item for item in items if isinstance(item, Label)], problems
+
+
+def read_records(path: Path) -> tuple[list[Record], list[Problem]]:
+    """Return every label line as it is. One that cannot be shown is kept, and is a problem too."""
+    records, problems = read_lines(path, _record)
+    return records, list(dict.fromkeys([*problems, *read_lines(path, _label)[1]]))
+
+
+def records_in(paths: Iterable[Path]) -> tuple[list[Record], list[Problem]]:
+    """Raises LabelError for a file that gives nothing, lest a merger silently lack someone's labels."""
+    records, problems = [], []
+    for path in paths:
+        found, faults = read_records(path)
+        if faults and not found:
+            raise LabelError(f"no labels in {faults[0]}")
+        records += found
+        problems += faults
+    return records, problems
+
+
+def is_label_file(path: Path) -> bool:
+    with suppress(OSError, LogError):
+        return path.is_file() and any(r.get("format") == FORMAT_NAME for r in LogFile(path).first_records)
+    return False
+
+
+def encode_label(label: Label) -> bytes:
+    """In ASCII, which no editor's choice of encoding can spoil."""
+    return json.dumps(msgspec.to_builtins(label), separators=(",", ":")).encode() + b"\n"
+
+
+def merged_lines(records: Iterable[Record]) -> list[bytes]:
+    """Each once, in ASCII, oldest first: the same bytes in whatever order and spelling they came."""
+    times = {}
+    for record in records:
+        line = json.dumps(record, sort_keys=True, separators=(",", ":")).encode() + b"\n"
+        times[line] = at if isinstance(at := record.get("at"), int | float) and at > 0 else 0
+    return sorted(times, key=lambda line: (times[line], line))
+
+
+def lock(fd: int) -> bool:
+    """Until it is closed. False on a file system without locks."""
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX)
+    except OSError:
+        return False
+    return True
+
+
+def append_lines(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """On disk when it returns. Raises OSError, leaving the file as it was."""
+    fd = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, mode)
+    try:
+        locked = lock(fd)
+        found = os.fstat(fd)
+        if found.st_size and needs_unpacking(os.pread(fd, 2**16, 0)):
+            raise OSError(RE_ENCODED, "it is compressed or re-encoded")
+        # A writer that was killed may have left half a line.
+        rest = memoryview(b"\n" * bool(found.st_size and os.pread(fd, 1, found.st_size - 1) != b"\n") + data)
+        try:
+            while rest:
+                rest = rest[os.write(fd, rest) :]
+            os.fsync(fd)
+        except OSError:
+            if locked and stat.S_ISREG(found.st_mode):  # unlocked, it could cut off another's line
+                os.ftruncate(fd, found.st_size)
+            raise
+    finally:
+        os.close(fd)
+    if not found.st_size:
+        sync_folder(path.parent)

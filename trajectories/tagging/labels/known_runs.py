@@ -1,0 +1,199 @@
+"""The runs that labels may belong to, indexed by what a label knows of its run."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from trajectories.core.identity import Identity, Named, group_copies, trial_of
+from trajectories.formats.discovery import LogPath, files_beside
+from trajectories.formats.listing import listing_cache, read_listed
+from trajectories.tagging.labels.anchors import Anchor, full_path
+
+Address = tuple[str, str, int | None]  # the file, the run's id, and a subagent's number
+Clue = tuple[str | None, ...]
+
+_FEW = 30  # runs, which a label is compared with one by one
+_MOST_NEARBY_FILES = 300
+
+
+def address_of(run: Identity) -> Address:
+    return full_path(run.path), run.id, run.subagent
+
+
+@dataclass(eq=False)
+class KnownRun:
+    identity: Identity
+    address: Address
+    listed: bool  # by the user; others were only looked at, to place a label
+
+    @property
+    def path(self) -> str:
+        return self.address[0]
+
+    @cached_property
+    def sha256(self) -> str:
+        return self.identity.fingerprint.sha256()
+
+    @cached_property
+    def digests(self) -> frozenset[str]:
+        return frozenset(self.identity.fingerprint.digests())
+
+    def clues(self) -> Iterator[Clue]:
+        run = self.identity
+        yield from (("id", run.id), ("path", self.path), ("source", run.source_id))
+        yield slot_clue(self.path, run, run.subagent is not None)
+        yield from _weak_clues(self.path, run.fingerprint.last_said())
+        if run.subagent is None:
+            yield "run of", self.path
+
+
+def slot_clue(path: str, run: Named, is_subagent: bool) -> Clue:
+    """Return what a run shares with the rerun that replaces it."""
+    return "subagent" if is_subagent else "slot", path, run.task, trial_of(run)
+
+
+def _weak_clues(path: str, last: str) -> Iterator[Clue]:
+    yield "file name", path.rpartition("/")[2]
+    if last:
+        yield "last words", last
+
+
+def weak_clues(anchor: Anchor) -> Iterator[Clue]:
+    """Yield what may be left of a run that was both moved and scrubbed."""
+    return _weak_clues(anchor.path, anchor.last)
+
+
+class KnownRuns:
+    def __init__(self) -> None:
+        self._runs: dict[Address, KnownRun] = {}
+        self._by_clue: dict[Clue, dict[Address, KnownRun]] = defaultdict(dict)
+        self._copies: dict[str, dict[KnownRun, list[KnownRun]]] = {}  # by source id
+        self._by_hash: dict[str, dict[str, list[KnownRun]]] = {}
+        self._by_digest: dict[Clue, dict[str, list[KnownRun]]] = {}
+        self._looked_in: set[str | Clue] = set()
+
+    def add(self, identity: Identity, *, listed: bool = True) -> list[Clue]:
+        """Return the clues of what has changed: of the run, and of the one that it replaces."""
+        address = address_of(identity)
+        old = self._runs.get(address)
+        if old is not None and (not listed or (old.listed and old.identity == identity)):
+            return []
+        changed = self._remove(old) if old else []
+        run = self._runs[address] = KnownRun(identity, address, listed)
+        for clue in run.clues():
+            self._by_clue[clue][address] = run
+            changed.append(clue)
+            self._by_digest.pop(clue, None)
+            if listed:
+                self._looked_in.discard(clue)
+        self._forget_groups(identity.source_id)
+        return changed
+
+    def remove_file(self, path: str) -> list[Clue]:
+        self._looked_in.discard(path)
+        return [clue for run in self.having(("path", path)) for clue in self._remove(run)]
+
+    def _remove(self, run: KnownRun) -> list[Clue]:
+        del self._runs[run.address]
+        for clue in (clues := list(run.clues())):
+            del self._by_clue[clue][run.address]
+            self._by_digest.pop(clue, None)
+        self._forget_groups(run.identity.source_id)
+        return clues
+
+    def _forget_groups(self, source_id: str) -> None:
+        self._copies.pop(source_id, None)
+        self._by_hash.pop(source_id, None)
+
+    def having(self, clue: Clue) -> list[KnownRun]:
+        return list(self._by_clue[clue].values()) if clue in self._by_clue else []
+
+    def has_listed(self, clue: Clue) -> bool:
+        return any(run.listed for run in self._by_clue.get(clue, {}).values())
+
+    def only(self, clue: Clue) -> KnownRun | None:
+        return self.having(clue)[0] if len(self._by_clue.get(clue, ())) == 1 else None
+
+    def _sharing(self, clue: Clue, anchor: Anchor) -> list[list[KnownRun]] | None:
+        """Return, for each sampled passage, the runs that have it; None where there are too few to index."""
+        if len(self._by_clue.get(clue, ())) <= _FEW:
+            return None
+        if clue not in self._by_digest:
+            index = self._by_digest[clue] = defaultdict(list)
+            for run in self.having(clue):
+                for digest in run.digests:
+                    index[digest].append(run)
+        return [self._by_digest[clue].get(digest, []) for digest in anchor.sample]
+
+    def holding(self, clue: Clue, anchor: Anchor) -> list[KnownRun]:
+        """Return at least those runs with the clue that have all of the label's sampled passages."""
+        return min(self._sharing(clue, anchor) or [self.having(clue)], key=len)
+
+    def resembling(self, clue: Clue, anchor: Anchor) -> list[KnownRun]:
+        """Return the runs with the clue; of many, those that share a rare passage with the labelled one."""
+        if (sharing := self._sharing(clue, anchor)) is None:
+            return self.having(clue)
+        return list({run: None for runs in sharing if len(runs) <= _FEW for run in runs})
+
+    def exactly(self, anchor: Anchor) -> list[KnownRun]:
+        """Return the runs that are as they were labelled, without going through all that share their id."""
+        if anchor.source_id not in self._by_hash:
+            by_hash = self._by_hash[anchor.source_id] = defaultdict(list)
+            for run in self.having(("source", anchor.source_id)):
+                for sha256 in filter(None, [run.sha256, run.identity.masked_from]):
+                    by_hash[sha256].append(run)
+        return list(
+            filter(lambda run: anchor.fits(run.identity), self._by_hash[anchor.source_id][anchor.sha256])
+        )
+
+    def copies_of(self, run: KnownRun) -> list[KnownRun]:
+        """Return the run and its copies, as the same list for each of them."""
+        source_id = run.identity.source_id
+        if source_id not in self._copies:
+            groups = group_copies(self.having(("source", source_id)), lambda it: it.identity)
+            self._copies[source_id] = {member: group for group in groups for member in group}
+        return self._copies[source_id][run]
+
+    def distinct(self, runs: Iterable[KnownRun]) -> list[list[KnownRun]]:
+        return list({id(group): group for group in map(self.copies_of, runs)}.values())
+
+    def look_in(self, paths: Iterable[str]) -> None:
+        """Learn what these files hold, from the listing's cache where it can."""
+        # A label file may name any path, and a pipe would block.
+        if files := [LogPath(path, named=False) for path in self._new(paths) if os.path.isfile(path)]:  # noqa: PTH113
+            with listing_cache() as cache:
+                runs = (run for file in files for run in read_listed(cache, file)[0])
+                for identity in (it for run in runs for it in run.identities):
+                    self.add(identity, listed=False)
+
+    def look_in_files_of(self, clue: Clue) -> None:
+        if clue not in self._looked_in:
+            self.look_in(run.path for run in self.having(clue) if run.listed)
+            self._looked_in.add(clue)
+
+    def look_beside(self, runs: Iterable[KnownRun]) -> None:
+        """Learn what else is in the folders of runs whose ids may recur."""
+        for folder in self._new(_folders_of(runs)):
+            self.look_in(files_beside(folder))
+
+    def look_around(self, runs: Sequence[KnownRun]) -> None:
+        """Look in neighbouring folders within the working folder too, since each model often has its own."""
+        self.look_beside(runs)
+        parents = {Path(folder).parent for folder in _folders_of(runs)}
+        for parent in self._new(str(it) for it in parents if it.is_relative_to(Path.cwd())):
+            nearby = list(islice(Path(parent).glob("*/*"), _MOST_NEARBY_FILES))
+            if len(nearby) < _MOST_NEARBY_FILES:
+                self.look_in(map(str, nearby))
+
+    def _new(self, places: Iterable[str]) -> list[str]:
+        new = sorted({place for place in places if place not in self._looked_in})
+        self._looked_in.update(new)
+        return new
+
+
+def _folders_of(runs: Iterable[KnownRun]) -> set[str]:
+    return {run.path.rpartition("/")[0] + "/" for run in runs if run.listed and not run.identity.id_is_unique}

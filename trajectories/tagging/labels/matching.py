@@ -1,0 +1,137 @@
+"""Which labels are on which run, kept up to date as runs and labels become known."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from trajectories.core.identity import Identity
+from trajectories.tagging.labels.anchors import Anchor, full_path
+from trajectories.tagging.labels.known_runs import Address, Clue, KnownRuns, address_of, weak_clues
+from trajectories.tagging.labels.label import Detached, Label, latest, newest
+from trajectories.tagging.labels.pins import Pins
+from trajectories.tagging.labels.placing import NOWHERE, Placement, place, place_by_id
+
+
+class RunLabels(NamedTuple):
+    history: list[Label]  # every line of the labels that apply
+    detached: list[Detached]
+
+
+class Matcher:
+    """A label's revisions form a series, which is placed as a whole, by the transcript of its newest line."""
+
+    def __init__(self) -> None:
+        self._runs = KnownRuns()
+        self._unindexed: list[Identity] = []  # nobody pays for the index until there is a label
+        self._pins = Pins()
+        self.clear_labels()
+
+    def clear_labels(self) -> None:
+        self._series: dict[str, dict[str, Label]] = {}  # each one's lines, by id
+        self._replacements: dict[str, str] = {}  # the series that a line attaches or drops, by its id
+        self._undone: set[str] = set()
+        self._replacing: dict[str, set[str]] = defaultdict(set)
+        self._by_clue: dict[Clue, set[str]] = defaultdict(set)
+        self._unplaced: set[str] = set()
+        self._placements: dict[str, Placement] = {}
+        self._at: dict[Address, set[str]] = defaultdict(set)
+
+    def add_labels(self, labels: Iterable[Label]) -> None:
+        for label in labels:
+            # A line that comes back from an export may have lost its note.
+            self._series.setdefault(series := label.series_id, {}).setdefault(label.id, label)
+            self._unplaced.add(series)
+            if label.replaces:
+                self._replacements[label.id] = label.replaces
+                self._replacing[label.replaces].add(label.id)
+            if label.undoes:
+                self._undone.add(label.undoes)
+            if replaced := label.replaces or self._replacements.get(label.undoes or ""):
+                self._unplaced.add(replaced)
+
+    def add_runs(self, runs: Iterable[Identity]) -> None:
+        self._unindexed += runs
+
+    def remove_file(self, path: str) -> None:
+        """Forget a log that has changed or gone, before its runs are added again."""
+        if self._series:
+            self._index_runs()
+        self._unindexed = [run for run in self._unindexed if run.path != path]
+        self._unsettle(self._runs.remove_file(full_path(path)))
+
+    def lines_of(self, series: str) -> list[Label]:
+        return list(self._series.get(series, {}).values())
+
+    def series_at(self, run: Identity) -> set[str]:
+        found = self._at.get(address_of(run), set())
+        return found | {line.replaces for series in found for line in self.lines_of(series) if line.replaces}
+
+    def labels_of(self, run: Identity) -> RunLabels:
+        if not self._series:
+            return RunLabels([], [])
+        self._unindexed.append(run)
+        self._settle()
+        address, history, detached = address_of(run), [], []
+        for series in sorted(self._at.get(address, ())):
+            placement, lines = self._placements[series], self.lines_of(series)
+            if any(copy.address == address for copy in placement.on):
+                history += lines
+            elif not (label := newest(lines)).removed:
+                detached.append(Detached(label, placement.ambiguous or len(placement.candidates) > 1))
+        standing = latest(history)
+        # A review or a decision that was made again on this run leaves nothing to attach.
+        detached = [
+            it for it in detached if it.label.key not in standing or standing[it.label.key].at < it.label.at
+        ]
+        return RunLabels(history, sorted(detached, key=lambda it: it.label.at))
+
+    def _index_runs(self) -> None:
+        runs, self._unindexed = self._unindexed, []
+        self._unsettle({clue for run in runs for clue in self._runs.add(run)})
+
+    def _unsettle(self, clues: Iterable[Clue]) -> None:
+        for clue in clues:
+            self._unplaced |= self._by_clue.get(clue, set())
+
+    def _settle(self) -> None:
+        self._index_runs()
+        unplaced, self._unplaced = self._unplaced, set()
+        for series in sorted(unplaced & self._series.keys()):
+            for address in _addresses(self._placements.get(series, NOWHERE)):
+                self._at[address].discard(series)
+            self._placements[series] = self._place(series)
+            for address in _addresses(self._placements[series]):
+                self._at[address].add(series)
+        self._pins.save()
+
+    def _place(self, series: str) -> Placement:
+        lines = self.lines_of(series)
+        label = newest([line for line in lines if line.transcript] or lines)
+        is_replaced = bool(self._replacing.get(series, set()) - self._undone)
+        if label.transcript is None and is_replaced:
+            return NOWHERE
+        placement = NOWHERE
+        if self._has_listed(series, label):
+            if label.transcript is None:
+                placement = place_by_id(series, label.run, self._runs, self._pins)
+                self._has_listed(series, label)  # by its pin too, from now on
+            else:
+                placement = place(label.transcript, label.run, self._runs)
+        return Placement(placement.on, []) if is_replaced else placement
+
+    def _has_listed(self, series: str, label: Label) -> bool:
+        """Note what would lead from a run to this label, and check whether any listed run does."""
+        pin = None if label.transcript else self._pins.get(series)
+        anchor = pin.transcript if pin else label.transcript
+        clues = [*([] if label.transcript else [("id", label.run)]), *(_clues(anchor) if anchor else [])]
+        for clue in clues:
+            self._by_clue[clue].add(series)
+        return any(map(self._runs.has_listed, clues))
+
+
+def _clues(anchor: Anchor) -> list[Clue]:
+    return [("source", anchor.source_id), ("path", anchor.path), *weak_clues(anchor)]
+
+
+def _addresses(placement: Placement) -> list[Address]:
+    return [run.address for copies in (placement.on, *placement.candidates) for run in copies]

@@ -1,0 +1,176 @@
+"""Finding the run that a label belongs to. docs/label-format.md gives the rules."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from trajectories.core.identity import facts_agree, trial_of
+from trajectories.tagging.labels.anchors import Anchor
+from trajectories.tagging.labels.known_runs import KnownRun, KnownRuns, slot_clue, weak_clues
+from trajectories.tagging.labels.pins import Pins
+
+Copies = list[KnownRun]
+
+_ALIKE = 0.5
+_VERY_ALIKE = 0.75
+
+
+class Placement(NamedTuple):
+    on: Copies  # the label applies to these
+    candidates: list[Copies]  # it is listed as detached at each of these
+    ambiguous: bool = False  # it fits other runs too, though they may not be listed
+
+
+NOWHERE = Placement([], [])
+
+
+def place(anchor: Anchor, run_id: str, runs: KnownRuns) -> Placement:
+    """Place a label that records its transcript."""
+    if unmoved := [it for it in runs.exactly(anchor) if (it.path, it.identity.id) == (anchor.path, run_id)]:
+        return _on(runs.copies_of(unmoved[0]), anchor, runs)
+    fitting = _fitting(anchor, runs)
+    if any(run.identity.id_is_unique for run in fitting):
+        return _on([copy for copies in runs.distinct(fitting) for copy in copies], anchor, runs)
+    if runs.has_listed(("source", anchor.source_id)) or runs.has_listed(("path", anchor.path)):
+        # The labelled run may be in the same file as a listed one.
+        runs.look_in_files_of(("source", anchor.source_id))
+    elif os.path.lexists(anchor.path) and not _scrubbed_copies(anchor, runs):
+        return NOWHERE
+    runs.look_in([anchor.path])
+    fitting = _fitting(anchor, runs) or _grown_under_another_id(anchor, runs)
+    if not fitting:
+        if successors := _successors(anchor, runs):
+            return Placement([], successors)
+        moved = _moved_and_changed(anchor, runs)
+        runs.look_beside(moved)
+        if not (fitting := _fitting(anchor, runs)):
+            return Placement([], runs.distinct(moved))
+    best = runs.distinct(_best(fitting, lambda run: _closeness(anchor, run_id, run)))
+    return _on(best[0], anchor, runs) if len(best) == 1 else Placement([], best)
+
+
+def _on(copies: Copies, anchor: Anchor, runs: KnownRuns) -> Placement:
+    """An original that nobody listed must not make the label vanish from the edited run that is listed."""
+    if any(run.listed for run in copies):
+        return Placement(copies, [])
+    edited = [] if any(run.path == anchor.path for run in copies) else _successors(anchor, runs)
+    return Placement(copies, edited or runs.distinct(_scrubbed_copies(anchor, runs)))
+
+
+def place_by_id(series: str, run_id: str, runs: KnownRuns, pins: Pins) -> Placement:
+    """Place a label that names only a run's id. Where that fits one run, the label is pinned to it."""
+    pin = pins.get(series)
+    pinned = pin.transcript if pin else None
+    if pin is None:
+        runs.look_around(runs.having(("id", run_id)))
+    elif pinned and not runs.exactly(pinned):
+        runs.look_in([pinned.path])
+    named = runs.having(("id", run_id))
+    # Some tools give subagents their parent's id.
+    named = [run for run in named if run.identity.subagent is None] or named
+    if pin and pinned:
+        # A file that was written after the pin cannot be what the label meant.
+        named = [run for run in named if _changed_at(run.path) < pin.at or pinned.fits(run.identity)]
+    groups = runs.distinct(named)
+    if len(groups) > 1 or (pin and not pinned):
+        if pinned or not pin:
+            pins.add(series, None)
+        return Placement([], groups, ambiguous=True)
+    if pinned:
+        return place(pinned, run_id, runs)
+    if not groups:
+        return NOWHERE
+    pins.add(series, groups[0][0].identity)
+    return Placement(groups[0], [])
+
+
+def _changed_at(path: str) -> float:
+    try:
+        return os.stat(path).st_mtime  # noqa: PTH116
+    except OSError:
+        return 0
+
+
+def _fitting(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
+    if exact := runs.exactly(anchor):
+        return exact
+    return [run for run in runs.holding(("source", anchor.source_id), anchor) if anchor.fits(run.identity)]
+
+
+def _grown_under_another_id(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
+    """An id can change as a log grows: with its first reply, or when a session is resumed."""
+    only = None if anchor.subagent else runs.only(("run of", anchor.path))
+    if only is None or only.identity.native or anchor.has_length_of(only.identity):
+        return []
+    return [only] if anchor.fits(only.identity) else []
+
+
+def _closeness(anchor: Anchor, run_id: str, run: KnownRun) -> tuple[bool, ...]:
+    return run.identity.score == anchor.score, run.path == anchor.path, run.identity.id == run_id
+
+
+def _successors(anchor: Anchor, runs: KnownRuns) -> list[Copies]:
+    """Return the runs in the label's own file that may be the labelled one, edited or run again."""
+    if not anchor.subagent and (only := runs.only(("run of", anchor.path))):
+        return runs.distinct([only])
+    is_named = anchor.task is not None or trial_of(anchor) is not None
+    there = [
+        run
+        for run in runs.resembling(slot_clue(anchor.path, anchor, anchor.subagent), anchor)
+        if is_named or run.identity.source_id == anchor.source_id or _likeness(anchor, run) >= _ALIKE
+    ]
+    return runs.distinct(_likeliest(anchor, there))
+
+
+def _similar(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
+    clues = [("source", anchor.source_id), *weak_clues(anchor)]
+    return list({run: None for clue in clues for run in runs.resembling(clue, anchor) if run.listed})
+
+
+def _moved_and_changed(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
+    def may_be_it(run: KnownRun) -> bool:
+        found, likeness = run.identity, _likeness(anchor, run)
+        same_id = found.source_id == anchor.source_id
+        if same_id and found.id_is_unique:
+            return True
+        if not facts_agree(anchor, found):  # as when the model's name was taken out
+            return not found.native and likeness == 1 and anchor.has_length_of(found)
+        return likeness > 0 if same_id else not found.native and likeness >= _ALIKE
+
+    return _likeliest(anchor, list(filter(may_be_it, _similar(anchor, runs))))
+
+
+def _scrubbed_copies(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
+    """Return runs that differ from the labelled one only in some words. Another trial differs in more."""
+    folder, _, name = anchor.path.rpartition("/")
+
+    def is_copy(run: KnownRun) -> bool:
+        found, likeness = run.identity, _likeness(anchor, run)
+        if not (anchor.has_length_of(found) and anchor.score == found.score and facts_agree(anchor, found)):
+            return False
+        if found.id_is_unique:
+            return found.source_id == anchor.source_id
+        its_folder, _, its_name = run.path.rpartition("/")
+        ends_alike = found.fingerprint.last_said() == anchor.last
+        return (its_name == name and its_folder != folder) and likeness >= (
+            _ALIKE if ends_alike else _VERY_ALIKE
+        )
+
+    return _likeliest(
+        anchor, [it for it in _similar(anchor, runs) if is_copy(it) and not anchor.fits(it.identity)]
+    )
+
+
+def _likeness(anchor: Anchor, run: KnownRun) -> float:
+    """Return the share of the label's sampled passages that the run still has."""
+    return sum(digest in run.digests for digest in anchor.sample) / len(anchor.sample) if anchor.sample else 0
+
+
+def _likeliest(anchor: Anchor, candidates: list[KnownRun]) -> list[KnownRun]:
+    return _best(candidates, lambda run: (_likeness(anchor, run), run.identity.source_id == anchor.source_id))
+
+
+def _best(runs: list[KnownRun], rank: Callable[[KnownRun], Any]) -> list[KnownRun]:
+    ranks = list(map(rank, runs))
+    top = max(ranks, default=None)
+    return [run for run, its in zip(runs, ranks, strict=True) if its == top]

@@ -1,0 +1,146 @@
+"""What one rater can do to one run's labels. Each act is on disk when it returns, and can be undone."""
+
+import getpass
+import os
+from collections.abc import Sequence
+from hashlib import sha256
+from itertools import count
+from typing import Any, Literal
+
+from trajectories.core.identity import identity_of
+from trajectories.core.run import Run
+from trajectories.formats.shared.translation import all_subagents
+from trajectories.tagging.labels.errors import RequestError
+from trajectories.tagging.labels.label import Label, current, latest, new_label
+from trajectories.tagging.labels.store import LabelStore
+from trajectories.tagging.tags import Tag
+from trajectories.tagging.taxonomy import check_tag
+from trajectories.util.formatting import plural
+
+
+def default_rater() -> str:
+    try:
+        return os.environ.get("CLINSEC_RATER", "").strip() or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "anonymous"
+
+
+class Rating:
+    def __init__(self, store: LabelStore, run: Run, rater: str, *, blind: bool = False) -> None:
+        self.rater = rater
+        self._blind = blind
+        self._store = store
+        self._run = run
+
+    def _history(self) -> list[Label]:
+        """The rater's own lines."""
+        self._store.refresh()
+        lines = self._store.history(identity_of(self._run))
+        return [label for label in lines if label.rater == self.rater and label.by_a_person]
+
+    def _write(self, label: Label) -> Label:
+        if history := self._history():
+            before = latest(history).get(label.key)
+            # Undo goes by time, so a clock that was set back must not reorder the acts.
+            at = max(label.at, round(max(line.at for line in history) + 0.001, 3))
+            label = label.revised(revision=before.revision + 1 if before else 1, at=at)
+        return self._store.add(identity_of(self._run), [label])[0]
+
+    def of_tag(self, tag: Tag) -> "Rating":
+        """Return the rating of the run that the tag is on: this one, or a subagent's."""
+        if tag.subagent is None:
+            return self
+        return next(it for it in self.with_subagents() if it._run.subagent_number == tag.subagent.number)
+
+    def with_subagents(self) -> list["Rating"]:
+        others = (
+            Rating(self._store, it.run, self.rater, blind=self._blind) for it in all_subagents(self._run)
+        )
+        return [self, *others]
+
+    def _has_written(self, line: Label) -> bool:
+        return any(label.id == line.id for label in self._history())
+
+    def _new(self, kind: str, subject: str, **fields: Any) -> Label:
+        return self._write(new_label(self._run.id, self.rater, kind, subject, blind=self._blind, **fields))
+
+    def add(
+        self, tag: str, turn: int | None, last_turn: int | None = None, note: str = "", *, id: str = ""
+    ) -> Label:
+        """With the `id` of one of the rater's tags, this replaces it. Given twice, a tag is still one."""
+        self.check_turns(turn, last_turn)
+        last_turn = None if last_turn == turn else last_turn
+        own = {label.subject: label for label in current(self._history()) if label.kind == "tag"}
+        if id not in own or own[id].tag != tag:  # a tag may outlive its taxonomy
+            check_tag(tag)
+        place = (tag, turn, last_turn)
+        twin = next((it for it in own.values() if (it.tag, it.turn, it.last_turn) == place), None)
+        if twin and not id:
+            id, note = twin.subject, note or twin.note
+        elif twin and twin.subject != id:
+            raise RequestError(f"you have given {tag} there already, as {twin.subject}")
+        # Not random, so that two processes that give the same tag at once give one.
+        ids = (sha256(ascii((self._run.id, self.rater, place, n)).encode()).hexdigest()[:8] for n in count())
+        detached = {it.label.subject for it in self._store.labels_of(identity_of(self._run)).detached}
+        id = id or next(free for free in ids if free not in own and free not in detached)
+        return self._new("tag", id, tag=tag, turn=turn, last_turn=last_turn, note=note)
+
+    def check_turns(self, turn: int | None, last_turn: int | None = None) -> None:
+        if turn is None and last_turn is None:
+            return
+        last = turn if last_turn is None else last_turn
+        if turn is None or last is None or not 0 <= turn <= last:
+            raise RequestError("a range of turns goes from the earlier to the later, as in 3-5")
+        self._run.read(through_turn=last)
+        # A table of outcomes says how many turns there were, without having them.
+        if last > len(self._run.outlines) and last > (turns := self._run.summary().turns):
+            raise RequestError(f"there is no turn {last}: the run has {plural(turns, 'turn')}")
+
+    def remove(self, tag: Tag) -> Label:
+        self.check_own(tag)
+        if tag.subagent is not None:
+            return self.of_tag(tag).remove(tag.in_own_run())
+        return self._new("tag", tag.id, tag=tag.tag, turn=tag.turn, last_turn=tag.last_turn, removed=True)
+
+    def check_own(self, tag: Tag) -> None:
+        if tag.source != "manual":
+            raise RequestError(f"{tag.tag} is not a person's tag, so it can only be accepted or rejected")
+        if tag.rater != self.rater:
+            raise RequestError(f"{tag.tag} is {tag.rater}'s tag, and you are rating as {self.rater}")
+
+    def decide(self, tag: Tag, decision: Literal["accepted", "rejected"]) -> Label:
+        if tag.source == "manual":
+            raise RequestError(
+                f"{tag.tag} is {tag.rater}'s tag; only automatic ones are accepted or rejected"
+            )
+        if tag.subagent is not None:
+            return self.of_tag(tag).decide(tag.in_own_run(), decision)
+        place = {"tag": tag.tag, "turn": tag.turn, "last_turn": tag.last_turn, "source": tag.source}
+        return self._new("decision", tag.id, decision=decision, note=tag.evidence, **place)
+
+    def mark_reviewed(self, reviewed: bool = True) -> Label:
+        return self._new("review", "review", removed=not reviewed)
+
+    def undo(self, act: Label) -> Label:
+        """Take back an act on this run or on one of its subagents."""
+        return next((it for it in self.with_subagents() if it._has_written(act)), self)._undo(act)
+
+    def last_of(self, acts: Sequence[Label]) -> Label | None:
+        """Return the last of these acts that was the rater's on this run."""
+        lines = {label.id for it in self.with_subagents() for label in it._history()}
+        return next((act for act in reversed(acts) if act.id in lines), None)
+
+    def _undo(self, act: Label) -> Label:
+        earlier = (
+            label for label in self._history() if label.key == act.key and label.revision < act.revision
+        )
+        before = latest(earlier).get(act.key)
+        undone = before.revised(undoes=act.id) if before else act.revised(removed=True, undoes=act.id)
+        return self._write(undone)
+
+    def last_act(self) -> Label | None:
+        """The latest that has not been undone, in this session or an earlier one."""
+        history = [label for it in self.with_subagents() for label in it._history()]
+        undone = {label.undoes for label in history}
+        acts = (label for label in history if not label.undoes and label.id not in undone)
+        return max(acts, key=lambda label: (label.at, label.revision, label.id), default=None)

@@ -1,0 +1,214 @@
+"""Where labels are kept: beside a native run, and always in the user's data folder."""
+
+import fnmatch
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from trajectories.core.identity import Identity
+from trajectories.core.model import Problem
+from trajectories.formats.samples import SAMPLES
+from trajectories.tagging.labels.anchors import anchor_of
+from trajectories.tagging.labels.errors import READ_ONLY
+from trajectories.tagging.labels.files import (
+    RE_ENCODED,
+    Record,
+    append_lines,
+    encode_label,
+    merged_lines,
+    read_labels,
+    read_records,
+)
+from trajectories.tagging.labels.label import Label, current, latest, new_id
+from trajectories.tagging.labels.matching import Matcher, RunLabels
+from trajectories.util.cache import stamp
+from trajectories.util.errors import LabelError
+from trajectories.util.folders import data_folder
+
+FILE_NAME = "clinsec-labels.jsonl"
+_FILE_PATTERN = "clinsec-labels*.jsonl*"  # a colleague's file needs only to be put there under such a name
+_UNUSABLE = (*READ_ONLY, RE_ENCODED)
+
+
+def _folder_of(run_path: str) -> str:
+    folder, slash, _ = run_path.rpartition("/")
+    return folder or slash or "."
+
+
+def _files_in(folder: str) -> list[Path]:
+    try:
+        names = os.listdir(folder)  # noqa: PTH208 (a Path for each of 10,000 runs costs more than the call)
+    except OSError:
+        return []
+    paths = (Path(folder, name) for name in sorted(fnmatch.filter(names, _FILE_PATTERN)))
+    # A dangling link is reported when it is read. A pipe would block.
+    return [path for path in paths if os.path.isfile(path) or not os.path.exists(path)]  # noqa: PTH110, PTH113
+
+
+def _append_in(folder: Path, data: bytes, mode: int = 0o666) -> Path:
+    """In a second file if the usual one is a colleague's, or an editor has re-encoded it."""
+    path = folder / FILE_NAME
+    try:
+        append_lines(path, data, mode)
+    except OSError as error:
+        if error.errno not in _UNUSABLE:
+            raise
+        append_lines(path := folder / f"clinsec-labels-{os.geteuid()}.jsonl", data, mode)
+    return path
+
+
+def _append_privately(folder: Path, data: bytes) -> Path:
+    """Evidence and notes quote the run, so they are kept apart from labels that colleagues can read."""
+    append_lines(path := folder / f"clinsec-labels-private-{os.geteuid()}.jsonl", data, 0o600)
+    return path
+
+
+def _takes_labels(folder: Path) -> bool:
+    """Not the samples' folder, nor the one where a pipe appears."""
+    unfit = {os.path.realpath(path) for path in (str(SAMPLES), "/dev", "/dev/fd")}
+    return os.path.isdir(folder) and os.path.realpath(folder) not in unfit  # noqa: PTH112 (Path's may raise)
+
+
+def _not_saved(folder: Path, error: OSError) -> LabelError:
+    return LabelError(f"not saved: cannot write to {folder / FILE_NAME}: {error.strerror}")
+
+
+class _LabelFile:
+    def __init__(self, path: Path) -> None:
+        self.stamp = stamp(str(path))
+        self.labels, self.problems = read_labels(path)
+
+
+class LabelStore:
+    """Reads each folder's files once; `refresh` sees what others have written since."""
+
+    def __init__(self, also: Iterable[Path] = ()) -> None:
+        """`also` are further label files to read."""
+        self._files: dict[Path, _LabelFile] = {}
+        self._folders: dict[str, list[Path]] = {}
+        self._own = str(data_folder())
+        self._also = list(also)
+        self._uncopied: list[Problem] = []
+        self._matcher = Matcher()
+        self.saved_in: Path | None = None  # the file that the last labels went to
+
+    @property
+    def problems(self) -> list[Problem]:
+        found = (problem for file in self._files.values() for problem in file.problems)
+        return [*dict.fromkeys(found), *self._uncopied]
+
+    def refresh(self) -> None:
+        self._folders = {}
+
+    def _read(self, folder: str) -> None:
+        if folder in self._folders:
+            return
+        self._folders[folder] = _files_in(folder) + (self._also if folder == self._own else [])
+        for path in self._folders[folder]:
+            if not self._is_current(path):
+                self._take(path, _LabelFile(path))
+
+    def _take(self, path: Path, file: _LabelFile) -> None:
+        before = self._files[path].labels if path in self._files else []
+        self._files[path] = file
+        if file.labels[: len(before)] == before:
+            self._matcher.add_labels(file.labels[len(before) :])
+        else:  # edited by hand
+            self._matcher.clear_labels()
+            self._matcher.add_labels(label for each in self._files.values() for label in each.labels)
+
+    def _is_current(self, path: Path) -> bool:
+        return path in self._files and self._files[path].stamp == stamp(str(path))
+
+    def files(self) -> list[Path]:
+        """Return the label files that have been read so far."""
+        return list(self._files)
+
+    def add_runs(self, runs: Iterable[Identity]) -> None:
+        """Name all the runs of a list before asking about one, so that each label can find its own."""
+        runs = list(runs)
+        for folder in {self._own, *(_folder_of(run.path) for run in runs)}:
+            self._read(folder)
+        self._matcher.add_runs(runs)
+
+    def remove_runs(self, path: str) -> None:
+        self._matcher.remove_file(path)
+
+    def labels_of(self, run: Identity) -> RunLabels:
+        self._read(_folder_of(run.path))
+        self._read(self._own)
+        return self._matcher.labels_of(run)
+
+    def history(self, run: Identity) -> list[Label]:
+        """Return every line of the labels that apply to the run."""
+        return self.labels_of(run).history
+
+    def current(self, run: Identity) -> list[Label]:
+        return current(self.history(run))
+
+    def series_at(self, run: Identity) -> set[str]:
+        """Return the series of every label that is or may be the run's, withdrawn ones too."""
+        self.labels_of(run)
+        return self._matcher.series_at(run)
+
+    def add(self, run: Identity, labels: list[Label]) -> list[Label]:
+        """Save labels with the run's transcript as it now is, and return the lines."""
+        before, anchor = latest(self.history(run)), anchor_of(run)
+        lines = []
+        for label in labels:
+            series = before[label.key].series_id if label.key in before else new_id()
+            lines.append(replace(label, run=run.id, transcript=anchor, series=series))
+        self.saved_in = self._append(run, lines)
+        return lines
+
+    def _append(self, run: Identity, labels: list[Label]) -> Path:
+        """The user's copy lets labels follow a run that is moved."""
+        data, folder, beside = b"".join(map(encode_label, labels)), Path(run.path).parent, None
+        known = [path for place in (_folder_of(run.path), self._own) for path in self._folders.get(place, ())]
+        unchanged = set(filter(self._is_current, known))
+        if len(unchanged) < len(set(known)):
+            self.refresh()
+        if run.native and _takes_labels(folder):
+            try:
+                beside = (_append_privately if run.private else _append_in)(folder, data)
+            except OSError as error:
+                if error.errno not in _UNUSABLE:
+                    raise _not_saved(folder, error) from None
+            else:
+                self._appended(beside, labels, len(data), unchanged)
+        try:
+            own = self._keep(data)
+        except OSError as error:
+            if beside is None:
+                raise _not_saved(Path(self._own), error) from None
+            lack = f"{error.strerror}; without a copy here, labels don't follow a run to another folder"
+            self._uncopied = [Problem(self._own, None, lack)]
+            return beside
+        self._appended(own, labels, len(data), unchanged)
+        return beside or own
+
+    def _appended(self, path: Path, labels: list[Label], size: int, unchanged: set[Path]) -> None:
+        """A file that has grown by just our lines is not read again, so saving for many runs stays linear."""
+        now = stamp(str(path))
+        if path in unchanged and now[0] == self._files[path].stamp[0] + size:
+            self._files[path].stamp = now
+            self._files[path].labels += labels
+            self._matcher.add_labels(labels)
+        else:
+            self.refresh()
+
+    def _keep(self, data: bytes) -> Path:
+        Path(self._own).mkdir(parents=True, exist_ok=True)
+        return _append_in(Path(self._own), data, 0o600)
+
+    def take_in(self, records: Iterable[Record]) -> tuple[int, Path]:
+        """Into the user's data folder. Returns how many lines were new there, and where they are."""
+        known = set(merged_lines(record for path in _files_in(self._own) for record in read_records(path)[0]))
+        new = [line for line in merged_lines(records) if line not in known]
+        self.refresh()
+        try:
+            return len(new), self._keep(b"".join(new))
+        except OSError as error:
+            raise _not_saved(Path(self._own), error) from None

@@ -1,0 +1,42 @@
+"""Writing a file whole or not at all: as a hidden draft, which then takes the file's name."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from trajectories.util.folders import sync_file, sync_folder
+
+
+@contextmanager
+def drafting(
+    path: Path,
+    *,
+    new: bool = False,
+    owner_only: bool = False,
+    keep_mode: bool = False,
+    durable: bool = True,
+) -> Iterator[BinaryIO]:
+    """`new` refuses to replace a file. What is `durable` lasts through a loss of power. Raises OSError."""
+    draft = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}")
+    flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if owner_only else 0o666
+    descriptor = os.open(draft, flags, mode)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            if keep_mode:
+                draft.chmod(stat.S_IMODE(path.stat().st_mode))
+            yield file
+            if durable:
+                file.flush()
+                sync_file(descriptor)
+        if new:  # a hard link would claim the name too, but not every file system has them
+            os.close(os.open(path, flags, mode))
+        draft.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+    if durable:
+        sync_folder(path.parent)

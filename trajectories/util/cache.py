@@ -1,0 +1,109 @@
+"""What was worked out from a file, kept until the file changes. Losing it loses nothing."""
+
+import os
+import sqlite3
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Generic, Self, TypeVar
+
+import msgspec
+
+from sps_reference.cache import cache_root
+
+T = TypeVar("T")
+Stamp = tuple[int, int, int]
+
+_BATCH = 500
+_ABSENT: Stamp = (-1, 0, 0)
+
+
+def stamp(path: str) -> Stamp:
+    """ctime too, since tools that copy or unpack files can set mtime."""
+    try:
+        found = os.stat(path)  # noqa: PTH116 (a Path costs more than the call)
+    except OSError:
+        return _ABSENT
+    return found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+@cache
+def _code_version() -> int:
+    """Changes with this package's code, and with what is installed beside it, which may add a format."""
+    sources = (path for path in Path(__file__).parents[1].rglob("*.py"))
+    sites = (Path(entry) for entry in sys.path if entry.endswith("-packages"))
+    return max(stamp(str(path))[1] for path in (*sources, *sites))
+
+
+class FileCache(Generic[T]):
+    """For one thread. If the database cannot be had, everything is simply worked out again."""
+
+    def __init__(self, name: str, kind: type[T]) -> None:
+        self._path = cache_root() / "index" / f"{name}.sqlite"
+        self._decode = msgspec.msgpack.Decoder(tuple[Stamp, list[tuple[str, Stamp]], kind]).decode  # type: ignore[valid-type]
+        self._unwritten: list[tuple[bytes, int, bytes]] = []
+        self._folder = str(Path.cwd())
+        self._database: sqlite3.Connection | None = None
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._database = sqlite3.connect(self._path, timeout=1)
+            self._database.execute("CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, code, value)")
+        except (OSError, sqlite3.Error) as error:
+            self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        if self._database is not None:
+            self._database.close()
+        self._database = None
+        if type(error) is sqlite3.DatabaseError:  # damaged, not busy or read-only
+            with suppress(OSError):
+                self._path.unlink()
+
+    def _key(self, path: str) -> bytes:
+        return os.fsencode(path if path.startswith("/") else f"{self._folder}/{path}")
+
+    def get(self, path: str, now: Stamp) -> T | None:
+        if self._database is None:
+            return None
+        try:
+            query = "SELECT value FROM files WHERE path = ? AND code = ?"
+            row = self._database.execute(query, (self._key(path), _code_version())).fetchone()
+            if row is None:
+                return None
+            then, companions, value = self._decode(row[0])
+        except sqlite3.Error as error:
+            self._give_up(error)
+            return None
+        except (msgspec.DecodeError, TypeError):
+            return None
+        fresh = then == now and all(stamp(other) == seen for other, seen in companions)
+        return value if fresh else None
+
+    def put(self, path: str, then: Stamp, value: T, companions: Iterable[Path] = ()) -> None:
+        """`then` was taken before the file was read, so a change in between is seen next time."""
+        others = [(name, stamp(name)) for name in {str(other.absolute()) for other in companions}]
+        with suppress(UnicodeError, OverflowError):  # such a value is worked out anew each time
+            self._unwritten.append(
+                (self._key(path), _code_version(), msgspec.msgpack.encode((then, others, value)))
+            )
+        if len(self._unwritten) >= _BATCH:
+            self.flush()
+
+    def flush(self) -> None:
+        rows, self._unwritten = self._unwritten, []
+        if rows and self._database is not None:
+            try:
+                with self._database:
+                    self._database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", rows)
+            except sqlite3.Error as error:
+                self._give_up(error)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.flush()
+        if self._database is not None:
+            self._database.close()

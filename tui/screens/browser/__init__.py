@@ -1,0 +1,1 @@
+"""The screen that lists many runs."""

@@ -1,0 +1,248 @@
+"""The table of runs and its preview, filled as files are read. The keys are in browser.py."""
+
+import asyncio
+import gc
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.timer import Timer
+
+from trajectories import LogError, Problem
+from trajectories.catalog.blind import without_paths
+from trajectories.catalog.counting import distinct
+from trajectories.catalog.entries import Entry, open_entry
+from trajectories.catalog.query import Filter
+from trajectories.catalog.tags import add_runs
+from trajectories.formats.samples import SAMPLES
+from trajectories.util import formatting
+from trajectories.util.cache import stamp
+from trajectories.util.text import one_line
+from tui.screens.base import MainScreen
+from tui.screens.browser.preview import Preview, glance
+from tui.screens.browser.run_list import Item, RunList
+from tui.screens.browser.run_table import RunTable
+from tui.screens.opening import Opener
+from tui.screens.scanning import Background, FileRows, Listed, Scanned, scan
+from tui.widgets.bar import Bar
+from tui.widgets.rows import Row, Span, row_width, shorten, spread
+
+_COLLECT_SECONDS = 0.1
+_PREVIEW_DELAY_SECONDS = 0.08  # so that holding an arrow key reads no files
+_MAX_PREVIEWED_BYTES = 50 * 2**20
+_MANY_RUNS = 1000
+
+
+class ListingView(MainScreen):
+    AUTO_FOCUS = "#runs"
+
+    def __init__(self, paths: tuple[str, ...], opener: Opener, where: Filter) -> None:
+        super().__init__()
+        self.runs = RunList(where)
+        self.runs.set_blind(self.blind)
+        self.table = RunTable(self.runs)
+        self._paths = paths
+        self._opener = opener
+        self._filter_fault = ""
+        self._reviewed = self._detached = self._copies = self._others = 0
+        self._under_a_dialog = False
+        self._preview = Preview(self.runs.seen)
+        self._preview_timer: Timer | None = None
+        self._bars = [
+            Bar(self._title, id="title"),
+            Bar(self.table.heading, id="heading", ground="background"),
+        ]
+        self._scan: Background[Scanned] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from (*self._bars, self.table, self._preview, self.key_bar)
+
+    def includes(self, entry: Entry) -> bool:
+        """For a list of only some of the runs in its files."""
+        return True
+
+    def subject(self) -> str:
+        """What the list is of, for the title."""
+        return "samples" if self._paths == (str(SAMPLES),) else " ".join(self._paths[:20])
+
+    def on_mount(self) -> None:
+        self._scan = Background(partial(scan, self._paths, self._opener.follow))
+        self.run_worker(self._collect(self._scan))
+
+    def on_unmount(self) -> None:
+        if self._scan is not None:
+            self._scan.stopped.set()
+
+    async def _collect(self, job: Background[Scanned]) -> None:
+        while True:
+            busy = job.busy
+            if scanned := job.collect():
+                self._take(scanned)
+            self._bars[0].redraw()
+            if not busy and not self._opener.follow:
+                break
+            await asyncio.sleep(_COLLECT_SECONDS if self.runs.items else 0.01)
+        if len(self.runs.entries) >= _MANY_RUNS:
+            gc.freeze()  # else a key waits, now and then, for the collector to go through them all
+
+    def _take(self, scanned: list[Scanned]) -> None:
+        selected = self.selected if self.table.cursor else None  # at the top, stay at the top
+        files: list[FileRows] = []
+        entries: list[Entry] = []
+        store, listed = self.session.store, False
+        for item in scanned:
+            if isinstance(item, Listed):
+                listed, self._others = True, item.others
+            elif isinstance(item, Entry):
+                entries += [item] * self.includes(item)
+            else:
+                path, rows = item
+                if self.runs.has_file(path):
+                    store.remove_runs(path)
+                add_runs((row for row in rows if isinstance(row, Entry)), store)
+                files.append(
+                    (path, [row for row in rows if not isinstance(row, Entry) or self.includes(row)])
+                )
+        for entry in entries:
+            self.session.label(entry)
+        self.runs.update(files)
+        entries += [row for _, rows in files for row in rows if isinstance(row, Entry)]
+        if listed:
+            self._copies = len(self.runs.entries) - len(distinct(self.runs.entries).runs)
+        if listed and store.files():
+            for entry in (entries := self.runs.entries):
+                self.session.label(entry)
+            self.runs.arrange()
+        self._count_labelled()
+        self.table.measure(entries)
+        self._show(selected)
+        self._preview.redraw()
+
+    def on_screen_suspend(self) -> None:
+        stack = self.app.screen_stack
+        above = stack[stack.index(self) + 1 :] if self in stack else []
+        self._under_a_dialog = bool(above) and above[0].is_modal
+
+    def on_screen_resume(self) -> None:
+        # Labelling every run anew is slow, and a menu or a prompt changes no label.
+        if not self._under_a_dialog:
+            self.show_tags()
+
+    def show_tags(self) -> None:
+        self.session.store.refresh()
+        for entry in self.runs.entries:
+            self.session.label(entry)
+        self.table.rater = self.session.rater
+        self._count_labelled()
+        self.table.measure(entry for entry in self.runs.entries if entry.tags)
+        # A row that no longer passes the filter gives its place to the next.
+        selected, cursor = self.selected, self.table.cursor
+        self.runs.arrange()
+        stays = self.runs.index_of(selected) is not None or not self.runs.items
+        self._show(selected if stays else self.runs.items[min(cursor, len(self.runs.items) - 1)])
+        self._preview.redraw()
+
+    def show_blind(self) -> None:
+        selected = self.selected
+        self.runs.set_blind(self.blind)
+        self.table.measure_anew()
+        self._preview.show(None, [])
+        self._show(selected)
+        self.show_tags()
+        self.on_cursor_list_moved()
+
+    def _count_labelled(self) -> None:
+        self._detached = len(
+            {it.id for entry in self.runs.entries if entry.detached for it in entry.detached}
+        )
+        self._reviewed = sum(
+            self.table.rater in entry.reviewers for entry in self.runs.entries if entry.reviewers
+        )
+
+    def _title(self, width: int) -> Row:
+        runs, job = self.runs, self._scan
+        count = formatting.plural(len(runs.entries), "run")
+        row = [
+            Span(" · ", "faint"),
+            Span(f"{len(runs.shown):,} of {count}" if runs.where or runs.hidden_filter else count, "strong"),
+        ]
+        if runs.failures:
+            row.append(Span(f" · ⚠ {len(runs.failures)} unreadable", "warn", "screen.edge(1)"))
+        if self._copies:
+            row.append(Span(f" · {len(runs.entries) - self._copies:,} distinct", "muted"))
+        if self._detached:
+            row.append(
+                Span(f" · ⚠ {formatting.plural(self._detached, 'detached label')}", "warn", "screen.warnings")
+            )
+        if self.session.store.problems:
+            row.append(Span(" · ⚠ damaged labels", "warn", "screen.warnings"))
+        if self._reviewed:
+            row.append(Span(f" · {self._reviewed:,} reviewed", "good"))
+        if self.blind:
+            row.append(Span(" · blind" + " · filter hidden" * bool(runs.hidden_filter), "accent"))
+        if self._filter_fault or runs.where:
+            text = self._filter_fault or runs.where.text
+            row += [
+                Span(" · ", "faint"),
+                Span(one_line(text), "bad" if self._filter_fault else "warn", "screen.filter"),
+            ]
+        status = [Span("● watching ", "good")] if self._opener.follow else []
+        if self._others and not status and width - row_width(row) > 40:
+            status = [Span(f"{formatting.plural(self._others, 'other file')} ", "muted")]
+        if job is None or job.busy:
+            status = [
+                Span(
+                    f"{job.doing} {job.done:,}/{job.total:,} " if job and job.total else "looking… ", "muted"
+                )
+            ]
+        room = max(12, width - row_width(row) - row_width(status) - 2)
+        subject = "Runs" if self.blind else self.subject()
+        return spread([Span(f" {shorten(one_line(subject), room)}", "key"), *row], status, width)
+
+    @property
+    def selected(self) -> Item | None:
+        return self.runs.items[self.table.cursor] if self.table.cursor < len(self.runs.items) else None
+
+    def _show(self, selected: Item | None) -> None:
+        self.table.redraw()
+        index = self.runs.index_of(selected) if selected is not None else None
+        if index != self.table.cursor or index is None or self.selected is not selected:
+            self.table.move_to(index or 0)
+        for bar in self._bars:
+            bar.redraw()
+
+    def _rearrange(self, *, keep_row: bool) -> None:
+        selected = self.selected if keep_row else None
+        self.runs.arrange()
+        self._show(selected)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._bars[1].redraw)
+
+    def on_cursor_list_moved(self) -> None:
+        item = self.selected
+        if isinstance(item, Entry):
+            if not self._preview.shows(item):
+                self._preview.show(item, [])
+                if self._preview_timer is not None:
+                    self._preview_timer.stop()
+                self._preview_timer = self.set_timer(
+                    _PREVIEW_DELAY_SECONDS, partial(self._fill_preview, item)
+                )
+        elif item is None:
+            self._preview.show(None, [], "No run matches; esc clears the filter." if self.runs.where else "")
+        else:
+            self._preview.show(
+                None, [], str(item) if isinstance(item, Problem) else "Enter folds or unfolds the group."
+            )
+
+    def _fill_preview(self, entry: Entry) -> None:
+        async def fill() -> None:
+            try:
+                lines = await asyncio.to_thread(lambda: glance(open_entry(entry)))
+            except LogError as error:
+                lines = [("warning", one_line(without_paths(str(error)) if self.blind else str(error)))]
+            if self._preview.shows(entry):
+                self._preview.show(entry, lines)
+
+        if self._preview.display and stamp(entry.summary.path)[0] < _MAX_PREVIEWED_BYTES:
+            self.run_worker(fill())

@@ -1,0 +1,153 @@
+"""The table of runs."""
+
+from collections.abc import Iterable
+from statistics import fmean
+
+from rich.cells import cell_len
+
+from trajectories import Problem, Summary
+from trajectories.catalog.columns import COLUMNS, Column
+from trajectories.catalog.counting import distinct
+from trajectories.catalog.entries import Entry
+from trajectories.formats.discovery import short_name
+from trajectories.util import formatting
+from trajectories.util.text import one_line
+from tui.screens.browser.run_list import Group, RunList
+from tui.widgets.cursor_list import CursorList
+from tui.widgets.rows import Row, Span, fit, fit_middle
+from tui.widgets.run_bars import score_role
+
+_FIGURE_WIDTHS = {"score": 6, "turns": 6, "peak": 6, "input": 6, "output": 7, "cost": 8}
+_TEXT_WIDTHS = {"run": (16, 44), "model": (15, 28), "task": (10, 26), "stop": (11, 17), "tags": (19, 60)}
+_MOST_WANTED = ("model", "turns", "task", "cost", "input", "stop", "peak", "output")
+_MARK_WIDTH = 3
+
+
+class RunTable(CursorList):
+    def __init__(self, runs: RunList) -> None:
+        super().__init__(id="runs")
+        self.runs = runs
+        self.rater = ""
+        self.marked: Entry | None = None
+        self._longest = dict.fromkeys(_TEXT_WIDTHS, 0)
+        self._layout_of_columns: list[tuple[Column, int]] = []
+        self._gap = " "
+        self._group_figures: dict[int, str] = {}
+
+    def measure(self, entries: Iterable[Entry]) -> None:
+        entries = list(map(self.runs.seen, entries))
+        for column in COLUMNS:
+            if column.name in self._longest:
+                texts = set(filter(None, map(column.value, entries)))
+                self._longest[column.name] = max([self._longest[column.name], *map(cell_len, texts)])
+
+    def measure_anew(self) -> None:
+        self._longest = dict.fromkeys(_TEXT_WIDTHS, 0)
+        self.measure(self.runs.entries)
+
+    def redraw(self) -> None:
+        self._layout_of_columns = self._fit_columns(self.text_width - _MARK_WIDTH)
+        self._group_figures = {}
+        super().redraw()
+
+    def count_rows(self) -> int:
+        return len(self.runs.items)
+
+    def _fit_columns(self, room: int) -> list[tuple[Column, int]]:
+        wanted = {
+            name: max(len(name) + 1, min(self._longest[name], most))
+            for name, (_, most) in _TEXT_WIDTHS.items()
+        }
+        widths = _FIGURE_WIDTHS | {
+            name: min(wanted[name], least) for name, (least, _) in _TEXT_WIDTHS.items()
+        }
+        # The most wanted first, so that a narrow column can have the room that a wide one cannot use.
+        optional = {name: widths.pop(name) for name in _MOST_WANTED}
+        for columns in (widths, optional):
+            for name in list(filter(self.runs.hides, columns)):
+                del columns[name]
+        if self.runs.sort and self.runs.sort.name in optional:
+            widths[self.runs.sort.name] = optional.pop(self.runs.sort.name)
+        for name, width in optional.items():
+            if sum(widths.values()) + len(widths) + width < room:
+                widths[name] = width
+        spare = room - sum(widths.values()) - len(widths)
+        while spare > 0 and (
+            short := [name for name in wanted if widths.get(name, room) < wanted[name]][:spare]
+        ):
+            for name in short:
+                widths[name] += 1
+            spare -= len(short)
+        self._gap = "  " if spare >= len(widths) else " "
+        return [(column, widths[column.name]) for column in COLUMNS if column.name in widths]
+
+    def heading(self, _width: int) -> Row:
+        row = [Span(" " * _MARK_WIDTH)]
+        for column, width in self._layout_of_columns:
+            arrow = ("↓" if self.runs.descending else "↑") if column is self.runs.sort else ""
+            text = fit(column.name + arrow, width, right=column.figure is not None)
+            row.append(
+                Span(text + self._gap, "key" if arrow else "muted", f"screen.sort_by('{column.name}')")
+            )
+        return row
+
+    def _mark(self, entry: Entry) -> Span:
+        if self.marked is not None and self.marked.key == entry.key:
+            return Span("◆ ", "accent")
+        if entry.detached:
+            return Span("? ", "warn")
+        if self.rater in entry.reviewers:
+            return Span("✓ ", "good")
+        return Span("⚠ ", "warn") if entry.problems or self.runs.seen(entry).detector_failures else Span("  ")
+
+    def row(self, index: int) -> Row:
+        item = self.runs.items[index]
+        cursor = Span("▸" if index == self.cursor else " ", "key")
+        if isinstance(item, Problem):
+            return [cursor, Span(f"⚠ {one_line(short_name(item.path))}: {one_line(item.detail)}", "warn")]
+        if isinstance(item, Group):
+            mark = "+" if item.name in self.runs.collapsed else "−"
+            name = Span(f"{mark} {one_line(item.name or formatting.UNKNOWN)}", "key")
+            if index not in self._group_figures:
+                self._group_figures[index] = _totals(
+                    [self.runs.seen(it).summary for it in distinct(item.entries).runs]
+                )
+            return [cursor, name, Span(self._group_figures[index], "muted")]
+        row, item = [cursor, self._mark(item)], self.runs.seen(item)
+        for column, width in self._layout_of_columns:
+            text = one_line(column.text(item))
+            if column.name == "run" and item.summary.cell and len(text) > width:
+                text = self._without_other_columns(text)
+            cell = (
+                fit_middle(text, width)
+                if column.name in ("run", "task")
+                else fit(text, width, right=column.figure is not None)
+            )
+            row.append(Span(cell + self._gap, _role(column, item, text)))
+        return row
+
+    def _without_other_columns(self, name: str) -> str:
+        """A batch names a run MODEL__VARIANT__…__REPEAT, and only the end has no column of its own."""
+        shown, parts = {column.name for column, _ in self._layout_of_columns}, name.split("__")
+        repeated = ("model" in shown) + ({"model", "task"} <= shown)
+        return f"…{'__'.join(parts[repeated:])}" if repeated and len(parts) > 2 else name
+
+
+def _role(column: Column, entry: Entry, text: str) -> str:
+    if text == formatting.UNKNOWN or column.name == "stop":
+        return "muted"
+    if column.name == "score":
+        return score_role(entry.summary.score)
+    return "warn" if column.name == "tags" else "secondary" if column.name == "model" else "text"
+
+
+def _totals(runs: list[Summary]) -> str:
+    parts = [formatting.plural(len(runs), "run")]
+    if scores := [run.counted_score for run in runs if run.counted_score is not None]:
+        of = f" of the {len(scores)} scored" if len(scores) < len(runs) else ""
+        parts.append(f"mean score {formatting.score(fmean(scores))}{of}")
+    parts.append(f"mean turns {fmean([run.turns for run in runs] or [0]):.1f}")
+    if costs := [run.cost_usd for run in runs if run.cost_usd is not None]:
+        total = formatting.money(sum(costs))
+        parts.append(formatting.marked(total, any(run.estimated for run in runs), len(costs) < len(runs)))
+    return "  " + " · ".join(parts)

@@ -1,0 +1,1 @@
+"""Prompts and forms that open over a screen."""

@@ -1,0 +1,1 @@
+"""The screen that steps through one run, recorded or live."""

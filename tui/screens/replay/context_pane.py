@@ -1,0 +1,139 @@
+"""Context, tokens and cost, as of one turn."""
+
+from trajectories import Run, Turn
+from trajectories.analysis.context import context_shares, request_share
+from trajectories.core.outline import Totals
+from trajectories.core.spend import spend_of
+from trajectories.events import Usage
+from trajectories.util import formatting
+from tui.widgets import context_chart
+from tui.widgets.pane import ShortPane
+from tui.widgets.rows import Row, Span, spread
+
+_FILL_MARKS = {
+    "instructions": Span("█", "primary"),
+    "agent": Span("▓", "accent"),
+    "tool output": Span("▒", "warn"),
+    "messages": Span("░", "secondary"),
+}
+_DILUTION_LABEL = "request "
+_DILUTION_FIGURE_WIDTH = 6
+
+
+class ContextPane(ShortPane):
+    def __init__(self, run: Run) -> None:
+        super().__init__("Context", id="context")
+        self.window = run.header.context_window
+        self.blind = False
+        self._run = run
+        self._turn: Turn | None = None
+        self._bars: tuple[tuple[int, int], list[context_chart.Bar]] = ((0, 0), [])
+        self._dilution: tuple[tuple[int, int], list[tuple[range, str]]] = ((0, 0), [])
+
+    @property
+    def _shown_window(self) -> int | None:
+        """None while blind, because few models share a window."""
+        return None if self.blind else self.window
+
+    def show(self, turn: Turn | None) -> None:
+        self._turn = turn
+        self.redraw()
+
+    def usage_of_window(self) -> str:
+        usage = (self._turn and self._turn.reply.usage) or Usage()
+        context = formatting.marked(formatting.tokens(usage.input_tokens), usage.estimated)
+        return f"{context}/{formatting.tokens(self.window)}" if self._shown_window else context
+
+    def build_rows(self) -> list[Row]:
+        if self._turn is None:
+            return [[Span("no turns yet", "muted")]]
+        turn = self._turn
+        gauge, fill, spend = self._gauge(turn), self._fill(turn) + self._request(turn), self._spend(turn)
+        spare = self.size.height - len(gauge + fill + spend)
+        gap: list[Row] = [[]] if spare >= 7 else []
+        chart = self._chart(turn, max(1, min(12, spare - 1 - 2 * len(gap))))
+        return [*gauge, *gap, *chart, *fill, *gap, *spend]
+
+    def _gauge(self, turn: Turn) -> list[Row]:
+        figure = Span(self.usage_of_window(), "strong")
+        if turn.context_tokens is None:
+            return [[figure, Span("  no token count", "muted")]]
+        if not (window := self._shown_window):
+            return [[figure, Span(f" tokens · window {'hidden' if self.blind else 'unknown'}", "muted")]]
+        share = turn.context_tokens / window
+        width = max(1, self.text_width - len(figure.text) - 6)
+        used = max(1, min(width, round(share * width)))
+        role = "bad" if share > 0.9 else "warn" if share > 0.7 else "good"
+        meter = [Span("━" * used, role), Span("─" * (width - used), "faint")]
+        return [[figure, Span(" "), *meter, Span(f"{formatting.rough_percent(share):>5}", "muted")]]
+
+    def _chart(self, turn: Turn, height: int) -> list[Row]:
+        outlines = self._run.outlines
+        peak = outlines.totals.peak_context
+        if not peak:
+            return []
+        shape = (len(outlines), self.text_width)
+        if self._bars[0] != shape:
+            self._bars = shape, context_chart.bars(outlines, self.text_width)
+        # Against a window that is mostly empty, growth would not show; the gauge above keeps the scale.
+        window = self._shown_window
+        top = window if window and window / 4 < peak <= window else peak
+        return context_chart.chart(self._bars[1], top, turn.number, self.text_width, height)
+
+    def _fill(self, turn: Turn) -> list[Row]:
+        shares = context_shares(self._run.outlines, turn.number)
+        stack, legend, reached = [], [], 0.0
+        for name, share in shares.items():
+            mark = _FILL_MARKS[name]
+            cells = round((reached + share) * self.text_width) - round(reached * self.text_width)
+            reached += share
+            stack.append(Span(mark.text * cells, mark.role))
+            count = None if turn.context_tokens is None else share * turn.context_tokens
+            amounts = [
+                Span(formatting.marked(formatting.tokens(count), True)),
+                Span(f"{formatting.rough_percent(share):>5}", "muted"),
+            ]
+            legend.append(spread([mark, Span(f" {name}", "muted")], amounts, self.text_width))
+        return [stack, *legend] if shares else []
+
+    def _request(self, turn: Turn) -> list[Row]:
+        outlines = self._run.outlines
+        shape = (len(outlines), self.text_width - len(_DILUTION_LABEL) - _DILUTION_FIGURE_WIDTH)
+        if self._dilution[0] != shape:
+            self._dilution = shape, context_chart.dilution(outlines, shape[1])
+        line = [
+            Span(glyph, "key" if turn.number in turns else "secondary", f"screen.go({turns[0]})")
+            for turns, glyph in self._dilution[1]
+        ]
+        share = request_share(outlines, turn.number)
+        figure = Span(
+            formatting.UNKNOWN
+            if share is None
+            else formatting.marked(formatting.rough_percent(share), True).replace("≈<", "<")
+        )
+        return [spread([Span(_DILUTION_LABEL, "muted"), *line], [figure], self.text_width)] if line else []
+
+    def _spend(self, turn: Turn) -> list[Row]:
+        now, so_far = turn.reply.usage or Usage(), self._run.outlines[turn.number].so_far
+        rows = [spread([], [Span(f"{'in':>7}{'out':>7}{'cost':>9}", "muted")], self.text_width)]
+        lines: list[tuple[str, Usage | Totals, bool]] = [
+            ("turn", now, False),
+            ("so far", so_far, so_far.turns_without_usage > 0),
+        ]
+        outlines, stated = self._run.outlines, self._run.end and self._run.end.totals
+        spend = spend_of(outlines.totals, outlines.subagent_totals, stated or Usage())
+        if outlines.subagents:
+            lines.append(("subagent", Usage(**spend.subagents._asdict()), False))
+        if outlines.subagents or stated:  # some logs count only for the whole run
+            lines.append(("run", Usage(**spend.total._asdict(), estimated=so_far.estimated), False))
+        for title, sums, partial in lines:
+            cells = (
+                formatting.tokens(sums.input_tokens),
+                formatting.tokens(sums.output_tokens),
+                formatting.money(sums.cost_usd),
+            )
+            marked = [formatting.marked(cell, sums.estimated, partial) for cell in cells]
+            rows.append(
+                spread([Span(title, "muted")], [Span("{:>7}{:>7}{:>9}".format(*marked))], self.text_width)
+            )
+        return rows

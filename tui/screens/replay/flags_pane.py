@@ -1,0 +1,61 @@
+"""The tags of the selected turn, under its transcript."""
+
+from trajectories.tagging.tags import Tag
+from trajectories.util.text import one_line
+from tui.widgets.pane import ShortPane
+from tui.widgets.rows import Row, Span, sentence
+
+_MAX_ROWS = 8
+_DECISIONS = {
+    "accepted": Span(" ✓ accepted", "good"),
+    "rejected": Span(" ✗ rejected", "muted"),
+    None: Span(""),
+}
+
+
+def tag_role(tag: Tag) -> str:
+    return "muted" if tag.decision == "rejected" else "accent" if tag.source == "manual" else "warn"
+
+
+class FlagsPane(ShortPane, can_focus=False):
+    def __init__(self) -> None:
+        super().__init__(id="flags")
+        self.display = False
+        self._tags: list[Tag] = []
+        self._selected: Tag | None = None
+        self._selected_row = 0
+
+    def show(self, tags: list[Tag], selected: Tag | None, keys: str) -> None:
+        if not tags and not self._tags:
+            return
+        self._tags, self._selected = tags, selected
+        self.display = bool(tags)
+        self.set_titles("", keys)
+        self.resized()
+
+    def resized(self) -> None:
+        self.redraw()
+        self.styles.height = min(_MAX_ROWS, max(self.row_count, 2)) + 2
+        self.scroll_to_row(self._selected_row)
+
+    def build_rows(self) -> list[Row]:
+        rows: list[Row] = []
+        for index, tag in enumerate(self._tags):
+            if tag is self._selected:
+                self._selected_row = len(rows)
+            pointer = Span("▸" if tag is self._selected and len(self._tags) > 1 else "⚑", tag_role(tag))
+            name = Span(f" {one_line(tag.tag)}", tag_role(tag), f"screen.select_flag({index})")
+            rows.append(
+                [
+                    pointer,
+                    name,
+                    _DECISIONS[tag.decision],
+                    Span(f" · {one_line(tag.origin)}", "muted"),
+                ]
+            )
+            role = "muted" if tag.decision == "rejected" else "text"
+            rows += [
+                [Span("  "), *row]
+                for row in sentence(one_line(tag.evidence, 2000), role, self.text_width - 2)
+            ]
+        return rows
