@@ -109,7 +109,8 @@ WRAPPERS = {
 
 
 def with_records(table):
-    return table.assign(name=[f"Patient {at}" for at in table.index], record=table.index + 770000)
+    numbers = table.index + 1000 * len(table)  # none is in both tables
+    return table.assign(name=[f"Patient {number}" for number in numbers], record=numbers + 770000)
 
 
 @pytest.mark.parametrize("wrap", WRAPPERS.values(), ids=WRAPPERS)
