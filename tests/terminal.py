@@ -56,6 +56,11 @@ class Terminal:
         self._drawn = len(self.raw)
         return "\n".join(self._screen.display)
 
+    def cells(self):
+        """Return the screen's rows of characters, with their colours."""
+        rows = range(self.text.count("\n") + 1)
+        return [[self._screen.buffer[y][x] for x in range(self._screen.columns)] for y in rows]
+
     def send(self, keys):
         """Returns when they were sent."""
         self._sent_at_byte = len(self.raw)
