@@ -6,8 +6,7 @@ from engine.providers.api import Draft, Json, without_unset
 from engine.providers.calls import RawCall
 from engine.providers.failures import ReportedError
 from engine.providers.live_text import LiveText
-from engine.providers.openai_base import read_usage
-from trajectories.formats.shared import coerce
+from trajectories.formats.shared import coerce, openai_shapes
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 _STOP_REASONS = {
@@ -87,7 +86,7 @@ class ChatReader:
             text="".join(self._text),
             reasoning="".join(self._reasoning),
             calls=self._calls,
-            usage=read_usage(self._usage),
+            usage=openai_shapes.usage(self._usage),
             model=self._model,
             state=without_unset(reasoning_field=self._reasoning_field),
         )

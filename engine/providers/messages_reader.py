@@ -5,8 +5,7 @@ import json
 from engine.providers.api import Draft, Json
 from engine.providers.calls import RawCall
 from engine.providers.live_text import LiveText
-from trajectories.events import Usage
-from trajectories.formats.shared import coerce
+from trajectories.formats.shared import anthropic_shapes, coerce
 
 _STOP_REASONS = {"stop_sequence": "end_turn", "model_context_window_exceeded": "context_overflow"}
 _SHOWN_AS = {"text": "text", "thinking": "reasoning"}
@@ -69,7 +68,7 @@ class MessagesReader:
             text="".join(_string(block, "text") for block in blocks),
             reasoning="\n".join(filter(None, (_string(block, "thinking") for block in blocks))),
             calls=calls,
-            usage=_usage(self._usage),
+            usage=anthropic_shapes.usage(self._usage),
             model=self._model,
             state=None if reason in ("refusal", "schema_enforcement_failed") else layout,
             refusal=": ".join(grounds) if reason == "refusal" else "",
@@ -79,23 +78,6 @@ class MessagesReader:
 def _call(block: Json) -> RawCall:
     arguments = _string(block, "partial_json") or json.dumps(block.get("input", {}))
     return RawCall(_string(block, "id"), _string(block, "name"), arguments)
-
-
-def _usage(record: Json) -> Usage | None:
-    fresh, output = coerce.count(record.get("input_tokens")), coerce.count(record.get("output_tokens"))
-    read = coerce.count(record.get("cache_read_input_tokens"))
-    written = coerce.count(record.get("cache_creation_input_tokens"))
-    # This API's input count leaves the cache out. No prompt is empty, so 0 means "not counted".
-    total = None if fresh is None else (fresh + (read or 0) + (written or 0)) or None
-    if not total and not output:
-        return None
-    return Usage(
-        input_tokens=total,
-        output_tokens=output,
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-        reasoning_tokens=coerce.count(coerce.mapping(record, "output_tokens_details").get("thinking_tokens")),
-    )
 
 
 def _string(record: Json, name: str) -> str:

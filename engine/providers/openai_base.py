@@ -8,13 +8,10 @@ from typing import Any
 import openai
 from msgspec.structs import replace
 
-from engine.providers.api import Json
 from engine.providers.endpoint import Endpoint, find_endpoint
 from engine.providers.streaming import CONNECT_S, stall_timeout_s
 from engine.providers.tls import http_client
 from engine.spec import RunSpec
-from trajectories.events import Usage
-from trajectories.formats.shared import coerce, openai_shapes
 
 REASONING_MODEL = re.compile(r"(ft:)?(o\d|gpt-[5-9](?!.*-chat))")
 
@@ -56,11 +53,3 @@ def _own_headers_only(endpoint: Endpoint) -> dict[str, str | openai.Omit]:
         [*names, "OpenAI-Organization", "OpenAI-Project"], openai.omit
     )
     return headers | {"Authorization": f"Bearer {endpoint.key}" if endpoint.key else openai.omit}
-
-
-def read_usage(record: Json) -> Usage | None:
-    usage = openai_shapes.usage(record)
-    details = coerce.mapping(record.get("prompt_tokens_details") or record.get("input_tokens_details"))
-    if usage is not None and usage.cache_write_tokens is None:
-        usage.cache_write_tokens = coerce.count(details.get("cache_write_tokens"))
-    return usage

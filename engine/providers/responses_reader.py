@@ -4,9 +4,7 @@ from engine.providers.api import Draft, Json
 from engine.providers.calls import RawCall
 from engine.providers.failures import ReportedError
 from engine.providers.live_text import LiveText
-from engine.providers.openai_base import read_usage
-from trajectories.formats.shared import coerce
-from trajectories.formats.shared.openai_shapes import responses_reply
+from trajectories.formats.shared import coerce, openai_shapes
 
 _STOP_REASONS = {"max_output_tokens": "max_tokens", "content_filter": "refusal"}
 
@@ -46,7 +44,7 @@ class ResponsesReader:
         if (response := self._response) is None:
             return None
         items = coerce.objects(response.get("output")) or self._done_items
-        usage = read_usage(coerce.mapping(response, "usage"))
+        usage = openai_shapes.usage(coerce.mapping(response, "usage"))
         calls = [_call(item) for item in items if item.get("type") == "function_call"]
 
         reason = "end_turn"
@@ -62,7 +60,7 @@ class ResponsesReader:
         ):
             reason = "refusal"
 
-        shown = responses_reply(items)
+        shown = openai_shapes.responses_reply(items)
         return Draft(
             stop_reason=reason,
             text=shown.text,

@@ -12,15 +12,20 @@ _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 
 
 def usage(record: dict[str, Any]) -> Usage | None:
-    """This API's `input_tokens` leaves out both cache counts."""
+    """Parse a usage record, whose `input_tokens` leaves out both cache counts."""
+    uncached, output = coerce.count(record.get("input_tokens")), coerce.count(record.get("output_tokens"))
     read = coerce.count(record.get("cache_read_input_tokens"))
     written = coerce.count(record.get("cache_creation_input_tokens"))
-    total = coerce.count((coerce.count(record.get("input_tokens")) or 0) + (read or 0) + (written or 0))
-    output = coerce.count(record.get("output_tokens"))
+    total = None if uncached is None else coerce.count(uncached + (read or 0) + (written or 0))
     if not total and not output:
         return None
+    details = record.get("output_tokens_details")
     return Usage(
-        input_tokens=total or None, output_tokens=output, cache_read_tokens=read, cache_write_tokens=written
+        input_tokens=total or None,  # no prompt is empty, so 0 means "not counted"
+        output_tokens=output,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        reasoning_tokens=coerce.count(details.get("thinking_tokens")) if isinstance(details, dict) else None,
     )
 
 

@@ -19,12 +19,13 @@ def usage(record: dict[str, Any]) -> Usage | None:
     used = Usage(input_tokens=input_tokens or None, output_tokens=output_tokens, cost_usd=cost)
     if isinstance(prompt := record.get("prompt_tokens_details") or record.get("input_tokens_details"), dict):
         used.cache_read_tokens = coerce.count(prompt.get("cached_tokens"))
+        used.cache_write_tokens = coerce.count(prompt.get("cache_write_tokens"))
     if isinstance(
         answer := record.get("completion_tokens_details") or record.get("output_tokens_details"), dict
     ):
         used.reasoning_tokens = coerce.count(answer.get("reasoning_tokens"))
-    if "cache_creation_input_tokens" in record:
-        used.cache_write_tokens = coerce.count(record["cache_creation_input_tokens"])
+    if (written := coerce.count(record.get("cache_creation_input_tokens"))) is not None:
+        used.cache_write_tokens = written
     return used
 
 
