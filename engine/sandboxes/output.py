@@ -31,8 +31,7 @@ class BoundedOutput:
 
 
 def decode(data: bytes | bytearray) -> str:
-    """Bytes that are not UTF-8 stay readable, as \\xff."""
-    return data.decode("utf-8", "backslashreplace")
+    return data.decode("utf-8", "replace")
 
 
 def _without_open_character(data: bytearray) -> bytearray:

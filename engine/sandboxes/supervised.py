@@ -1,6 +1,6 @@
 """The engine's side of every sandbox. They differ only in how the supervisor is launched."""
 
-import codecs
+import json
 import os
 import threading
 import time
@@ -68,9 +68,7 @@ class SupervisedSandbox:
             return FileState()
         if status == files.REFUSED:
             return FileState(note=f"{name} {decode(data)}, so it was not read")
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return FileState(data.decode("utf-16", "backslashreplace"))
-        return FileState(decode(data))
+        return FileState(data.decode(json.detect_encoding(data), "replace"))
 
     def close(self) -> None:
         self._link = None

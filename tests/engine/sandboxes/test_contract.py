@@ -84,7 +84,7 @@ def test_only_a_small_regular_file_is_read(sandbox, command, note):
     assert found.content is None and note in found.note
 
 
-@pytest.mark.parametrize(("written", "read"), [("", ""), (r"a\377", r"a\xff"), (r"\377\376a\000", "a")])
+@pytest.mark.parametrize(("written", "read"), [("", ""), (r"a\377", "a\ufffd"), (r"\377\376a\000", "a")])
 def test_reads_a_file_whatever_its_bytes(sandbox, written, read):
     bash(sandbox, f"printf '{written}' > s")
     assert sandbox.read_file("s") == FileState(read)

@@ -25,4 +25,4 @@ def test_keeps_whole_characters_from_both_ends_and_counts_the_rest(text, limit, 
 
 
 def test_invalid_utf8_stays_readable():
-    assert bounded(b"a\xff\xe2\x82", 100) == (r"a\xff\xe2\x82", 0)
+    assert bounded(b"a\xff\xe2\x82", 100) == ("a\ufffd\ufffd", 0)
