@@ -48,6 +48,22 @@ def loads(data: bytes | str) -> Any:
     return value
 
 
+def loads_partial(text: str) -> Any:
+    """Parse a document that is cut off. Other damage raises ValueError, which names the cause."""
+    import jiter
+
+    # Stop at the last closing bracket, or a number that lost its last digits would pass for a smaller one.
+    stop = max(text.rfind("}"), text.rfind("]")) + 1
+    try:
+        value = jiter.from_json(text[:stop].encode(), partial_mode=True)
+    except ValueError as error:
+        if str(error).startswith("recursion limit"):
+            raise TooDeepError from None
+        raise ValueError(str(error).partition(" at line ")[0]) from None
+    check_nesting(value)
+    return value
+
+
 def decode_event(line: bytes) -> Event | None:
     """The line's event, or None for a type that this version doesn't know. Raises ValueError."""
     try:

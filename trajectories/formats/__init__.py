@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from trajectories.core.run import Run
-from trajectories.formats.shared.logfile import LogFile
+from trajectories.formats.shared.logfile import CUT_OFF, LogFile
 from trajectories.util.errors import LogError
 
 # In the order of trying. A module is imported only if those before it did not fit.
@@ -104,8 +104,16 @@ def format_of(log: LogFile) -> Format | None:
 
 
 def runs_by(reader: Format, log: LogFile) -> Iterator[Run]:
+    cuts = [problem for problem in log.problems if problem.message == CUT_OFF]
     with _reporting(reader):
-        yield from reader.read(log)
+        if not cuts:
+            yield from reader.read(log)
+            return
+        runs = list(reader.read(log))
+    # The first run takes the file's problems, but it is the last that may have lost turns.
+    if len(runs) > 1:
+        runs[-1].note(cuts[0])
+    yield from runs
 
 
 def read_log(log: LogFile) -> Iterator[Run]:

@@ -1,25 +1,22 @@
 """Keeping up with a log that grows, or is replaced."""
 
-import fcntl
 import os
 import time
 from pathlib import Path
 
 from trajectories.core.run import Run
 from trajectories.formats import read_file
+from trajectories.formats.shared.logfile import is_locked
 from trajectories.util.errors import LogError
 
 
 def is_being_written(path: Path) -> bool:
-    """The engine holds a run file's lock for as long as it lives."""
+    """Check whether the run in this file is still going."""
     try:
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
+            return is_locked(file)
     except OSError:
-        pass
-    return False
+        return False
 
 
 def _changed_at(path: Path) -> float:

@@ -7,8 +7,7 @@ from contextlib import closing
 
 from trajectories.core.run import Run
 from trajectories.formats import format_of, runs_by
-from trajectories.formats.shared.logfile import LogFile
-from trajectories.formats.shared.salvage import REST_SKIPPED
+from trajectories.formats.shared.logfile import REST_SKIPPED, LogFile
 from trajectories.util.errors import LogError
 from trajectories.util.limits import MAX_DOCUMENT_BYTES
 

@@ -2,9 +2,13 @@
 
 import json
 import struct
+import sys
 import zlib
 
-import zstandard
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 HEADER = {
     "version": 2,
@@ -73,12 +77,12 @@ def json_log(*samples, **header):
 
 def pack(data, method):
     if method == "zstd":  # in two frames
-        return 93, zstandard.compress(data[:20]) + zstandard.compress(data[20:])
+        return 93, zstd.compress(data[:20]) + zstd.compress(data[20:])
     return (8, zlib.compress(data, wbits=-15)) if method == "deflate" else (0, data)
 
 
 def zipped(entries, method="deflate", sizes=None):
-    """Built by hand, as zipfile can neither write zstd nor lie. `sizes` replaces the true ones, by name."""
+    """Build a zip by hand, so that it can have several zstd frames, and false `sizes` by name."""
     body = directory = b""
     for name, value in entries:
         data = value if isinstance(value, bytes) else json.dumps(value).encode()

@@ -1,8 +1,10 @@
 """Files as people save them, and as crashes leave them, in both formats."""
 
+import bz2
 import codecs
 import gzip
 import json
+import lzma
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -11,6 +13,7 @@ from msgspec.structs import replace
 
 from tests import builders
 from tests.trajectories.formats import mini_logs
+from tests.trajectories.formats.inspect_logs import zstd
 from trajectories import LogError, load_runs
 from trajectories.export.plain_text import transcript
 from trajectories.formats.native import native_lines
@@ -34,9 +37,12 @@ SAVED_AS = {
     "bom": lambda data: codecs.BOM_UTF8 + data,
     "powershell": lambda data: codecs.BOM_UTF16_LE + crlf(data).decode().encode("utf-16-le"),
     "utf-16-be without a mark": lambda data: data.decode().encode("utf-16-be"),
+    "utf-32": lambda data: data.decode().encode("utf-32"),
+    "utf-32-le without a mark": lambda data: data.decode().encode("utf-32-le"),
     "blank lines": lambda data: b"\n \n" + data.replace(b"\n", b"\n\n\t\n"),
     "no last line end": bytes.rstrip,
     "gzip": gzip.compress,
+    "zstd in frames": lambda data: zstd.compress(data[:1]) + zstd.compress(data[1:]),
     "gzip in parts": lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:]),
     "gzip of utf-16": lambda data: gzip.compress(data.decode().encode("utf-16")),
 }
@@ -80,12 +86,31 @@ def test_a_cut_off_file_keeps_what_precedes_the_cut(opened, clean):
     assert [(p.line, "cut off" in p.message) for p in run.problems] == [(line_of(clean, b"three"), True)]
 
 
-@both_formats
+def test_a_number_that_is_cut_is_not_read_as_a_smaller_one(opened):
+    chat = {"messages": [{"role": "user", "content": "Q"}, {"role": "assistant", "content": "A"}]}
+    run = opened(json.dumps(chat | {"reward": 0.75}).encode().removesuffix(b"5}"))
+    assert (run.summary().turns, run.summary().score, len(run.problems)) == (1, None, 1)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_cut_anywhere_is_reported_with_the_last_run(tmp_path, indent):
+    turn = [{"role": "user", "content": "Q [1]"}, {"role": "assistant", "content": "A {é}"}]
+    chats = [{"id": name, "messages": turn * 2} for name in "ab"]
+    data = json.dumps(chats, indent=indent, ensure_ascii=False).encode()
+    counts = set()
+    for size in range(data.index(b"}") + 80, len(data)):
+        (tmp_path / "log").write_bytes(data[:size])
+        runs = list(load_runs(tmp_path / "log"))
+        counts.add(sum(run.summary().turns for run in runs))
+        assert any("cut off" in problem.message for problem in runs[-1].problems), size
+    assert counts == {1, 2, 3, 4}
+
+
 @pytest.mark.parametrize("junk", DAMAGE)
-def test_a_line_of_junk_anywhere_costs_nothing_else(opened, clean, junk):
-    expected, lines = contents(opened(clean)), clean.split(b"\n")
-    for number in range(1 if clean is NATIVE else 2, len(lines) + 1):
-        run = opened(with_line(clean, number, junk, lines[number - 1]))
+def test_a_native_line_of_junk_anywhere_costs_nothing_else(opened, junk):
+    expected, lines = contents(opened(NATIVE)), NATIVE.split(b"\n")
+    for number in range(1, len(lines) + 1):
+        run = opened(with_line(NATIVE, number, junk, lines[number - 1]))
         assert (contents(run), [problem.line for problem in run.problems]) == (expected, [number])
 
 
@@ -99,43 +124,39 @@ def test_a_damaged_native_line_costs_that_line_only(opened, junk, number):
 
 
 @pytest.mark.parametrize("junk", DAMAGE)
-def test_a_damaged_line_of_a_document_costs_its_message_at_most(opened, junk):
-    frame = (line_of(MINI, b'"messages"'), line_of(MINI, b"\n  ],") + 1)
-    for number in set(range(2, MINI.count(b"\n") + 1)) - set(frame):
-        run = opened(with_line(MINI, number, junk))
-        assert [problem.line for problem in run.problems] == [number]
-        assert run.summary().turns == 3, number
-        assert len(set(outputs(run)) & set(OUTPUTS)) >= 2, number
+def test_a_damaged_line_of_a_document_is_an_error_that_names_it(opened, junk):
+    for number in range(3, MINI.count(b"\n") + 1):
+        # An open quote is only found to be wrong on the next line.
+        with pytest.raises(LogError, match=f"not valid JSON at line ({number}|{number + 1}) "):
+            opened(with_line(MINI, number, junk))
+
+
+def test_nuls_inside_a_string_are_damage_and_not_text(opened):
+    native, mini = (clean.replace(b"Thought 2", b"Tho\0\0\0\0 2", 1) for clean in (NATIVE, MINI))
+    run = opened(native)
+    assert [problem.line for problem in run.problems] == [line_of(NATIVE, b"Thought 2")]
+    assert outputs(run) == OUTPUTS
+    with pytest.raises(LogError, match=f"line {line_of(MINI, b'Thought 2')} "):
+        opened(mini)
+
+
+def test_a_trailing_comma_is_an_error(opened):
+    with pytest.raises(LogError, match=r"not valid JSON at line \d+ \(trailing comma\)"):
+        opened(MINI.replace(b"\n  ],", b",\n  ],"))
+
+
+@pytest.mark.parametrize(("kept", "expected"), [(MINI.index(b"three"), OUTPUTS[:2]), (len(MINI), OUTPUTS)])
+def test_nuls_at_the_end_of_a_document_are_reported(opened, kept, expected):
+    run = opened(MINI[:kept] + b"\0" * 100)
+    assert (outputs(run), len(run.problems)) == (expected, 1)
 
 
 @both_formats
-def test_nuls_inside_a_string_are_damage_and_not_text(opened, clean):
-    run = opened(clean.replace(b"Thought 2", b"Tho\0\0\0\0 2", 1))
-    assert [problem.line for problem in run.problems] == [line_of(clean, b"Thought 2")]
-    assert outputs(run) == OUTPUTS
-
-
-def test_a_comma_left_by_editing_costs_nothing(opened):
-    run = opened(MINI.replace(b"\n  ],", b",\n  ],"))
-    assert (contents(run), len(run.problems)) == (contents(opened(MINI)), 1)
-    assert "comma" in run.problems[0].message
-
-
-def test_a_block_of_nuls_does_not_join_two_messages(opened):
-    start, stop = MINI.index(b'"content": "Thought 1'), MINI.index(b'"content": "Thought 2')
-    run = opened(
-        MINI[:start] + b'"x": 1,\n' + b"\0" * (stop - start) + MINI[stop:].replace(b"tool_calls", b"x", 1)
-    )
-    assert outputs(run) == OUTPUTS[1:]
-    assert len(run.problems) == 1
-
-
-@both_formats
-@pytest.mark.parametrize("spoil", [lambda data: data[:-12], lambda data: data[:-8] + b"\0" * 8])
-def test_damaged_gzip_keeps_what_precedes_the_damage(opened, clean, spoil):
-    run = opened(spoil(gzip.compress(clean)))
-    assert outputs(run) == OUTPUTS
-    assert "gzip" in run.problems[0].message
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstd.compress])
+@pytest.mark.parametrize("spoil", [lambda data: data[:-12], lambda data: data[:40] + bytes(60) + data[100:]])
+def test_a_broken_archive_is_an_error(opened, clean, pack, spoil):
+    with pytest.raises(LogError, match="archive is damaged or cut off"):
+        opened(spoil(pack(clean)))
 
 
 @pytest.mark.parametrize(
@@ -144,8 +165,8 @@ def test_damaged_gzip_keeps_what_precedes_the_damage(opened, clean, spoil):
         (b"", "empty"),
         (codecs.BOM_UTF8 + b"\r\n", "empty"),
         (gzip.compress(b""), "empty"),
-        (b"\x1f\x8bnot really", "gzip"),
-        (bytes(range(256)), "binary"),
+        (b"\x1f\x8bnot really", ".gz archive"),
+        (b"\x89PNG" + bytes(range(256)), "binary"),
         (b"\0" * 5000, "binary"),
         (b"a,b\n1,2\n", "known format"),
         (b'{"a": 1}\n{"a": 2}\n', "known format"),

@@ -57,22 +57,22 @@ def test_chunked_samples(read):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_cut_off_zip_gives_what_precedes_the_cut(read, method):
-    data = zipped(entries(sample(1), sample(2)), method)
-    rows, problems = read(data[: data.index(b"samples/2_epoch_1.json") + 25])
-    assert rows == [("1 epoch 1", 2, 300)]
-    assert "the zip is cut off" in problems[0]
-    assert "samples/2_epoch_1.json" in problems[1]
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_zip_that_is_cut_off_or_half_written_is_an_error(read, method, first):
+    data = zipped(entries(sample(1), sample(2))[first:], method)
+    with pytest.raises(LogError, match="the zip is cut off or damaged; if Inspect is writing"):
+        read(data[: data.index(b"samples/2_epoch_1.json") + 25])
 
 
-def test_a_sample_cut_within_its_events_keeps_its_turns(read):
-    data = zipped(entries(sample()), "stored")
-    rows, problems = read(data[: data.rindex(b'{"event": "model"')])
-    assert rows == [("1 epoch 1", 2, 100)]
-    assert "as far as possible" in problems[1]
+def test_an_eval_that_is_still_running_gives_its_samples_and_says_so(read):
+    rows, [problem] = read(zipped(entries(sample(1), sample(2))[:-1]))
+    assert rows == [("1 epoch 1", 2, 300), ("2 epoch 1", 2, 300)]
+    assert "still running" in problem
+    with pytest.raises(LogError, match=r"without samples \(status started\)"):
+        read(zipped(entries()[:-1]))
 
 
-def test_a_cut_off_zip_whose_sizes_follow_the_data(read):
+def test_a_zip_whose_sizes_follow_the_data(read):
     class Pipe(io.BytesIO):
         def seek(self, *_):
             raise OSError
@@ -80,12 +80,13 @@ def test_a_cut_off_zip_whose_sizes_follow_the_data(read):
     with zipfile.ZipFile(pipe := Pipe(), "w", zipfile.ZIP_DEFLATED) as file:
         for name, value in entries(sample(1), sample(2)):
             file.writestr(name, json.dumps(value))
-    assert [turns for _, turns, _ in read(pipe.getvalue()[:-40])[0]] == [2, 2]
+    assert read(pipe.getvalue()) == ([("1 epoch 1", 2, 300), ("2 epoch 1", 2, 300)], [])
 
 
-def test_a_changed_byte_is_reported(read):
-    rows, problems = read(zipped(entries(sample()), "stored").replace(b"Looking", b"Cooking", 1))
-    assert (len(rows), len(problems)) == (1, 1)
+def test_a_changed_byte_costs_its_sample(read):
+    data = zipped(entries(sample(1), sample(2)), "stored").replace(b"Looking", b"Cooking", 1)
+    problem = "samples/1_epoch_1.json is damaged; the sample was skipped"
+    assert read(data) == ([("2 epoch 1", 2, 300)], [problem])
 
 
 def test_a_small_zip_is_not_taken_for_text_with_cr_line_ends(read):
@@ -98,7 +99,7 @@ def test_an_oversized_sample_costs_only_itself(read):
     rows, problems = read(zipped(entries(sample(1), sample(2)), sizes={"samples/2_epoch_1.json": 2**31}))
     assert (len(rows), problems) == (
         1,
-        ["samples/2_epoch_1.json unpacks to more than the limit of 1,024 MiB"],
+        ["samples/2_epoch_1.json unpacks to more than the limit of 1,024 MiB; the sample was skipped"],
     )
 
 
@@ -113,7 +114,7 @@ def test_a_bomb_that_understates_its_size_is_not_unpacked(read, monkeypatch, met
     monkeypatch.setattr(archive, "MAX_DOCUMENT_BYTES", 2**23)  # reaching it would give another message
     name = "samples/2_epoch_1.json"
     rows, problems = read(zipped([*entries(sample()), (name, b" " * 2**24)], method, {name: 100}))
-    assert (len(rows), problems) == (1, [f"{name} is cut off or damaged; skipped"])
+    assert (len(rows), problems) == (1, [f"{name} is damaged; the sample was skipped"])
 
 
 def test_other_zips_are_no_logs(tmp_path):

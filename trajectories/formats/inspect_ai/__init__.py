@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from trajectories.core.run import Run
 from trajectories.formats.shared import coerce
 from trajectories.formats.shared.logfile import LogFile
-
-_ZIP = b"PK\x03\x04"
+from trajectories.formats.shared.unpacking import ZIP_MAGIC
 
 
 class InspectFormat:
     name = "inspect"
 
     def recognises(self, log: LogFile) -> bool:
-        if log.head.startswith(_ZIP):
+        if log.head.startswith(ZIP_MAGIC):
             from trajectories.formats.inspect_ai.eval_file import is_eval_file
 
             return is_eval_file(log)
@@ -26,10 +25,12 @@ class InspectFormat:
     def read(self, log: LogFile) -> Iterator[Run]:
         from trajectories.formats.inspect_ai.runs import runs
 
-        if log.head.startswith(_ZIP):
+        if log.head.startswith(ZIP_MAGIC):
             from trajectories.formats.inspect_ai.eval_file import EvalFile
 
-            file = EvalFile(log)
-            return runs(log, self.name, file.header(), file.samples())
-        header = {key: value for key, value in log.document.items() if key not in ("samples", "reductions")}
-        return runs(log, self.name, header, iter(coerce.objects(log.document.get("samples"))))
+            with log.open() as data:
+                file = EvalFile(log, data)
+                yield from runs(log, self.name, file.header(), file.samples())
+        else:
+            header = {k: v for k, v in log.document.items() if k not in ("samples", "reductions")}
+            yield from runs(log, self.name, header, iter(coerce.objects(log.document.get("samples"))))

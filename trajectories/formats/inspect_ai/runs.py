@@ -17,6 +17,7 @@ from trajectories.formats.shared.translation import opening_hash
 from trajectories.util.errors import LogError, UnknownFormatError
 
 _BULK = ("messages", "events", "events_data", "message_pool", "call_pool", "attachments", "transcript")
+_UNFINISHED = "the eval is still running or was killed; only the samples written so far were read"
 _LIMITS = ("message_limit", "token_limit", "time_limit", "working_limit", "cost_limit", "turn_limit")
 
 
@@ -26,6 +27,8 @@ def runs(log: LogFile, format: str, header: Record, samples: Iterator[Record]) -
     # One sample ahead, so that damage after the last sound one still has a run to be reported with.
     for record, _ in pairwise(chain(filter(None, samples), [{}])):
         run_id = _run_id(coerce.mapping(header, "eval"), record, ids)
+        if not ids and header.get("status") == "started":
+            log.problems.append(log.problem(None, _UNFINISHED))
         ids.add(run_id)
         try:
             run = _run(log, format, header, Sample(record), run_id, scorer)

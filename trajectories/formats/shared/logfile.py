@@ -3,6 +3,7 @@
 import codecs
 import fcntl
 import io
+import json
 import os
 import re
 import stat
@@ -14,12 +15,15 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from trajectories.core.codec import TooDeepError, loads
+from trajectories.core.codec import TooDeepError, loads, loads_partial
 from trajectories.core.model import Problem
-from trajectories.formats.shared.salvage import REST_SKIPPED, salvage
 from trajectories.formats.shared.unpacking import needs_unpacking, unpack
 from trajectories.util.errors import LogError
 from trajectories.util.limits import MAX_DOCUMENT_BYTES, MAX_LINE_BYTES
+
+REST_SKIPPED = "the JSON has ended; the rest of the file was skipped"
+NOT_JSON = "not valid JSON"
+CUT_OFF = "the JSON is cut off; what precedes the cut was read"
 
 _HEAD_BYTES = 2**16
 _LARGE_BYTES = 2**22
@@ -58,9 +62,7 @@ class LogFile:
             head = file.read(_HEAD_BYTES)
             if not needs_unpacking(head) and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 return head
-            self._held, damage = unpack(head, file)
-        if damage:
-            self.problems.append(self.problem(None, damage))
+            self._held = unpack(head, file)
         self._held.seek(0)
         return self._held.read(_HEAD_BYTES)
 
@@ -90,14 +92,7 @@ class LogFile:
         if self._unpacked:
             return False
         with self.open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                fcntl.flock(file, fcntl.LOCK_UN)
-            except BlockingIOError:
-                return True
-            except OSError:
-                pass  # a file system without locks
-            return os.fstat(file.fileno()).st_size > position
+            return is_locked(file) or os.fstat(file.fileno()).st_size > position
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -161,7 +156,10 @@ class LogFile:
 
     @cached_property
     def document(self) -> Any:
-        """The whole file as one JSON value, as much of it as can be read; None if it isn't one."""
+        """Return the whole file as one JSON value, or None if it is none or is damaged.
+
+        A document that is cut off is read up to the cut. Both a cut and damage are added to `problems`.
+        """
         if self.only_line is not None:
             return self.only_line
         opening = self.head.lstrip(b"\0 \r\n\t")[:1]
@@ -193,10 +191,31 @@ class LogFile:
             return loads(data)
         except TooDeepError:
             raise
-        except ValueError:
-            value, faults = salvage(data)
-            self.problems.extend(self.problem(line, message) for line, message in faults)
-            return value
+        except json.JSONDecodeError as error:
+            text, line = error.doc, error.lineno
+            if error.msg == "Extra data":
+                self.problems.append(self.problem(line, REST_SKIPPED))
+                return loads(text[: error.pos])
+        except ValueError:  # such as an integer with too many digits
+            return None
+        try:
+            value, message = loads_partial(text), CUT_OFF
+        except TooDeepError:
+            raise
+        except ValueError as error:
+            value, message = None, f"{NOT_JSON} ({error})"
+        self.problems.append(self.problem(line, message))
+        return value
+
+
+def is_locked(file: IO[bytes]) -> bool:
+    """Check whether a writer holds the file's lock, as the engine does for as long as a run lives."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        fcntl.flock(file, fcntl.LOCK_UN)
+    except OSError as error:  # any other error is from a file system without locks
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def without_padding(line: bytes) -> bytes:

@@ -6,7 +6,8 @@ import json
 import re
 from typing import IO
 
-from trajectories.formats.shared.unpacking import damage_errors, decompressed
+from trajectories.formats.shared.unpacking import ZIP_MAGIC, decompressed
+from trajectories.util.errors import LogError
 
 LFS_POINTER = b"version https://git-lfs."
 TABLE_COLUMNS = (b"model", b"variant", b"score")
@@ -65,11 +66,11 @@ def may_be_log(path: str) -> bool:
     """False only for a file that no built-in format could read, and that is no damaged log either."""
     name = path.rpartition("/")[2]
     try:
-        with open(path, "rb") as file:  # noqa: PTH123 (a Path costs more than the read)
-            return _may_hold_log(name, decompressed(file))
+        with open(path, "rb") as file, decompressed(file) as plain:  # noqa: PTH123 (a Path costs more)
+            return _may_hold_log(name, plain)
     except IsADirectoryError:  # one that could not be listed
         return True
-    except damage_errors() as error:
+    except (OSError, LogError) as error:
         is_loop = getattr(error, "errno", None) == errno.ELOOP
         return has_log_name(name) if is_loop else may_have_log_name(name)
 
@@ -78,7 +79,7 @@ def _may_hold_log(name: str, file: IO[bytes]) -> bool:
     head = file.read(_HEAD_BYTES)
     if has_log_name(name) and head.startswith(b"{") and has_marks(head):
         return True
-    if head.startswith(b"PK\x03\x04"):
+    if head.startswith(ZIP_MAGIC):
         return has_log_name(name) or any(
             part in head[:200] for part in (b"_journal/", b"header.json", b"samples/")
         )

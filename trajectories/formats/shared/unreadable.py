@@ -3,9 +3,9 @@
 import re
 
 from trajectories.core.codec import loads
+from trajectories.core.model import Problem
 from trajectories.events import FORMAT_NAME
-from trajectories.formats.shared.logfile import LogFile
-from trajectories.formats.shared.salvage import REST_SKIPPED
+from trajectories.formats.shared.logfile import CUT_OFF, NOT_JSON, REST_SKIPPED, LogFile
 from trajectories.formats.shared.sniffing import (
     LFS_POINTER,
     has_log_name,
@@ -23,31 +23,32 @@ def why_unreadable(log: LogFile, formats: list[str]) -> LogError:
     head, name = log.head, log.path.name
     by_name = LogError if has_log_name(name) else UnknownFormatError
     by_any_name = LogError if may_have_log_name(name) else UnknownFormatError
-    if log.problems and log.problems[0].line is None:
-        return by_any_name(f"{log.problems[0].message}, and is no agent log")
     if not head.strip():
         return by_name("the file is empty")
     if head.startswith(LFS_POINTER):
         return by_any_name("a Git LFS pointer, not the log itself; fetch that with `git lfs pull`")
     if not head.strip(b"\0"):
         return by_any_name("a binary file of NUL bytes, as a crash can leave in place of a log")
-    if b"\0" in head[:1024] or head[:1024].decode(errors="replace").count("\ufffd") > 32:
+    is_binary = b"\0" in head[:1024] or head[:1024].decode(errors="replace").count("\ufffd") > 32
+    if is_binary and not opens_as_json(head):
         return by_name("a binary file, not an agent log")
     if f'"{FORMAT_NAME}"'.encode() in head[:1024] and head.lstrip()[:1] in b"{[":
         remedy = "`jq -c '.[]'` unpacks a list" if head[:1] == b"[" else "`jq -c` undoes pretty-printing"
         return LogError(f"a native run needs one whole event on each line; {remedy}")
-    if line := _first_bad_line(log):
+    if damage := _first_damage(log):
         like_a_log = has_log_name(name) or (
             opens_as_json(head) and (has_marks(head) or may_have_log_name(name))
         )
         error = LogError if like_a_log and not _COMMENT.search(head) else UnknownFormatError
-        return error(f"not valid JSON at line {line}, and what can be read is not an agent log")
+        if damage.message.startswith(NOT_JSON):
+            return error(f"{NOT_JSON} at line {damage.line}{damage.message.removeprefix(NOT_JSON)}")
+        return error(f"{NOT_JSON} at line {damage.line}, and what can be read is not an agent log")
     error = UnknownFormatError if head.lstrip()[:1] in b"{[" or _is_json(head) else by_name
     return error(f"not an agent log in a known format ({', '.join(formats)})")
 
 
-def _first_bad_line(log: LogFile) -> int | None:
-    if damage := [problem.line for problem in log.problems if problem.message != REST_SKIPPED]:
+def _first_damage(log: LogFile) -> Problem | None:
+    if damage := [problem for problem in log.problems if problem.message != REST_SKIPPED]:
         return damage[0]
     lines = log.head.splitlines()
     is_cut = (
@@ -56,7 +57,9 @@ def _first_bad_line(log: LogFile) -> int | None:
         and not log.head.endswith(b"\n")
         and not _is_json(lines[-1])
     )
-    return len(lines) if is_cut and not log.is_indented and not _is_json(log.head) else None
+    if is_cut and not log.is_indented and not _is_json(log.head):
+        return log.problem(len(lines), CUT_OFF)
+    return None
 
 
 def _is_json(data: bytes) -> bool:

@@ -7,10 +7,10 @@ import tarfile
 from pathlib import Path
 
 import pytest
-import zstandard
 
 from tests.trajectories.catalog.counting.chats import chat, printed, rates, write
 from tests.trajectories.formats import mini_logs
+from tests.trajectories.formats.inspect_logs import zstd
 from trajectories import formats
 
 LOG = json.dumps(chat("Q", "A", reward=1), indent=1).encode()
@@ -25,10 +25,12 @@ MINI = mini_logs.document(mini_logs.reply("Done."), status="Submitted")
         ("session.jsonl.1", bytes),
         ("notes.dat", bytes),
         ("wide.out", lambda data: data.decode().encode("utf-16")),
-        ("a.json.zst", zstandard.compress),
+        ("a.json.zst", zstd.compress),
         ("a.xz", lzma.compress),
         ("a.bz2", bz2.compress),
+        ("fast.bz2", lambda data: bz2.compress(data, 1)),
         ("misnamed.zst", gzip.compress),
+        ("plain.json.gz", bytes),
     ],
 )
 def test_a_log_is_known_by_its_content(do, name, pack):
@@ -50,7 +52,7 @@ def test_a_log_is_known_by_its_content(do, name, pack):
         ("run-7", LFS, "LFS"),
         ("a.json", b"<html>404</html>", "not an agent log"),
         ("a.json.xz", lzma.compress(LOG)[:30], "damaged"),
-        ("a.json.zst", zstandard.compress(LOG)[:30], "damaged"),
+        ("a.json.zst", zstd.compress(LOG)[:30], "damaged"),
     ],
 )
 def test_what_looks_like_a_log_and_cannot_be_read_is_a_problem(do, name, data, cause):
