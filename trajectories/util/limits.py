@@ -9,5 +9,4 @@ MAX_PACKING_RATIO = 250
 MAX_COMPANION_BYTES = 256 * 2**20  # of a file beside a log, such as its scores
 MAX_TABLE_BYTES = 64 * 2**20
 MAX_NESTING = 200  # so that code which spends a few frames on each level stays within Python's stack
-MAX_MENDED_PLACES = 20  # in a JSON document, which is parsed again after each
 MAX_PROBLEMS = 1000  # listed for one run; the rest are counted
