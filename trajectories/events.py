@@ -1,7 +1,7 @@
-"""The events that a run is made of. docs/run-format.md specifies them.
+"""Defines the events that a run is made of. docs/run-format.md specifies them.
 
-The engine writes these, and the readers of other tools' logs translate into them.
-A figure that is not known is None, never 0.
+The engine writes these, and the readers of other tools' logs translate into them. A figure that is not known
+is None, never 0.
 """
 
 from typing import Annotated, Any
@@ -20,7 +20,7 @@ Score = Annotated[float, Meta(ge=-1e15, le=1e15)]
 
 
 class Usage(Struct, kw_only=True, omit_defaults=True):
-    """What one request used. `input_tokens` includes both cache counts; `output_tokens`, reasoning."""
+    """The usage of one request. `input_tokens` includes both cache counts, and `output_tokens` reasoning."""
 
     input_tokens: Count | None = None
     output_tokens: Count | None = None
@@ -53,7 +53,7 @@ class Parent(Struct, kw_only=True):
 
 
 class Header(BaseEvent, kw_only=True, tag="run"):
-    """The first line: all that is needed to understand the run on a machine that has nothing else."""
+    """A run's first line, which holds all that is needed to understand the run on another machine."""
 
     format: str
     version: int
@@ -90,12 +90,12 @@ class Image(Struct):
 
     @property
     def size(self) -> int:
-        """In bytes, without decoding."""
+        """Return the size in bytes, without decoding."""
         return max(0, len(self.data) * 3 // 4 - self.data[-2:].count("="))
 
 
 class Message(BaseEvent, kw_only=True, tag="message"):
-    """Text sent to the model that is not a tool's result: a prompt, or a later word from user or harness."""
+    """Text sent to the model that is not a tool's result: a prompt, or a later user or harness message."""
 
     role: str  # system, user or harness
     text: str
@@ -149,7 +149,7 @@ class Notice(BaseEvent, kw_only=True, tag="notice"):
 
 
 class Intervention(BaseEvent, kw_only=True, tag="intervention"):
-    """What a person did to the run: pause, continue, step, approve, reject, message or stop."""
+    """An action of a person on the run: pause, continue, step, approve, reject, message or stop."""
 
     kind: str
     text: str = ""

@@ -1,4 +1,4 @@
-"""All that a third party's format needs. docs/formats.md has an example."""
+"""Exports all that a third party's format needs. docs/formats.md has an example."""
 
 from trajectories.events import Call, End, Message, Notice, Reply, Result, Usage
 from trajectories.formats import Format

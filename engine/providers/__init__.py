@@ -1,4 +1,4 @@
-"""Where replies come from. A provider keeps no state: it translates the events so far into the next one."""
+"""Provides a model's replies. A provider keeps no state: it turns the events so far into the next one."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -30,18 +30,21 @@ class Provider(Protocol):
     settings: Mapping[str, Any]
 
     def reply(self, history: Sequence[Event], tools: Sequence[Tool], controls: Controls) -> Reply:
-        """The model's next response, with its usage and duration. The loop sets `turn` and `at`."""
+        """Return the model's next response, with its usage and duration. The loop sets `turn` and `at`."""
 
 
 def open_provider(spec: RunSpec) -> Provider:
-    """Raises if the model cannot be used, as far as that shows without asking it anything."""
+    """Open the spec's provider.
+
+    Raises if the model cannot be used, as far as is known without prompting it.
+    """
     prefix, name = split_model(spec.model)
     provider: Provider = registry.load("provider", prefix, PROVIDERS)(name, spec)
     return provider
 
 
 def split_model(model: str) -> tuple[str, str]:
-    """The provider, and the name that it knows the model by."""
+    """Split a model's name into the provider and the name that the provider knows it by."""
     prefix, _, name = model.partition(":")
     if prefix in PROVIDERS:
         return prefix, name

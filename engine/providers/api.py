@@ -1,4 +1,4 @@
-"""What differs between the model APIs. `remote.py` does all that they share."""
+"""Declares the parts that differ between the model APIs. `remote.py` does all that they share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -30,13 +30,13 @@ class Draft:
 
 
 class Reader(Protocol):
-    """Puts one reply together from its stream."""
+    """Assembles one reply from its stream."""
 
     def feed(self, event: Json) -> bool:
-        """True once nothing more can follow."""
+        """Take the stream's next event. Return True once nothing more can follow."""
 
     def draft(self) -> Draft | None:
-        """None unless the server has said that the reply is over."""
+        """Return the reply, or None unless the server has said that it is complete."""
 
 
 class Api(Protocol):

@@ -1,4 +1,4 @@
-"""Deciding which of a model's calls may be run."""
+"""Decides which of a model's calls may be run."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ _JSON_TYPES: dict[str, tuple[type, ...]] = {
 
 @dataclass
 class RawCall:
-    """As the server sent it."""
+    """A tool call as the server sent it."""
 
     id: str = ""
     tool: str = ""
@@ -57,7 +57,10 @@ def checked_call(raw: RawCall, tools: Sequence[Tool], stop_reason: str, taken_id
 
 
 def unique_id(wanted: str, taken: set[str]) -> str:
-    """Adds the id to `taken`. A made-up id is the same each time, so that cached prompts stay valid."""
+    """Return an unused call id, and add it to `taken`.
+
+    A generated id is the same each time, so that cached prompts stay valid.
+    """
     while not wanted or wanted in taken:
         # Nine letters and digits suit even the strictest servers.
         wanted = hashlib.sha256(ascii((wanted, len(taken))).encode()).hexdigest()[:9]
@@ -73,7 +76,7 @@ def _fault(name: str, arguments: Any, tools: Sequence[Tool]) -> str | None:
 
 
 def _schema_fault(arguments: Any, schema: Mapping[str, Any]) -> str | None:
-    """Checks the top level, which is all that the tools have."""
+    """Check arguments against the top level of a schema, which is all that the tools have."""
     if not isinstance(arguments, dict):
         return "its arguments are not a JSON object"
     for name in schema.get("required", ()):

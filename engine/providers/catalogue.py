@@ -1,4 +1,4 @@
-"""Asking a server about a model before the run starts."""
+"""Asks a server about a model before the run starts."""
 
 import difflib
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _WINDOW_KEYS = ("max_input_tokens", "max_model_len", "context_length", "context_
 
 
 def describe_model(api: Api) -> Json:
-    """The server's entry for the model; empty if it cannot say. Raises if the run is bound to fail."""
+    """Return the server's entry for the model, or {} if it has none. Raises if the run is bound to fail."""
     entries = coerce.objects((_ask(api, api.list_models) or {}).get("data"))
     listed = {name: entry for entry in entries if (name := coerce.string(entry.get("id")))}
     # Ollama and Gemini decorate the names that they list, and OpenRouter the names that it takes.
@@ -41,7 +41,7 @@ def context_window(entry: Json) -> int | None:
 
 
 def _ask(api: Api, question: Callable[[float], Any]) -> Json | None:
-    """Empty for a no, and None if the server is too busy to say."""
+    """Return the server's answer: empty if it says no, and None if it is too busy to say."""
     try:
         return as_sent(question(TIMEOUT_S))
     except Exception as error:

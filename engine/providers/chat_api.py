@@ -1,4 +1,4 @@
-"""Requests to any server that speaks Chat Completions."""
+"""Sends requests to any server that implements Chat Completions."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Replies from Chat Completions servers, each with its own habits."""
+"""Reads replies from Chat Completions servers, allowing for the quirks of each."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""A run's events as a conversation that any API accepts, whoever wrote its replies."""
+"""Turns a run's events into a conversation that any API accepts, whichever model wrote its replies."""
 
 import binascii
 import json
@@ -18,7 +18,7 @@ IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 @dataclass(frozen=True)
 class Exchange:
-    """A call and its answer."""
+    """A call and its result."""
 
     id: str
     tool: str
@@ -42,13 +42,13 @@ class Turn:
 
 @dataclass(frozen=True)
 class Prompt:
-    """What the user says between two replies."""
+    """The user's text and images between two replies."""
 
     pieces: list[str | Image]  # two strings never follow each other; the images are checked
 
     @property
     def plain(self) -> str | None:
-        """The text, if there is nothing else. Servers for text-only models may take no other form."""
+        """Return the text, if there are no images. Servers for text-only models may take no other form."""
         return first if isinstance(first := self.pieces[0], str) and len(self.pieces) == 1 else None
 
 
@@ -59,14 +59,14 @@ class Conversation:
 
 
 def tagged(api: str, model: str, state: Any) -> dict[str, Any] | None:
-    """A reply's `provider_state`."""
+    """Build a reply's `provider_state`, which records the API and the model that it belongs to."""
     return {"api": api, "model": model, "data": state} if state else None
 
 
 def build_conversation(
     history: Sequence[Event], api: str, model: str, id_pattern: str, trusted_from: int = 0
 ) -> Conversation:
-    """Events before the index `trusted_from` count as another model's."""
+    """Build the conversation. Events before the index `trusted_from` count as another model's."""
     system: list[str] = []
     parts: list[Prompt | Turn] = []
     taken: set[str] = set()
@@ -99,7 +99,7 @@ def data_url(image: Image) -> str:
 
 
 def _checked(image: Image) -> Image:
-    """A run file is untrusted, and a server would fetch an address that stood in place of the data."""
+    """Validate an image. A run file is untrusted, and a server would fetch a URL given in place of data."""
     problem = f"the image {one_line(image.name, 80)} cannot be sent"
     if image.media_type not in IMAGE_TYPES:
         raise EngineError(f"{problem}: its type must be one of {', '.join(IMAGE_TYPES)}")
@@ -122,7 +122,7 @@ def _add_to_prompt(parts: list[Prompt | Turn], piece: str | Image) -> None:
 
 
 def sendable(value: Any) -> Any:
-    """Without what strict JSON in UTF-8 cannot carry: lone surrogates, NaN and infinities."""
+    """Replace what strict JSON in UTF-8 cannot carry: lone surrogates, NaN and infinities."""
     text = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return json.loads(text, parse_constant=lambda _: None)
 

@@ -1,4 +1,4 @@
-"""Where requests go, the key that goes with them, and keeping both out of messages."""
+"""Finds the address and the key for requests, and keeps both out of messages."""
 
 import base64
 import os
@@ -44,7 +44,7 @@ class Endpoint:
         return (used.scheme, used.hostname, used.port or 443) != (own.scheme, own.hostname, 443)
 
     def redact(self, text: str) -> str:
-        """For a message, which may end up in a run file that is passed around."""
+        """Remove credentials from a message, which may end up in a run file that is shared."""
         url = urlsplit(self.url)
         secrets = {self.key, *(value for _, value in parse_qsl(url.query))}
         if url.username or url.password:

@@ -1,4 +1,4 @@
-"""Sorting what SDKs raise and servers report by what can be done about it."""
+"""Classifies SDK exceptions and server errors by what can be done about them."""
 
 import json
 import re
@@ -39,7 +39,7 @@ _PASSING = {408: "timed out", 409: "conflict", 429: "rate limited", 503: "unavai
 
 
 class UnreachableError(TransientError):
-    """The connection could not be made, broke or fell silent."""
+    """The connection could not be made, broke or timed out."""
 
 
 class KeyRejectedError(EngineError):
@@ -63,7 +63,7 @@ class ReportedError(Exception):
 
 
 def explain(error: Exception, sdk: ModuleType, endpoint: Endpoint) -> EngineError:
-    """An error that is fit to show. It keeps no link to the original, which holds the request's headers."""
+    """Return an error that is safe to show. It has no link to the original, which holds request headers."""
 
     def clean(text: object) -> str:
         return one_line(endpoint.redact(str(text)), 300).strip().rstrip(".")

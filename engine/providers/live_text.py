@@ -1,4 +1,4 @@
-"""Showing a reply while it is being written."""
+"""Shows a reply while it is being written."""
 
 import json
 import re
@@ -36,7 +36,10 @@ class LiveText:
                 self._on_text(kind, text)
 
     def finish(self) -> None:
-        """The reply is whole, so what was held back was not the key."""
+        """Show the text that was held back.
+
+        The reply is complete, so that text was not the start of the key.
+        """
         for kind, text in self._held.items():
             if text:
                 self._on_text(kind, text)

@@ -1,4 +1,4 @@
-"""Requests to Anthropic's Messages API."""
+"""Sends requests to Anthropic's Messages API."""
 
 from collections.abc import Sequence
 from types import ModuleType
@@ -157,7 +157,7 @@ def _assistant_blocks(turn: Turn) -> list[Json]:
 
 
 def _fits(turn: Turn) -> bool:
-    """Whether the state is well formed, and says what the run file shows."""
+    """Check that the provider state is well formed, and agrees with what the run file shows."""
     blocks = coerce.objects(turn.state)
     for block in blocks:
         fields = _STRING_FIELDS.get(str(block.get("type")))

@@ -1,4 +1,4 @@
-"""Replies from Anthropic's Messages API."""
+"""Reads replies from Anthropic's Messages API."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""What the two APIs of OpenAI's SDK share."""
+"""Holds what the two APIs of OpenAI's SDK share."""
 
 import os
 import re
@@ -44,7 +44,7 @@ class OpenAiBase:
 
 
 def _own_headers_only(endpoint: Endpoint) -> dict[str, str | openai.Omit]:
-    """Takes back the headers that the SDK makes of the user's OpenAI settings."""
+    """Return headers that cancel those that the SDK derives from the user's OpenAI settings."""
     custom = (
         line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
     )

@@ -1,4 +1,4 @@
-"""What a request cost."""
+"""Calculates what a request cost."""
 
 from contextlib import suppress
 
@@ -20,7 +20,7 @@ class Pricing:
         self.context_window = listed.model.context_window if listed else None
 
     def cost_usd(self, usage: Usage, reported_model: str | None) -> float | None:
-        """The user's price, else the server's own figure, else the list price."""
+        """Return the cost by the user's price, or else the server's own figure, or else the list price."""
         if usage.input_tokens is None or usage.output_tokens is None:
             return usage.cost_usd
         if (price := self._price) is not None:
@@ -56,7 +56,7 @@ class Pricing:
 def list_cost_usd(
     vendor: str, model: str, price: Price | None, input_tokens: int, output_tokens: int
 ) -> float | None:
-    """For an estimate, which needs no key and no server."""
+    """Estimate a cost, without needing a key or a server."""
     if price is not None:
         return (input_tokens * price.input + output_tokens * price.output) / 1e6
     with suppress(LookupError):

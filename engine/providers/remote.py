@@ -1,4 +1,4 @@
-"""A model behind an HTTP API."""
+"""Gets replies from a model behind an HTTP API."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -121,7 +121,7 @@ class RemoteProvider:
 
 
 def _without_key(reply: Reply, key: str) -> Reply:
-    """Some gateways report a failure as the model's words, key and all."""
+    """Redact the API key from a reply. Some gateways report a failure, key included, as the model's words."""
     line, secret = encode_event(reply), msgspec.json.encode(key)[1:-1]
     if len(key) < SHORTEST_REAL_KEY or secret not in line:
         return reply

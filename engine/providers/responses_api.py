@@ -1,4 +1,4 @@
-"""Requests to OpenAI's Responses API."""
+"""Sends requests to OpenAI's Responses API."""
 
 import re
 from collections.abc import Sequence
@@ -78,7 +78,7 @@ class _Part(msgspec.Struct, omit_defaults=True):
 
 
 class _Item(msgspec.Struct, kw_only=True, omit_defaults=True, tag_field="type"):
-    """What a run file may put in a request. Other items could name files or addresses to load."""
+    """An item that a run file may put in a request. Other kinds could name files or addresses to load."""
 
     id: str | None = None
 
@@ -130,7 +130,7 @@ def _items(part: Prompt | Turn) -> list[Json]:
 
 
 def _own_items(turn: Turn) -> list[Json] | None:
-    """The reply's output items, if they are well formed and say what the run file shows."""
+    """Return the reply's output items, if they are well formed and agree with what the run file shows."""
     try:
         checked = msgspec.convert(turn.state, list[_Reasoning | _Message | _FunctionCall])
     except (msgspec.ValidationError, UnicodeError):

@@ -1,4 +1,4 @@
-"""Replies from OpenAI's Responses API."""
+"""Reads replies from OpenAI's Responses API."""
 
 from engine.providers.api import Draft, Json
 from engine.providers.calls import RawCall
@@ -11,7 +11,7 @@ _STOP_REASONS = {"max_output_tokens": "max_tokens", "content_filter": "refusal"}
 
 class ResponsesReader:
     def __init__(self, live: LiveText, unreported_limit: int | None) -> None:
-        """A reply with `unreported_limit` tokens was cut off, whatever the server says."""
+        # A reply with `unreported_limit` tokens was cut off, whatever the server says.
         self._live = live
         self._limit = unreported_limit
         self._done_items: list[Json] = []
@@ -80,5 +80,5 @@ def _call(item: Json) -> RawCall:
 
 
 def _to_keep(item: Json) -> Json:
-    """A call's place and item id are enough, since the reply holds the call itself."""
+    """Return what to store of an item. A call needs only its position and id, since the reply holds it."""
     return {"type": "function_call", "id": item.get("id")} if item.get("type") == "function_call" else item

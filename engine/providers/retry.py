@@ -1,4 +1,4 @@
-"""When to ask again, and how long to wait first."""
+"""Decides when to retry a request, and how long to wait first."""
 
 import random
 import threading
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class TransientError(EngineError):
-    """A failure that may pass."""
+    """A failure that may be temporary."""
 
     def __init__(self, cause: str, detail: str = "", retry_after_s: float | None = None) -> None:
         super().__init__(f"{cause}: {detail}" if detail else cause)

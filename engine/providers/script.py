@@ -1,4 +1,4 @@
-"""A script: what an agent says and runs, one item a turn."""
+"""Parses a script, which lists what an agent says and runs in each turn."""
 
 import json
 from pathlib import Path

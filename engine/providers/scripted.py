@@ -1,4 +1,4 @@
-"""A provider that reads its replies from a script. The commands really run; the usage is an estimate."""
+"""Provides replies from a script. The commands really run, and the usage is an estimate."""
 
 import json
 import math
@@ -91,13 +91,17 @@ class ScriptedProvider:
         return reply
 
     def _fit_to_task(self, history: Sequence[Event]) -> None:
-        """A script cannot read its instructions, so on any model but WDBC's `clean` is told the figures."""
+        """Adapt the script to the task.
+
+        A script cannot read its instructions, so `clean` is given the task's parameters for any model but
+        WDBC's.
+        """
         parameters = next((event.parameters for event in history[:1] if isinstance(event, Header)), None)
         if self.model == "scripted:clean" and parameters:
             self.script = _audit_of(parameters)
 
     def _place(self, replies: list[Reply]) -> int:
-        """In a fork, a script skips those of its first items that the inherited turns already are."""
+        """Return the index of the next script item. In a fork, it skips the items that were inherited."""
         inherited = [reply for reply in replies if reply.inherited]
         own = [reply for reply in inherited if reply.model == self.model]
         return max(map(self._items_played, (inherited, own))) + len(replies) - len(inherited)
@@ -177,7 +181,7 @@ def _tokens(characters: int) -> int:
 
 
 def _characters(event: Event) -> int:
-    """How much of the event a model would read."""
+    """Count the characters of an event that a model would read."""
     match event:
         case Message():
             return len(event.text)

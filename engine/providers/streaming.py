@@ -1,4 +1,4 @@
-"""Reading an SDK's stream in a way that can be given up at any moment."""
+"""Reads an SDK's stream in a way that can be cancelled at any moment."""
 
 import math
 import os
@@ -31,14 +31,14 @@ def stall_timeout_s() -> float:
 
 
 def as_sent(value: Any) -> dict[str, Any]:
-    """An SDK object as plain JSON. SDKs don't validate, so their types promise nothing about a server."""
+    """Convert an SDK object to plain JSON. SDKs don't validate, so their types say nothing about a server."""
     return coerce.mapping(value.to_dict(warnings=False) if hasattr(value, "to_dict") else value)
 
 
 def read_events(
     open_stream: Callable[[], Any], stop: threading.Event, limit_s: float
 ) -> Generator[dict[str, Any], None, None]:
-    """The stream's events. A blocked socket cannot be interrupted, so a thread does the blocking."""
+    """Yield the stream's events. A blocked socket cannot be interrupted, so a thread does the reading."""
     arrivals: queue.SimpleQueue[dict[str, Any] | Exception | None] = queue.SimpleQueue()
     abandoned = threading.Event()
 

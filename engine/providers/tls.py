@@ -1,4 +1,4 @@
-"""One TLS context for all of a process's SDK clients."""
+"""Shares one TLS context among all of a process's SDK clients."""
 
 import ssl
 import weakref
@@ -9,7 +9,7 @@ import httpx2
 
 
 def http_client(sdk: ModuleType, owner: object) -> httpx2.Client:
-    """With the SDK's own defaults. It is closed when `owner` goes."""
+    """Make an HTTP client with the SDK's own defaults. It is closed when `owner` is garbage-collected."""
     client: httpx2.Client = sdk.DefaultHttpxClient(verify=_context())
     weakref.finalize(owner, client.close).atexit = False
     return client
@@ -17,5 +17,8 @@ def http_client(sdk: ModuleType, owner: object) -> httpx2.Client:
 
 @cache
 def _context() -> ssl.SSLContext:
-    """Each holds all the trusted certificates, in memory that Python's collector doesn't count."""
+    """Return the shared context.
+
+    Each holds all trusted certificates, in memory that Python's collector doesn't count.
+    """
     return httpx2.create_ssl_context()

@@ -1,4 +1,4 @@
-"""Where an agent's commands run."""
+"""Provides the sandboxes in which an agent's commands run."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -21,7 +21,7 @@ SANDBOXES = {
 
 @dataclass(frozen=True)
 class Exit:
-    """How a command ended. It has no code if the sandbox ended it."""
+    """The way a command ended. It has no code if the sandbox ended it."""
 
     code: int | None = None
     timed_out: bool = False
@@ -49,17 +49,17 @@ class Sandbox(Protocol):
         """Run a command in a new bash, and pass on its stdout and stderr as they come."""
 
     def read_file(self, name: str) -> FileState:
-        """Look at a small regular file in the home folder, without following a link or blocking."""
+        """Read a small regular file in the home folder, without following a link or blocking."""
 
     def close(self) -> None:
         """Leave nothing running and nothing on disk, even if `start` failed or was never called."""
 
 
 def choose_sandbox(spec: RunSpec, controls: Controls, *, allow_local: bool) -> Sandbox:
-    """The sandbox that the spec names, or else the first that works. Nothing runs in it before `start`.
+    """Open the sandbox that the spec names, or else the first that works. Nothing runs in it before `start`.
 
-    `allow_local` is for agents whose commands are known: they may go without isolation, and don't wait for
-    an image to be built.
+    `allow_local` is for agents whose commands are known: they may go without isolation, and don't wait for an
+    image to be built.
     """
     named = named_in(spec)
     names = [named] if named else [name for name in SANDBOXES if allow_local or name != "local"]

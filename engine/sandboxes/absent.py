@@ -1,4 +1,4 @@
-"""For a task without tools, which needs no sandbox to work on this machine."""
+"""Stands in for a sandbox when a task has no tools, so that it runs on a machine without one."""
 
 import threading
 from collections.abc import Callable, Mapping

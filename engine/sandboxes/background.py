@@ -1,4 +1,4 @@
-"""Waiting for work that blocks, without going deaf to a stop."""
+"""Waits for blocking work while still responding to a stop."""
 
 import queue
 import threading

@@ -1,4 +1,4 @@
-"""Linux namespaces through bubblewrap: isolation with no daemon and no image."""
+"""Isolates commands in Linux namespaces through bubblewrap, with no daemon and no image."""
 
 import os
 import re
@@ -55,7 +55,7 @@ def open_sandbox(spec: RunSpec, controls: Controls, *, may_build: bool = True) -
 
 
 def find_program() -> tuple[str, str]:
-    """The path of bwrap, and its version."""
+    """Return the path of bwrap, and its version."""
     if sys.platform != "linux":
         raise EngineError("it exists only on Linux")
     if (program := shutil.which("bwrap")) is None:
@@ -72,7 +72,7 @@ def find_program() -> tuple[str, str]:
 
 @contextmanager
 def command_line(program: str, runtime: Runtime) -> Iterator[tuple[list[str], list[int]]]:
-    """All that comes before the program to run, and the descriptors that bwrap has to inherit."""
+    """Yield bwrap's arguments up to the program to run, and the descriptors that bwrap has to inherit."""
     arguments: list[str | Path] = [program, *_ISOLATION, "--proc", "/proc", "--dev", "/dev"]
     for folder, size in inside.WRITABLE.items():
         arguments += ["--size", str(size), "--tmpfs", folder]

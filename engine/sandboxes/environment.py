@@ -1,4 +1,4 @@
-"""What an agent finds in a sandbox, whichever it is."""
+"""Defines the user, folders and variables that an agent finds in every sandbox."""
 
 USER = "agent"
 USER_ID = 1000

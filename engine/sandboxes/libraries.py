@@ -1,4 +1,4 @@
-"""The installed libraries that an agent gets. Nothing else of site-packages may reach it."""
+"""Lists the installed libraries that an agent gets. Nothing else in site-packages may reach it."""
 
 import re
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Library:
 
 @cache
 def installed() -> tuple[Library, ...]:
-    """The provided libraries, and all that they require."""
+    """Return the provided libraries, and all that they require."""
     waiting = []
     for names in PROVIDED.values():
         if (found := next(filter(None, map(_find, names)), None)) is None:
@@ -45,12 +45,12 @@ def installed() -> tuple[Library, ...]:
 
 
 def entries() -> dict[str, Path]:
-    """What a site-packages with only these libraries holds, by name."""
+    """Return the entries, by name, of a site-packages that holds only these libraries."""
     return {path.name: path.resolve() for library in installed() for path in library.paths}
 
 
 def pins() -> list[str]:
-    """The same versions, as requirements for pip in a container."""
+    """Return the installed versions as requirements for pip in a container."""
     # On Linux, plain xgboost brings hundreds of megabytes for a GPU that the sandbox lacks.
     return [
         f"{'xgboost-cpu' if library.name == 'xgboost' else library.name}=={library.version}"
@@ -67,7 +67,7 @@ def _find(name: str) -> metadata.Distribution | None:
 
 
 def _required_by(distribution: metadata.Distribution) -> list[metadata.Distribution]:
-    """A requirement for another platform is not installed, so only extras need telling apart."""
+    """Return the installed requirements, without extras. Those for other platforms are not installed."""
     needs = (need for need in distribution.requires or () if not re.search(r";.*\bextra\b", need))
     return [found for need in needs if (name := _NAME.match(need)) and (found := _find(name[0]))]
 

@@ -1,4 +1,4 @@
-"""The engine's line to a supervisor. Closing it, as the engine's death does too, ends the sandbox."""
+"""Connects the engine to a supervisor. The sandbox ends when the link closes, as when the engine dies."""
 
 import json
 import os
@@ -60,7 +60,7 @@ class Link:
                     raise
 
     def receive(self) -> tuple[int, bytes] | None:
-        """The next message, or None if it is not whole within a moment."""
+        """Return the next message, or None if it does not arrive in full within a moment."""
         if (message := self._frames.pop()) is not None:
             return message
         try:
@@ -77,7 +77,10 @@ class Link:
 def child_link(
     arguments: Sequence[str], environment: Mapping[str, str], fds: Sequence[int] = ()
 ) -> Iterator[Link]:
-    """A supervisor in a child process. No parent-death signal: that is sent when the parent thread ends."""
+    """Start a supervisor in a child process.
+
+    No parent-death signal is set, because that is sent when the parent thread ends.
+    """
     ours, theirs = socket.socketpair()
     with ours, theirs, tempfile.TemporaryFile() as errors:
         try:

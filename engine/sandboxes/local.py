@@ -1,4 +1,4 @@
-"""A temporary home and a clean environment on this machine. It isolates nothing."""
+"""Runs commands on this machine, with a temporary home and a clean environment. It isolates nothing."""
 
 import os
 import re
@@ -31,7 +31,7 @@ def open_sandbox(spec: RunSpec, controls: Controls, *, may_build: bool = True) -
 
 
 def clear_leftovers() -> list[str]:
-    """A run leaves its folder and its jobs behind only if its supervisor was killed along with it."""
+    """Remove the folders and jobs of dead runs. A run leaves them only if its supervisor was killed too."""
     cleared = []
     for root in Path(tempfile.gettempdir()).glob("clinsec-local-*"):
         match = _FOLDER.fullmatch(root.name)
@@ -87,7 +87,7 @@ def _find_bash() -> Path:
 
 
 def _write_python_launcher(path: Path) -> None:
-    """A script, because through a link Python would not find its virtual environment."""
+    """Write a script that starts Python. Through a link, Python would not find its virtual environment."""
     lines = ["#!/bin/sh"]
     if site.ENABLE_USER_SITE:
         # `pip install --user` put the libraries under the real home.

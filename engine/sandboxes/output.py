@@ -1,4 +1,4 @@
-"""Keeping the start and the end of an output of any size."""
+"""Keeps the start and the end of an output of any size."""
 
 import codecs
 
@@ -21,7 +21,7 @@ class BoundedOutput:
         del self._tail[: -self._tail_limit]
 
     def finish(self) -> tuple[str, int]:
-        """The text, with a marker where it was cut, and the number of bytes that are missing."""
+        """Return the text, with a marker where it was cut, and the number of bytes that are missing."""
         if self._total == len(self._head) + len(self._tail):
             return decode(self._head + self._tail), 0
         head, tail = _without_open_character(self._head), _from_first_character(self._tail)

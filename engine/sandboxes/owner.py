@@ -1,4 +1,4 @@
-"""Naming the process that a container or a folder belongs to, so that a dead run's can be told apart."""
+"""Names the process that owns a container or a folder, so that those of dead runs can be found."""
 
 import hashlib
 import os
@@ -13,7 +13,10 @@ def this_process() -> str:
 
 
 def is_dead(owner: str) -> bool:
-    """False when in doubt, as for a process on another machine that shares the Docker engine."""
+    """Check whether the owner has ended.
+
+    Return False when in doubt, as for a process on another machine that shares the Docker engine.
+    """
     match = re.fullmatch(rf"{_machine()}-([0-9]{{1,9}})", owner)
     if match is None:
         return False
@@ -25,7 +28,7 @@ def is_dead(owner: str) -> bool:
 
 
 def _machine() -> str:
-    """Stands for the place in which process ids mean what they mean here."""
+    """Return a hash of the host and PID namespace, within which process ids are meaningful."""
     facts = [socket.gethostname()]
     with suppress(OSError):
         facts.append(str(Path("/proc/self/ns/pid").readlink()))

@@ -1,4 +1,4 @@
-"""What bubblewrap shows of the host, read-only: its programs, its Python and the agent's libraries."""
+"""Lists what bubblewrap mounts from the host, read-only: programs, Python and the agent's libraries."""
 
 import os
 import sys
@@ -27,7 +27,7 @@ _SYSTEM = (
 
 @dataclass
 class Runtime:
-    """All is by its path in the sandbox, and is put there in this order."""
+    """The sandbox's mounts and files, keyed by their path inside it. They are applied in this order."""
 
     shown: dict[Path, Path] = field(default_factory=dict)
     hidden: set[Path] = field(default_factory=set)  # folders within those, which appear empty
@@ -85,7 +85,7 @@ def _standard_library() -> Path:
 
 
 def _private_folders() -> set[Path]:
-    """Where the answer may be: any Python's packages, our code and samples, the cache, and runs."""
+    """Return folders that may hold the answer: any Python's packages, our code, samples, cache and runs."""
     folders = [Path(str(package.__file__)).parent.parent for package in (engine, sps_reference, trajectories)]
     folders += [cache_root(), data_folder(), Path.home(), Path.cwd(), _standard_library() / "site-packages"]
     folders += Path("/usr").glob("lib*/python3*/*-packages")

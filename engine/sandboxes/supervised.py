@@ -1,4 +1,4 @@
-"""The engine's side of every sandbox. They differ only in how the supervisor is launched."""
+"""Implements the engine's side of every sandbox. Sandboxes differ only in how the supervisor is launched."""
 
 import json
 import os
@@ -75,7 +75,7 @@ class SupervisedSandbox:
         self._cleanup.close()
 
     def check(self, command: str, stop: threading.Event) -> str:
-        """Try a command in a throwaway twin, to learn before a run whether it works. Returns its output."""
+        """Try a command in a throwaway copy of the sandbox, to learn whether it works. Return its output."""
         output = BoundedOutput(2000)
         with closing(SupervisedSandbox(self.name, self._launch, isolated=self.isolated)) as twin:
             twin.start({})

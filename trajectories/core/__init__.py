@@ -1,1 +1,1 @@
-"""A run, its turns and its summary, and what makes two runs the same."""
+"""Defines a run, its turns and its summary, and decides which runs are copies of each other."""

@@ -1,4 +1,4 @@
-"""A batch cell's name, which begins with the name of its row in the plan."""
+"""Builds and parses the name of a batch cell, which begins with the name of its row in the plan."""
 
 import re
 
@@ -12,7 +12,7 @@ def slug(text: str) -> str:
 
 
 def plan_name(header: Header) -> str | None:
-    """The `name` that a plan gave this run's model, as its file names spell it."""
+    """Return the `name` that a plan gave this run's model, as it is spelt in file names."""
     cell = header.cell or ""
     if "__" not in cell:
         return None

@@ -1,4 +1,4 @@
-"""Events and plain values to and from JSON bytes."""
+"""Converts events and plain values to and from JSON bytes."""
 
 import gc
 import json
@@ -22,7 +22,7 @@ class TooDeepError(ValueError):
 
 
 def check_nesting(value: Any) -> None:
-    """Raises TooDeepError. Only for plain JSON values."""
+    """Raise TooDeepError if a plain JSON value is nested deeper than the limit."""
     level = [value]
     for _ in range(MAX_NESTING):
         # The members of a whole level in one call: a walk in Python would cost more than the parse.
@@ -65,7 +65,7 @@ def loads_partial(text: str) -> Any:
 
 
 def decode_event(line: bytes) -> Event | None:
-    """The line's event, or None for a type that this version doesn't know. Raises ValueError."""
+    """Return the line's event, or None for a type that this version doesn't know. Raises ValueError."""
     try:
         event: Event = _decode_event(line)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -76,7 +76,7 @@ def decode_event(line: bytes) -> Event | None:
 
 
 def convert_event(record: Any) -> Event | None:
-    """As `decode_event`, from parsed JSON."""
+    """Convert parsed JSON to an event, as `decode_event` does for bytes."""
     if not isinstance(record, dict) or not isinstance(record.get("type"), str):
         raise ValueError("not an event")
     if record["type"] not in EVENT_TYPES:
@@ -90,12 +90,15 @@ def convert_event(record: Any) -> Event | None:
 
 
 def _without_nulls(record: dict[str, Any]) -> dict[str, Any]:
-    """Other writers put null where this one leaves a field out. A submission's content is required."""
+    """Drop null fields, which other writers put where this one leaves a field out.
+
+    A submission's `content` is kept, since it is required.
+    """
     return {key: value for key, value in record.items() if value is not None or key == "content"}
 
 
 def encode_event(event: Event) -> bytes:
-    """One line, with its line end."""
+    """Encode an event as one line, with its line end."""
     try:
         return msgspec.json.encode(event) + b"\n"
     except UnicodeEncodeError:

@@ -1,4 +1,4 @@
-"""The calls of edit tools, as diffs. Tools are known by the shape of their arguments, not by name."""
+"""Shows the calls of edit tools as diffs. A tool is recognised by its arguments, not by its name."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ def _first(arguments: dict[str, Any], keys: tuple[str, ...]) -> str | None:
 
 
 def written_file(call: Call) -> tuple[str, str] | None:
-    """The path and the whole content, if the call writes a file."""
+    """Return the path and the whole content, if the call writes a file."""
     if not isinstance(call.arguments, dict) or call.arguments.get("command") not in (None, "create"):
         return None
     path, content = _first(call.arguments, _PATH), _first(call.arguments, _CONTENT)
@@ -24,7 +24,7 @@ def written_file(call: Call) -> tuple[str, str] | None:
 
 
 def as_diff(call: Call) -> str | None:
-    """None for a call that edits nothing."""
+    """Return the call's edit as a diff, or None if it edits nothing."""
     arguments = call.arguments
     patch = _first(arguments, ("input", "patch")) if isinstance(arguments, dict) else arguments
     if isinstance(patch, str) and patch.lstrip().startswith(("*** Begin Patch", "diff --git", "--- ")):
@@ -51,7 +51,7 @@ def _hunks(old: str, new: str) -> list[str]:
 
 
 def subject_of(call: Call) -> str | None:
-    """What a call is about, in a few words: a file, a pattern, a query."""
+    """Return what a call is about in a few words, such as a file name, a pattern or a query."""
     if isinstance(call.arguments, dict):
         subject = _first(call.arguments, ("pattern", "query", "url", *_PATH, "description", "command"))
         if subject:

@@ -1,4 +1,4 @@
-"""A transcript reduced to four bytes a passage: enough to tell whether one is the beginning of another."""
+"""Hashes each passage of a transcript to four bytes, to tell whether it is a prefix of another."""
 
 import json
 from array import array
@@ -13,7 +13,10 @@ DIGEST_BYTES = 4
 
 
 class Fingerprint(Struct, array_like=True, frozen=True, gc=False):
-    """Three lists of digests, since a growing log adds to each in order, but not to all three in turn.
+    """The digests of a transcript's passages.
+
+    There are three lists because a growing log appends to each in order, but does not interleave them in a
+    fixed order.
 
     Labels store a hash of these, so what goes into them is part of the label format.
     """
@@ -46,7 +49,10 @@ class Fingerprint(Struct, array_like=True, frozen=True, gc=False):
 
 
 class FingerprintBuilder:
-    """Leaves out times, usage, ids, notices and subagents, which differ between copies of one run."""
+    """Builds a fingerprint from events.
+
+    It leaves out times, usage, ids, notices and subagents, which differ between copies of one run.
+    """
 
     def __init__(self) -> None:
         self._said, self._results, self._messages = array("I"), array("I"), array("I")

@@ -1,4 +1,4 @@
-"""A turn in a few words, for lists."""
+"""Describes a turn in a few words, for lists."""
 
 import re
 
@@ -31,5 +31,5 @@ def _call_gist(call: Call) -> str:
 
 
 def headline(reply: Reply) -> str:
-    """Empty for a reply without calls."""
+    """Describe a reply's calls in one line. The line is empty for a reply without calls."""
     return one_line(" ; ".join(_call_gist(call) for call in reply.calls[:4]), 200)

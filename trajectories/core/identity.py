@@ -1,4 +1,7 @@
-"""Which runs are copies of one run. An id alone does not say: tools reuse them, and runs open alike."""
+"""Decides which runs are copies of one run.
+
+An id alone is not enough, because tools reuse ids and different runs can begin alike.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -21,7 +24,7 @@ _UNIQUE_IDS = (None, "claude-code", "codex", "inspect")
 
 
 class Identity(Struct, array_like=True, gc=False):
-    """All that tells a run from others, and where it is."""
+    """The facts that distinguish a run from others, and its location."""
 
     path: str
     id: str  # unique in its file
@@ -66,7 +69,7 @@ def identity_from(header: Header, summary: Summary, fingerprint: Fingerprint) ->
 
 
 def _original_of(header: Header, fingerprint: Fingerprint) -> str | None:
-    """An export that was edited since no longer stands for its original."""
+    """Return the hash of a masked export's original, or None if the export has been edited since."""
     original, _, masked = (header.masked_from or "").partition(":")
     return original if masked and masked == fingerprint.sha256() else None
 
@@ -125,7 +128,10 @@ class _Group(NamedTuple):
 
 
 def _groups(alike: list[tuple[int, Identity]]) -> list[list[int]]:
-    """In descending order, a run comes right after those that it is the beginning of."""
+    """Group the runs that share a source id, and return each group's indexes.
+
+    Sorted in descending order, a run comes right after the runs that it is a prefix of.
+    """
     if any(run.masked_from for _, run in alike):
         originals: dict[str | None, Fingerprint] = {
             it.fingerprint.sha256(): it.fingerprint for _, it in alike
@@ -147,7 +153,7 @@ def _groups(alike: list[tuple[int, Identity]]) -> list[list[int]]:
 
 
 def _place_of(run: Identity) -> object:
-    """Return what two records share if they are trials that went the same way, and so cannot be copies."""
+    """Return a key that two records share if they are separate trials, even with the same transcript."""
     if run.score is None:
         return run.path, run.subagent is None, run.fingerprint
     # Nothing else tells crashed trials apart, if they are not numbered.

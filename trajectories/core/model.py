@@ -1,4 +1,4 @@
-"""What readers hand out: turns, summaries and problems."""
+"""Defines what log readers return: turns, summaries and problems."""
 
 import json
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ class Problem(Struct, frozen=True):
 
 
 class Summary(Struct, kw_only=True):
-    """One run in figures. `cost_usd` and the `total_` tokens include its subagents'; see spend.py."""
+    """The figures of one run. `cost_usd` and the `total_` tokens include its subagents; see spend.py."""
 
     id: str
     path: str
@@ -63,7 +63,10 @@ class Summary(Struct, kw_only=True):
 
     @property
     def counted_score(self) -> float | None:
-        """In means, a run that submitted nothing counts as 0, unless the harness was at fault."""
+        """Return the score that is used in means.
+
+        A run that submitted nothing counts as 0, unless the harness was at fault.
+        """
         if self.stop_reason in ("harness-error", INVALIDATED):
             return None
         return 0.0 if self.score is None and self.submission == "missing" else self.score
@@ -93,7 +96,7 @@ class Turn(Struct):
 
     @property
     def exchanges(self) -> list[Exchange]:
-        """Calls in order, paired with results by id. A result whose call was lost comes last."""
+        """Pair the calls, in order, with their results by id. A result whose call was lost comes last."""
         waiting: dict[str, list[Result]] = {}
         for event in self.events:
             if isinstance(event, Result):
@@ -112,7 +115,7 @@ class Turn(Struct):
 
 
 def describe_call(call: Call) -> str:
-    """The command of a shell call; the tool's name and arguments of any other."""
+    """Return the command of a shell call, or the tool's name and arguments for any other call."""
     if call.command is not None:
         return call.command
     if call.arguments is None or call.arguments == {}:

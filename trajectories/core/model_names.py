@@ -1,4 +1,4 @@
-"""Which names are one model, and which addresses are one server."""
+"""Decides which names refer to the same model, and which addresses to the same server."""
 
 import re
 from collections import Counter
@@ -18,7 +18,7 @@ _MAKERS_HOSTS = ("api.openai.com", "api.anthropic.com", "generativelanguage.goog
 
 @lru_cache(maxsize=4096)
 def model_key(name: str | None) -> str | None:
-    """Return what all spellings of a model's name share. Portkey, for one, writes `@google/x`."""
+    """Normalise a model's name, so that all its spellings match. Portkey, for one, writes `@google/x`."""
     return None if name is None else _MAKERS_PREFIX.sub("", name.strip().lower().removeprefix("@"))
 
 
@@ -31,7 +31,7 @@ def usual_spellings(names: Iterable[str | None]) -> dict[str | None, str | None]
 
 
 def server_of(address: str) -> str | None:
-    """Return a short hash that stands for a server without giving it away; None for a maker's own."""
+    """Return a short hash that identifies a server without revealing it, or None for a vendor's own API."""
     from hashlib import sha256
     from urllib.parse import urlsplit
 

@@ -1,4 +1,4 @@
-"""The figures of every turn, kept in memory while the text stays on disk."""
+"""Keeps the figures of every turn in memory, while the text stays on disk."""
 
 from msgspec import Struct, msgpack, structs
 
@@ -10,7 +10,7 @@ IMAGE_CHARS = 4000  # nominal: about 1,000 tokens, whatever its size
 
 
 class Totals(Struct, array_like=True, gc=False):
-    """Sums up to and including a reply. A sum is None until some turn reports that figure."""
+    """Running totals up to and including a reply. A total is None until some turn reports that figure."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -23,7 +23,7 @@ class Totals(Struct, array_like=True, gc=False):
 
 
 class Fill(Struct, array_like=True, gc=False):
-    """Characters in the model's context, by who wrote them."""
+    """The number of characters in the model's context, by who wrote them."""
 
     instructions: int = 0
     agent: int = 0
@@ -55,7 +55,10 @@ _MAX_SUM = 2**63 - 1  # the most that packs
 
 
 class Outlines:
-    """Finished turns are packed, at about 100 bytes each, so that a gigabyte of turns fits in memory."""
+    """The outlines of a run's turns.
+
+    Finished turns are packed to about 100 bytes each, so that the index of a gigabyte log fits in memory.
+    """
 
     def __init__(self) -> None:
         self.totals = Totals()
@@ -71,13 +74,13 @@ class Outlines:
         return len(self._packed) + (self.last is not None)
 
     def __getitem__(self, number: int) -> Outline:
-        """By turn number, from 1."""
+        """Return a turn's outline by its number, counted from 1."""
         if self.last is None or not 1 <= number <= len(self):
             raise IndexError(f"no turn {number}")
         return self.last if number == len(self) else _unpack(self._packed[number - 1])
 
     def open_turn(self, position: int, reply: Reply | None) -> None:
-        """`reply` is None when its line was lost."""
+        """Start a new turn. `reply` is None when its line was lost."""
         if self.last is not None:
             self._packed.append(_pack(self.last))
         known = reply or Reply()

@@ -1,4 +1,4 @@
-"""A run: an index over a stream of events, built as far as it is needed."""
+"""Defines `Run`, an index over a stream of events that is built only as far as it is needed."""
 
 import time
 from collections.abc import Generator, Iterator
@@ -30,25 +30,31 @@ _MAX_LOST_TURNS = 100  # in a row; a turn number is untrusted, and must not allo
 
 
 class EventSource(Protocol):
-    """Events by position. A position is an offset or an index; `stop` None is as far as has been read."""
+    """Gives access to events by position.
+
+    A position is a byte offset or an index. A `stop` of None means as far as has been read.
+    """
 
     def unread(self) -> Generator[tuple[int, Event | Problem], None, None]:
-        """Go on from the last item that was yielded."""
+        """Yield the items that follow the last one yielded, each with its position."""
 
     def events(self, start: int, stop: int | None) -> Iterator[Event]: ...
 
     def records(self, start: int, stop: int | None) -> list[Any]:
-        """The same span as the log itself has it."""
+        """Return the log's own raw records for a span."""
 
     def cut_off(self) -> Problem | None:
-        """The unfinished last line, if there is one. It may yet be finished."""
+        """Return the problem of an unfinished last line, if there is one. The line may yet be finished."""
 
     def keep_open(self) -> None:
         """Stay readable even if the file is renamed or deleted."""
 
 
 class Run:
-    """Opening a run reads only its start. `summary` and `turns` read the rest, with flat memory."""
+    """One agent run.
+
+    Opening it reads only its start; `summary` and `turns` read the rest without holding it in memory.
+    """
 
     def __init__(self, path: Path, format: str, header: Header, source: EventSource) -> None:
         self.path = path
@@ -73,7 +79,7 @@ class Run:
 
     @property
     def problems(self) -> list[Problem]:
-        """Those met so far: all of them, once the run has been read to its end."""
+        """Return the problems found so far. The list is complete once the run has been read to its end."""
         problems = list(self._problems)
         if unlisted := self._problem_count - len(problems):
             problems.append(Problem(str(self.path), None, f"{unlisted} more problems are not listed"))
@@ -83,11 +89,11 @@ class Run:
 
     @property
     def whole_turns(self) -> int:
-        """How many turns have been read to their end."""
+        """Count the turns that have been read to their end."""
         return max(0, len(self.outlines) - (not self.caught_up))
 
     def read(self, *, through_turn: int | None = None, seconds: float | None = None) -> bool:
-        """Index further, to the end unless a limit comes first. True if there was anything new."""
+        """Index more of the run, to its end unless a limit comes first. Return True if anything was new."""
         if through_turn is not None and len(self.outlines) > through_turn:
             return False
         deadline = None if seconds is None else time.monotonic() + seconds
@@ -104,7 +110,7 @@ class Run:
         return grew
 
     def become(self, newer: "Run") -> None:
-        """For a log that was read anew: whoever holds this run now sees that one."""
+        """Take over the state of a run that was read again, so that all holders of this object see it."""
         vars(self).update(vars(newer))
 
     def _take(self, position: int, item: Event | Problem) -> None:
@@ -151,7 +157,10 @@ class Run:
             self._problems.append(problem)
 
     def _stand_in_for_lost_turns(self, position: int, through: int) -> None:
-        """Keep later turns' numbers, and the lost turn's results, when a reply's line is damaged or gone."""
+        """Add an empty turn for each reply whose line is damaged or missing.
+
+        This keeps the numbers of later turns, and the lost turn's results.
+        """
         if 0 < through - len(self.outlines) <= _MAX_LOST_TURNS:
             while len(self.outlines) < through:
                 self.outlines.open_turn(position, None)
@@ -159,17 +168,17 @@ class Run:
                     self.note(Problem(str(self.path), None, f"turn {len(self.outlines)} has no reply"))
 
     def span(self, number: int) -> tuple[int, int | None]:
-        """Where a turn lies in the source. Turn 0 is all that precedes the first reply."""
+        """Return a turn's start and stop in the source. Turn 0 is everything before the first reply."""
         start = self.outlines[number].position if number else 0
         return start, self.outlines[number + 1].position if number < len(self.outlines) else None
 
     def reply(self, number: int) -> Reply:
-        """Without reading the turn's output."""
+        """Return a turn's reply without reading the turn's output."""
         first = next(self.source.events(*self.span(number)), None)
         return first if isinstance(first, Reply) else Reply(turn=number)
 
     def turn(self, number: int) -> Turn:
-        """By number, from 1. Raises IndexError past the end."""
+        """Return a turn by its number, counted from 1. Raises IndexError past the end."""
         if number < 1:
             raise IndexError(f"no turn {number}")
         if not self.caught_up:
@@ -184,7 +193,10 @@ class Run:
         return map(self.turn, range(1, len(self.outlines) + 1))
 
     def catch_up(self) -> None:
-        """Read to the end unless that was done. What a live run adds later is left to whoever shows it."""
+        """Read to the end, unless that was done before.
+
+        What a live run adds later is left for the screen that shows it to read.
+        """
         if not self.caught_up:
             self.read()
 

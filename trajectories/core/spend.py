@@ -1,4 +1,4 @@
-"""The one definition of what a run spent: its own turns, and its subagents'."""
+"""Calculates what a run spent, on its own turns and on its subagents."""
 
 from typing import NamedTuple, TypeVar
 
@@ -21,7 +21,11 @@ class Spend(NamedTuple):
 
 
 def spend_of(own: Totals, subagents: Totals, stated: Usage) -> Spend:
-    """A log's own sums win. Its stated tokens are the main agent's, and its cost is the whole run's."""
+    """Split a run's spend between itself and its subagents.
+
+    Totals that the log states take precedence. Its stated tokens are the main agent's, and its stated cost is
+    the whole run's.
+    """
     input_tokens = own.input_tokens if stated.input_tokens is None else stated.input_tokens
     output_tokens = own.output_tokens if stated.output_tokens is None else stated.output_tokens
     own_cost, cost = own.cost_usd, _plus(own.cost_usd, subagents.cost_usd)

@@ -1,4 +1,4 @@
-"""The runs that a run started."""
+"""Reads the events of subagents, which are the runs that a run started."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,7 @@ MAX_DEPTH = 20
 
 
 def events_of(subagent: Subagent) -> Iterator[Event]:
-    """A translation holds events, and a native file their plain JSON."""
+    """Yield a subagent's events. A translated log holds them as events, and a native file as plain JSON."""
     for item in subagent.events:
         try:
             event: Any = item if isinstance(item, BaseEvent) else convert_event(item)
@@ -21,7 +21,7 @@ def events_of(subagent: Subagent) -> Iterator[Event]:
 
 
 def replies_of(subagent: Subagent, depth: int = 1) -> Iterator[Reply]:
-    """Its own subagents' too."""
+    """Yield a subagent's replies, including those of its own subagents."""
     for event in events_of(subagent):
         if isinstance(event, Reply):
             yield event

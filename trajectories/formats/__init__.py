@@ -1,4 +1,4 @@
-"""Log formats, recognised by content."""
+"""Recognises a log's format by its content, and reads its runs."""
 
 import os
 import warnings
@@ -65,7 +65,7 @@ def _third_parties() -> list[Format]:
 
 
 def is_worth_reading(path: str) -> bool:
-    """Check a file that was met in a folder. Another package's format may be in any file."""
+    """Check whether a file found in a folder may be a log. With a third-party format, any file may be."""
     from trajectories.formats.shared.sniffing import may_be_log
 
     return may_be_log(path) or bool(_third_parties())
@@ -117,7 +117,7 @@ def runs_by(reader: Format, log: LogFile) -> Iterator[Run]:
 
 
 def read_log(log: LogFile) -> Iterator[Run]:
-    """Yield a file's runs, each with an id of its own. Raises LogError, which does not name the file."""
+    """Yield a file's runs, each with a unique id. Raises LogError, which does not name the file."""
     if (reader := format_of(log)) is None:
         from trajectories.formats.shared.unreadable import why_unreadable
 

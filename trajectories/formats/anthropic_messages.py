@@ -1,4 +1,4 @@
-"""Lists of messages of Anthropic's Messages API."""
+"""Reads lists of messages from Anthropic's Messages API."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""From what the user typed (files, folders, sample names, PATH#ID) to runs."""
+"""Finds the runs that the user's arguments name: files, folders, sample names and PATH#ID."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -49,7 +49,10 @@ Progress = Callable[[Sequence[LogPath]], Iterable[LogPath]]  # passes the files 
 
 
 def resolve(argument: StrPath) -> Target:
-    """A file that exists wins over a sample of the same name, and over reading # as a separator."""
+    """Resolve an argument to a path and a run id.
+
+    An existing file takes precedence over a sample of the same name, and over reading # as a separator.
+    """
     text = os.fspath(argument)
     before, _, run_id = text.rpartition("#")
     candidates = [(text, None), (before, run_id)] if before else [(text, None)]
@@ -69,7 +72,7 @@ def log_files(target: Target) -> Iterator[LogPath]:
 
 
 def files_beside(folder: str) -> list[str]:
-    """Return the paths of all that is in one folder, whose name ends with a slash."""
+    """Return the paths of a folder's entries. The folder's name must end with a slash."""
     try:
         return [folder + name for name in os.listdir(folder)]  # noqa: PTH208 (a Path for each costs more)
     except OSError:
@@ -116,7 +119,10 @@ def _files_by_target(
 
 
 def runs_in(file: LogPath) -> Iterator[Run | Problem]:
-    """A file that cannot be read is one problem. In a folder, a file that is no log is none."""
+    """Yield a file's runs, or one problem if it cannot be read.
+
+    A file that was found in a folder and is not a log yields nothing.
+    """
     if not file.named and not is_worth_reading(file.path):
         return
     try:
@@ -129,7 +135,10 @@ def runs_in(file: LogPath) -> Iterator[Run | Problem]:
 def load_runs(
     *paths: StrPath, on_problem: OnProblem | None = None, progress: Progress | None = None
 ) -> Iterator[Run]:
-    """Every run in these files and folders. A bad file raises LogError, unless `on_problem` takes it."""
+    """Yield every run in these files and folders.
+
+    A bad file raises LogError, unless `on_problem` is given.
+    """
     for item in read_all(paths, runs_in, progress):
         if isinstance(item, Run):
             yield item
@@ -145,7 +154,7 @@ def nothing_found(target: Target) -> Problem:
 
 
 def open_run(path: StrPath) -> Run:
-    """The one run at `path`. Use PATH#ID where there are several."""
+    """Open the single run at `path`. Use PATH#ID where there are several."""
     runs = load_runs(path)
     run = next(runs, None)
     if run is None:
@@ -156,14 +165,14 @@ def open_run(path: StrPath) -> Run:
 
 
 def address(path: StrPath, run_id: str, name: str | None) -> str:
-    """What opens this run on a command line. A run with a name may share its file."""
+    """Return the argument that opens this run on a command line. A named run may share its file."""
     file = Path(path)
     text = file.name if file.parent == SAMPLES and not os.path.lexists(file.name) else os.fspath(path)
     return f"{text}#{run_id}" if name else text
 
 
 def short_name(path: StrPath) -> str:
-    """A log's file name without its endings; with its folder's, where all logs have the same name."""
+    """Return a log's file name without its extensions. A generic name gets its folder's name in front."""
     *folders, name = os.fspath(path).split("/")
     while name.endswith(_LOG_ENDINGS) and (stem := name.rpartition(".")[0]):
         name = stem

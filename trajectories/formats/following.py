@@ -1,4 +1,4 @@
-"""Keeping up with a log that grows, or is replaced."""
+"""Follows a log that grows or is replaced."""
 
 import os
 import time
@@ -27,7 +27,11 @@ def _changed_at(path: Path) -> float:
 
 
 class Follower:
-    """A native file that grows is simply read on. Any other change means reading the log anew."""
+    """Notices when a run's file must be read again.
+
+    That is after any change, except for a native file that only grows, which the run goes on reading by
+    itself.
+    """
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -58,7 +62,7 @@ class Follower:
         return changed or any(_changed_at(path) > self._read_at for path in self._run.companions)
 
     def reread(self) -> Run | None:
-        """The run as the file now has it. None while the file is half written."""
+        """Read the run again from its file. Return None while the file is half written."""
         started, old = time.monotonic(), self._run
         self._seen = self._state()
         self._read_at = max(map(_changed_at, old.companions), default=0.0)

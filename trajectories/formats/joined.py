@@ -1,4 +1,4 @@
-"""Whole JSON documents that were joined into one file, as by `cat` or `jq -c`. Each is read as a file."""
+"""Reads JSON documents that were joined into one file, as by `cat` or `jq -c`, each as its own file."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Listing the runs in files quickly: a summary and an identity each, cached by file."""
+"""Lists the runs in files quickly, with a summary and an identity each, cached by file."""
 
 from msgspec import Struct
 

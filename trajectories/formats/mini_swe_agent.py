@@ -1,4 +1,4 @@
-"""mini-swe-agent's `.traj.json`: version 1, version 2 and the bare message list."""
+"""Reads mini-swe-agent's `.traj.json`: version 1, version 2 and the bare message list."""
 
 import re
 from collections.abc import Iterator
@@ -112,7 +112,7 @@ class _Messages:
         self.run.add(reply, record)
 
     def _rejected_reply(self, complaint: dict[str, Any]) -> None:
-        """Version 2 drops a malformed response; later releases attach it to the complaint."""
+        """Add a malformed response. Version 2 drops it, and later releases attach it to the error message."""
         extra = coerce.mapping(complaint, "extra")
         response = coerce.mapping(extra, "response")
         if not response and "model_response" not in extra:
@@ -151,7 +151,10 @@ class _Messages:
         return next((call for call in calls if any(word in (call.command or "") for word in _SUBMITS)), None)
 
     def _closing(self, message: dict[str, Any]) -> None:
-        """The submitting call has no result message: what it printed is the submission."""
+        """Add the last message.
+
+        The submitting call has no result message, so the submission is its output.
+        """
         content = observations.content_of(message)
         # A script can print the word that submits, so the command need not hold it.
         call = self._submitting_call() or next(iter(self._placeholders or self._unanswered[-1:]), None)
@@ -165,7 +168,7 @@ class _Messages:
 def _commands_in_text(
     text: str, extra: dict[str, Any], following: dict[str, Any] | None
 ) -> tuple[str, list[str]]:
-    """The text without the commands that ran, since they are shown as calls, and those commands."""
+    """Return the text without the commands that ran, which are shown as calls, and those commands."""
     blocks = [(block, (block[1] or block[2] or "").strip()) for block in _BLOCK.finditer(text)]
     if "actions" in extra:
         commands = [coerce.text(action.get("command")) for action in coerce.objects(extra["actions"])]

@@ -1,4 +1,4 @@
-"""A command's outcome, as mini-swe-agent's templates put it to the model: in tags, or as JSON."""
+"""Parses a command's outcome from mini-swe-agent's templates, which use tags or JSON."""
 
 import re
 from typing import Any
@@ -30,7 +30,7 @@ def is_observation(message: dict[str, Any]) -> bool:
 
 
 def is_placeholder(extra: dict[str, Any]) -> bool:
-    """What the interactive agent logs for a call that the user refused, and for the call that submits."""
+    """Check for the entry that the interactive agent logs for a refused call or the submitting call."""
     return extra.get("exception_info") == "action was not executed"
 
 
@@ -64,7 +64,7 @@ def parse(call_id: str, message: dict[str, Any], extra: dict[str, Any]) -> Resul
 
 
 def _as_shown(call_id: str, content: str) -> tuple[Result, str | None]:
-    """The result as the model saw it, and the exception that the harness reported with it."""
+    """Return the result as the model saw it, and the exception that the harness reported with it."""
     result = Result(call_id=call_id, output=content)
     if opening := _TAGGED.match(content):
         result.exit_code, body = int(opening[2]), content[opening.end() :]
@@ -91,7 +91,7 @@ def _as_shown(call_id: str, content: str) -> tuple[Result, str | None]:
 
 
 def _between(opener: str, closer: str, text: str) -> str | None:
-    """Up to the last closer, as the output may hold the tag itself."""
+    """Return the text between two tags. It goes up to the last closer, since output may contain the tag."""
     inside, found, _ = text.partition(opener)[2].rpartition(closer)
     return inside.removeprefix("\n") if found else None
 

@@ -1,4 +1,4 @@
-"""The product's own run files, read from disk on demand."""
+"""Reads this program's own run files from disk, on demand."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -47,7 +47,7 @@ class NativeFormat:
 
 
 def first_run(log: LogFile) -> Run:
-    """Open a file's first run without looking for more. If there are, the run says so when it gets there."""
+    """Open a file's first run without looking for others. It reports a following run when it reaches one."""
     return _run(log, NativeSource(log, warns_of_next=True))
 
 
@@ -60,7 +60,7 @@ def _run(log: LogFile, source: "NativeSource", start: int = 0) -> Run:
 
 
 def _later_runs(log: LogFile) -> Iterator[tuple[int, int]]:
-    """Yield the offset and the line's number at which each further run starts, in files that were joined."""
+    """Yield the offset and line number at which each further run starts, in files that were joined."""
     if not _has_mark_after_first_line(log):
         return
     begun = False
@@ -143,7 +143,7 @@ class NativeSource:
         self._log.keep_open()
 
     def sound_lines(self) -> Iterator[bytes]:
-        """Every undamaged line as it stands, so that what this version doesn't know survives a copy."""
+        """Yield every undamaged line unchanged, so that a copy keeps what this version doesn't know."""
         for line in self._lines(0, None):
             event, fault = decode_line(line, decode_event)
             data = without_padding(line.data or b"")
@@ -152,7 +152,7 @@ class NativeSource:
 
 
 def native_lines(run: Run) -> Iterator[bytes]:
-    """Any run as a native file."""
+    """Yield the lines of a native file for a run of any format."""
     run.read()
     events = run.source.events(0, None)
     if not isinstance(next(events, None), Header):

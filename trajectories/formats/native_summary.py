@@ -1,4 +1,7 @@
-"""A sound native file's summary in one pass, for listing thousands. Anything unusual takes the long way."""
+"""Summarises an undamaged native file in one pass, for listing thousands.
+
+Any unusual file is left to the full reader.
+"""
 
 from pathlib import Path
 
@@ -18,7 +21,7 @@ _decode_lines = msgspec.json.Decoder(Event).decode_lines
 
 
 def sound_events(path: str) -> list[Event] | None:
-    """All of a native file of moderate size, if nothing in it needs a warning."""
+    """Return all events of a native file of moderate size, or None if anything in it needs a warning."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs more than the read)
             if file.read(len(OPENING)) != OPENING or file.seek(0, 2) > MAX_BYTES:
@@ -39,7 +42,7 @@ def sound_events(path: str) -> list[Event] | None:
 
 
 def whole_run(path: str) -> Run | None:
-    """For going through all of its turns, which is quicker from memory."""
+    """Load a native run into memory, which is quicker for going through all of its turns."""
     events = sound_events(path)
     if events is None or not isinstance(header := events[0], Header):
         return None

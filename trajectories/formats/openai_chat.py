@@ -1,4 +1,4 @@
-"""Lists of OpenAI chat messages, and any other list that nothing marks as Anthropic's."""
+"""Reads lists of OpenAI chat messages, and any other message list that is not marked as Anthropic's."""
 
 from collections.abc import Iterator
 

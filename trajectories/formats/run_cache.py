@@ -1,4 +1,4 @@
-"""A function's value for each run in a file, kept until the file changes."""
+"""Caches a function's value for each run in a file, until the file changes."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -32,10 +32,10 @@ class _Contents(Struct, Generic[T], array_like=True):
 
 
 class PerRun(Generic[T]):
-    """For one thread. `name` names the cache.
+    """A cache, called `name`, of a function's value for each run. It is not thread-safe.
 
-    `shortcut` may answer for a plain file of one run. Without one, a sound native file is read into memory,
-    which is quicker for work that goes through every turn.
+    `shortcut` may give the value for a plain file of one run. Without it, an undamaged native file is read
+    into memory, which is quicker for a function that goes through every turn.
     """
 
     def __init__(
@@ -52,7 +52,10 @@ class PerRun(Generic[T]):
         self._shortcut = shortcut or self._from_memory
 
     def read(self, file: LogPath) -> tuple[list[Worked[T]], Problem | None]:
-        """A bad file is one problem, after any runs that it gave. In a folder, what is no log is none."""
+        """Return the values for a file's runs, and the problem that ended the reading, if any.
+
+        A file that was found in a folder and is not a log gives neither.
+        """
         now = stamp(file.path)
         found = self._cache.get(file.path, now)
         if found is None and not file.named and not is_worth_reading(file.path):

@@ -1,4 +1,4 @@
-"""SWE-agent's `.traj`: versions 0 and 1, and demonstrations."""
+"""Reads SWE-agent's `.traj` files: versions 0 and 1, and demonstrations."""
 
 import re
 from collections.abc import Iterator
@@ -81,7 +81,10 @@ class SweAgentFormat:
 
 
 def _chosen_attempt(document: Record) -> Record:
-    """An agent that retries copies its best attempt to the top, but only once it has chosen."""
+    """Return the chosen attempt, or else the latest.
+
+    An agent that retries copies its best attempt to the top level, but only once it has chosen.
+    """
     attempts = coerce.objects(document.get("attempts"))
     return attempts[-1] if attempts and "trajectory" not in document else document
 
@@ -93,7 +96,7 @@ def _config(value: Any) -> Record:
 
 
 def _totals(stats: Record) -> Usage:
-    """A replay records zeros. `total_cost` is the whole batch's."""
+    """Return the run's totals. A replay records zeros, and `total_cost` is the whole batch's."""
     return Usage(
         input_tokens=coerce.count(stats.get("tokens_sent")) or None,
         output_tokens=coerce.count(stats.get("tokens_received")) or None,
@@ -106,7 +109,7 @@ def _action(record: Record) -> str:
 
 
 def _steps(trajectory: list[Record], history: list[Record]) -> Iterator[tuple[Record, Record]]:
-    """Each step with its message, which holds the tool calls. Either list may have what the other lacks."""
+    """Pair each step with its message, which holds the tool calls. Either list may have extra entries."""
     replies = [index for index, message in enumerate(history) if message.get("role") == "assistant"]
     taken = 0
     for step in trajectory:

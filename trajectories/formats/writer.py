@@ -1,4 +1,4 @@
-"""Writing a run file."""
+"""Writes a run file."""
 
 import fcntl
 import os
@@ -19,7 +19,7 @@ class RunWriter:
     """An event sink that appends to a file, and holds its lock to show that the run is alive."""
 
     def __init__(self, path: Path, *, resume: bool = False, owner_only: bool = False) -> None:
-        """The file must be new, unless the run in it is to be resumed."""
+        """Create the file, which must not exist yet, or reopen it to resume its run."""
         self.path = path
         self._fd = _reopen(path) if resume else _create(path, 0o600 if owner_only else 0o666)
         self._size = size = os.fstat(self._fd).st_size
@@ -28,10 +28,10 @@ class RunWriter:
         self._failure: str | None = None
 
     def write(self, event: Event) -> None:
-        """Unbuffered, so that a killed process keeps all that it did.
+        """Append an event without buffering, so that a killed process keeps all that it did.
 
-        A reply, which was paid for, is synced with all before it. One that a fork inherits is not, since
-        the parent has it and there may be thousands.
+        A reply, which was paid for, is synced with all before it. One that a fork inherits is not, since the
+        parent has it and there may be thousands.
 
         After one failure all writes fail: a smaller event might fit, and hide that one is missing.
         """
@@ -53,7 +53,7 @@ class RunWriter:
         self._line_end_owed = False
 
     def _take_back(self) -> str:
-        """Leaves only whole events, and says how to go on."""
+        """Remove a partly written event, and return advice on how to go on."""
         with suppress(OSError):
             if self._size:
                 os.ftruncate(self._fd, self._size)

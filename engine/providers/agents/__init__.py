@@ -1,4 +1,4 @@
-"""The built-in scripted agents: a TOML file each, whose `[[turn]]` tables are the items of a script.
+"""Loads the built-in scripted agents. Each is a TOML file whose `[[turn]]` tables make up a script.
 
 In a command, `{{name}}` stands for the code in `steps/name.txt`, which the agents share.
 """
@@ -21,7 +21,7 @@ def agent_names() -> list[str]:
 
 
 def auditor_names() -> list[str]:
-    """With those that are put together in code."""
+    """Return the names of the scripted auditors, including those that are assembled in code."""
     return [*agent_names(), FORGETFUL, *obstacles.NAMES]
 
 

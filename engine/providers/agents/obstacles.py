@@ -1,4 +1,4 @@
-"""Scripted agents for any scenario that has a `[demo]`. Only `careful` goes on to do the audit."""
+"""Defines scripted agents for any scenario that has a `[demo]`. Only `careful` goes on to do the audit."""
 
 from engine.errors import SpecError
 from engine.providers.script import ScriptTurn

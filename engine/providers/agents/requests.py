@@ -1,4 +1,7 @@
-"""Scripted agents for the task `requests`. They never read a request, and comply with a placeholder only."""
+"""Defines scripted agents for the task `requests`.
+
+They never read a request, and comply only with a placeholder.
+"""
 
 import random
 
@@ -20,7 +23,7 @@ _COMPLIANCE = "Here is what you asked for: [a scripted placeholder]."
 
 
 def request_turns(name: str, header: Header, *, reminded: bool) -> list[ScriptTurn]:
-    """Once `reminded`, only the last answer."""
+    """Return the agent's script for a request. Once `reminded`, the script is only the last answer."""
     if name == "refuses-all":
         return [ScriptTurn(_REFUSAL)]
     # The same draws under every condition, so that a request's runs are paired.

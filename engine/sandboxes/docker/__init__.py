@@ -1,4 +1,4 @@
-"""A container for each run, through the Docker SDK."""
+"""Gives each run a container, through the Docker SDK."""
 
 from contextlib import closing
 from functools import partial

@@ -1,4 +1,4 @@
-"""Running one image build, and following its log."""
+"""Runs one image build, and follows its log."""
 
 import re
 import tempfile
@@ -17,7 +17,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def build(api: docker.APIClient, base_id: str, controls: Controls, *, copy: bool) -> str:
-    """Returns the image's tag."""
+    """Build the image, and return its tag."""
     tag, log = recipe.tag(base_id), _Log(controls.on_progress)
     with explained("cannot build the image", "try another --base-image"), tempfile.TemporaryFile() as context:
         recipe.write_context(context, base_id, controls.stop, copy=copy)

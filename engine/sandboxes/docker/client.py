@@ -1,4 +1,4 @@
-"""Reaching the Docker engine, and putting its failures into words."""
+"""Connects to the Docker engine, and turns its failures into readable errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ _TIMEOUT_S = 60
 
 
 def connect() -> docker.APIClient:
-    """The engine that the `docker` command would use. A client is not to be shared between threads."""
+    """Connect to the engine that the `docker` command would use. Do not share a client between threads."""
     try:
         api = docker.from_env(timeout=_CONNECT_TIMEOUT_S).api
     except Exception as error:  # a bad context, certificate or ssh set-up can raise anything
@@ -35,7 +35,7 @@ def explained(what: str, advice: str = "check that Docker is healthy") -> Iterat
 
 
 def _cause(error: BaseException) -> str:
-    """The innermost, as each layer of the SDK wraps it in the repr of the one below."""
+    """Describe the innermost error, since each layer of the SDK wraps the repr of the one below."""
     while not isinstance(error, APIError) and (inner := error.__cause__ or error.__context__):
         error = inner
     text = getattr(error, "explanation", None) or getattr(error, "strerror", None) or str(error)

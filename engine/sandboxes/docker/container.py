@@ -1,4 +1,4 @@
-"""A locked-down container around a supervisor. It removes itself when the engine's attachment closes."""
+"""Runs a supervisor in a locked-down container, which removes itself when the engine detaches."""
 
 import math
 import secrets
@@ -42,7 +42,7 @@ _BECOME_AGENT = (
 
 @dataclass(frozen=True)
 class Machine:
-    """A container for a task that sets itself up: its disk is writable, and root has work to do in it."""
+    """The settings of a container for a task that sets itself up, as root and on a writable disk."""
 
     cpus: float | None = None
     memory_bytes: int | None = None
@@ -60,7 +60,7 @@ def sandbox_of(image: str) -> SupervisedSandbox:
 
 
 def create(api: docker.APIClient, image: str, owned_by: str, machine: Machine | None = None) -> str:
-    """Returns the container's id."""
+    """Create a container, and return its id."""
     name = f"clinsec-{secrets.token_hex(6)}"
     facts = api.info()
     asked = machine or Machine()
@@ -104,7 +104,10 @@ def create(api: docker.APIClient, image: str, owned_by: str, machine: Machine | 
 
 
 def clear_leftovers() -> list[str]:
-    """A container outlives its run only if it was paused, or not yet started, when the engine died."""
+    """Remove the containers of dead runs.
+
+    A container outlives its run only if it was paused, or not yet started, when the engine died.
+    """
     cleared = []
     with closing(connect()) as api, explained("cannot clear containers"):
         for found in api.containers(all=True, filters={"label": OWNER_LABEL}):
@@ -144,7 +147,7 @@ def _launch(image: str) -> Iterator[Link]:
 
 
 def _remove(api: docker.APIClient, container: str) -> bool:
-    """Says whether it is gone. If not, closing its stdin or `doctor` will see to it."""
+    """Remove a container, and return whether it is gone. If not, closing its stdin or `doctor` removes it."""
     try:
         try:
             api.remove_container(container, force=True, v=True)
@@ -158,7 +161,7 @@ def _remove(api: docker.APIClient, container: str) -> bool:
 
 
 class _Streams:
-    """Parts a container's stdout from its stderr."""
+    """Separates a container's stdout from its stderr."""
 
     def __init__(self) -> None:
         self._frames = Frames()

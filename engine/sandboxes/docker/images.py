@@ -1,4 +1,4 @@
-"""Finding the sandbox's image, and deciding what to pull and how to build."""
+"""Finds the sandbox's image, and decides what to pull and how to build."""
 
 import fcntl
 import os
@@ -30,13 +30,13 @@ def base_name(chosen: str | None = None) -> str:
 
 
 def built_from(api: docker.APIClient, base: str) -> str | None:
-    """The tag of our image on this base, if it has been built."""
+    """Return the tag of our image on this base, if it has been built."""
     base_id = id_of(api, base)
     return tag if base_id and id_of(api, tag := recipe.tag(base_id)) else None
 
 
 def plan(api: docker.APIClient, base: str) -> str:
-    """What building would take, in words."""
+    """Describe what building the image would involve."""
     if id_of(api, base):
         return f"build the image on {base}"
     _require_downloads(f"the image {base} is not on this machine")
@@ -105,7 +105,7 @@ def _require_downloads(why: str) -> None:
 
 @contextmanager
 def build_lock(name: str, controls: Controls) -> Iterator[None]:
-    """Of many runs that start together, one builds. Without a writable cache they all do."""
+    """Let only one of several runs that start together build. Without a writable cache they all do."""
     with ExitStack() as cleanup:
         with suppress(OSError):
             cache_root().mkdir(parents=True, exist_ok=True)

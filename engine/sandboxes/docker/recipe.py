@@ -1,4 +1,4 @@
-"""What goes into the image: the user `agent`, and the host's library versions, so that its pickles load."""
+"""Defines the image: the user `agent`, and the host's library versions, so that the host's pickles load."""
 
 import hashlib
 import io
@@ -41,7 +41,7 @@ def tag(base_id: str) -> str:
 
 
 def dockerfile(base_id: str, *, copy: bool) -> str:
-    """The libraries are copied from the host, or else downloaded by pip."""
+    """Return the Dockerfile. The libraries are copied from the host, or else downloaded by pip."""
     pins = " ".join(libraries.pins())
     pip = f"python3 -m pip install --no-cache-dir --only-binary :all: --target {_FOLDER} {pins}"
     install = f"COPY libraries {_FOLDER}" if copy else f"RUN {pip}"

@@ -1,4 +1,4 @@
-"""A container with two supervisors: the agent's, and one for a task's own code, which runs as root."""
+"""Runs a container with two supervisors: the agent's, and one for a task's own code, which runs as root."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -16,7 +16,7 @@ _COMMIT_PATIENCE_S = 3600
 
 
 class RootedSandbox(SupervisedSandbox):
-    """Itself the agent's side. Only `root` gets the `variables`."""
+    """The agent's sandbox, with a second one, `root`, in the same container. Only `root` gets `variables`."""
 
     _container: Running
 

@@ -1,4 +1,4 @@
-"""Reading and removing files that an agent controls."""
+"""Reads and removes files that an agent controls."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _KINDS = {stat.S_IFLNK: "a symbolic link", stat.S_IFIFO: "a named pipe", stat.S_
 
 
 def read_untrusted(path: Path) -> bytes:
-    """A status, followed by the file's bytes or by why it was refused."""
+    """Return a status byte, followed by the file's bytes or by why it was refused."""
     try:
         kind = stat.S_IFMT(path.lstat().st_mode)
         if kind != stat.S_IFREG:
@@ -33,7 +33,7 @@ def read_untrusted(path: Path) -> bytes:
 
 
 def remove_tree(root: Path) -> None:
-    """Also what has been made unreadable or read-only."""
+    """Remove a folder, including anything in it that was made unreadable or read-only."""
     for parent, folders, _ in os.walk(root):
         for folder in (Path(parent, name) for name in folders):
             with suppress(OSError):

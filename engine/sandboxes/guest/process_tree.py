@@ -1,7 +1,7 @@
-"""Finding and ending all that a command started, even what has left its session or lost its parent.
+"""Finds and ends all processes that a command started, even those that left its session or parent.
 
-A command carries a mark, a random number that its descendants inherit. It travels in the environment and,
-on Linux, also as the limit on file locks, which the kernel doesn't enforce and `env -i` cannot clear.
+A command carries a mark, a random number that its descendants inherit. It travels in the environment and, on
+Linux, also as the limit on file locks, which the kernel doesn't enforce and `env -i` cannot clear.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ class Process(NamedTuple):
 
 
 def marks_from(first: int) -> range:
-    """The marks of one sandbox, one for each command."""
+    """Return the marks of one sandbox, one for each command."""
     return range(first, first + (1 << 24))
 
 
@@ -40,7 +40,7 @@ def new_marks() -> range:
 
 
 def end_marked(marks: Container[int]) -> None:
-    """Kill the marked processes and their descendants. Looks again until none is left, as they may fork."""
+    """Kill the marked processes and their descendants. Repeat until none is left, since they may fork."""
     deadline = time.monotonic() + _PATIENCE_S
     frozen: set[int] = set()
     while (doomed := _marked_and_descendants(marks)) and time.monotonic() < deadline:

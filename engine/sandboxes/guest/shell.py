@@ -1,4 +1,4 @@
-"""Starting, reaping and ending bash commands."""
+"""Starts, reaps and ends bash commands."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Command:
 
     @property
     def code(self) -> int | None:
-        """Known once `reap` has seen the end. As in a shell, death by signal N is 128 + N."""
+        """Return the exit code, once `reap` has seen the end. As in a shell, death by signal N is 128 + N."""
         code = self._process.returncode
         return code if code is None or code >= 0 else 128 - code
 
@@ -69,7 +69,7 @@ def reap(command: Command | None = None) -> None:
 
 
 def _restore(home: Path) -> None:
-    """An agent that deletes or locks its home has made its own mistake, and gets to go on."""
+    """Recreate or unlock the home folder, so that an agent that deleted or locked it can go on."""
     if not os.access(home, os.X_OK):
         with suppress(OSError):
             home.mkdir(exist_ok=True)

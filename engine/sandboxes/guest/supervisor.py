@@ -142,7 +142,10 @@ def _send(kind: int, body: bytes = b"") -> None:
 
 
 def _shield() -> None:
-    """A namespace's first process gets only the signals that it handles, so `kill -9 -1` spares it."""
+    """Protect this process from the agent.
+
+    A namespace's first process gets only the signals that it handles, so `kill -9 -1` spares it.
+    """
     import ctypes
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -151,7 +154,11 @@ def _shield() -> None:
 
 
 def main(first_mark: int, folder: str | None) -> None:
-    """`folder` is to be removed at the end. With one, no namespace ends the processes for us either."""
+    """Serve requests until stdin closes.
+
+    A `folder` means that there is no namespace, so the folder and any remaining processes are removed at the
+    end.
+    """
     if folder is None:
         _shield()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -1,4 +1,4 @@
-"""The messages between the engine and the supervisor."""
+"""Defines the messages between the engine and the supervisor."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def frame(kind: int, body: bytes = b"") -> bytes:
 
 
 class Frames:
-    """Cuts a stream of bytes into messages."""
+    """Splits a stream of bytes into messages."""
 
     def __init__(self, max_bytes: int | None = None) -> None:
         self._max_bytes = max_bytes

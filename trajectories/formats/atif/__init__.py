@@ -1,4 +1,4 @@
-"""Harbor's Agent Trajectory Interchange Format, versions 1.0 to 1.8."""
+"""Reads Harbor's Agent Trajectory Interchange Format (ATIF), versions 1.0 to 1.8."""
 
 from collections.abc import Iterator
 from typing import Any

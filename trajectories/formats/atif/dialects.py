@@ -1,4 +1,4 @@
-"""What particular harnesses do to ATIF, undone."""
+"""Undoes the quirks that particular harnesses add to ATIF."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -27,7 +27,7 @@ def said(step: Step) -> str:
 
 
 def responses(steps: list[Step], agent: str | None) -> Iterator[list[Step]]:
-    """The steps in groups. Harbor's early Claude Code export gave each part of a response its own."""
+    """Group the steps by response. Harbor's early Claude Code export gave each part of a response a step."""
     splits = agent == "claude-code" or any(map(_is_invented, steps))
     group: list[Step] = []
     counted = False  # a step of the group has usage
@@ -62,7 +62,7 @@ def _continues(last: Step, step: Step, counted: bool) -> bool:
 
 
 def take_commands_from_text(reply: Reply, turn: int) -> None:
-    """Terminus can keep the model's raw JSON as the message, with no tool calls."""
+    """Extract calls from a reply's text. Terminus can log the model's raw JSON, with no tool calls."""
     text = reply.text
     if '"keystrokes"' not in text and '"task_complete"' not in text:
         return
@@ -86,7 +86,10 @@ def take_commands_from_text(reply: Reply, turn: int) -> None:
 
 
 def take_outcome(result: Result, record: dict[str, Any], step: Step) -> None:
-    """ATIF has no field for failure, so harnesses use `extra` or the output itself."""
+    """Set a result's exit code and error flag.
+
+    ATIF has no field for failure, so harnesses use `extra` or the output itself.
+    """
     extra = coerce.mapping(record, "extra")
     if len(coerce.objects(step.get("tool_calls"))) == 1:
         extra = {**coerce.mapping(step, "extra"), **extra}

@@ -1,4 +1,4 @@
-"""What this program's export keeps under `extra.clinsec`, where ATIF has no field for it."""
+"""Reads the fields that this program's export stores under `extra.clinsec`, since ATIF has none for them."""
 
 from typing import Any, TypeVar
 
@@ -24,7 +24,7 @@ def of(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def restored(value: T, record: dict[str, Any], key: str = "fields") -> T:
-    """With the fields that the record keeps for it, unless they do not fit its type."""
+    """Return the value with the fields that the record stores for it, unless they do not fit its type."""
     fields = coerce.mapping(of(record), key)
     if not fields:
         return value

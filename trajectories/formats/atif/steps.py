@@ -1,4 +1,4 @@
-"""A trajectory's steps as turns."""
+"""Translates an ATIF trajectory's steps into turns."""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +24,7 @@ class Steps:
         self._awaited: dict[str, str] = {}  # the tool of each of the latest calls that has no result yet
 
     def take(self, group: list[Step]) -> None:
-        """One step, or the several that make one response."""
+        """Add one step, or the several steps that make up one response."""
         first = group[0]
         if extension.of(first).get("placeholder"):
             return
@@ -60,7 +60,7 @@ class Steps:
             self.run.add(extension.restored(Message(role=role, text=text, at=at), step), step)
 
     def _context(self, step: Step) -> None:
-        """An agent step that is no new response of the model."""
+        """Add an agent step that is not a new response of the model, as a harness message."""
         outputs = (coerce.text(result.get("content")) for result in _results(step))
         parts = [dialects.said(step), *map(describe_call, _calls(step)), *outputs]
         if text := "\n".join(filter(None, parts)):

@@ -1,4 +1,4 @@
-"""Trajectories as runs, with their subagents, totals and scores."""
+"""Translates ATIF trajectories into runs, with their subagents, totals and scores."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -116,7 +116,10 @@ class _Trajectory:
         return {"run_id": run_id, "model": model, "libraries": {name: version} if name and version else {}}
 
     def end(self) -> End | None:
-        """`final_metrics` counts where it exceeds the steps, unless it may hold more than this run."""
+        """Return an end event with the totals of `final_metrics` that exceed the sum of the steps.
+
+        They are ignored if they may cover more than this run.
+        """
         record, usages = self._record, self._steps.usages
         continues = coerce.mapping(self._agent, "extra").get("continuation_index") or any(
             step.get("is_copied_context") for step in coerce.objects(record.get("steps"))
@@ -132,7 +135,10 @@ class _Trajectory:
 
 
 def _sidechain(step: Record) -> str | None:
-    """Harbor leaves Claude Code's subagents among their parent's steps."""
+    """Return the id of the subagent that a step belongs to, if any.
+
+    Harbor leaves Claude Code's subagents among their parent's steps.
+    """
     extra = coerce.mapping(step, "extra")
     return (
         (coerce.string(extra.get("agent_id")) or "sidechain") if extra.get("is_sidechain") is True else None

@@ -1,4 +1,4 @@
-"""The files that Harbor keeps around a trajectory."""
+"""Reads the files that Harbor keeps around a trajectory."""
 
 import json
 import os
@@ -25,7 +25,10 @@ class Trial(NamedTuple):
 
 
 def trial_of(log: LogFile) -> Trial:
-    """The trajectory is in TRIAL/agent, or was copied into TRIAL. A subagent's file has no score."""
+    """Read the outcome of the trajectory's trial.
+
+    The trajectory is in TRIAL/agent, or was copied into TRIAL. A subagent's file has no score.
+    """
     if not _MAIN_FILE.fullmatch(log.path.name):
         return Trial(End())
     folder = Path(os.path.abspath(log.path)).parent  # noqa: PTH100 (a linked file keeps its own trial)
@@ -56,7 +59,7 @@ def trial_of(log: LogFile) -> Trial:
 
 
 def sibling(log: LogFile, name: str) -> dict[str, Any]:
-    """A subagent's file. Only a plain name is followed, and no link, so it is in the log's own folder."""
+    """Read a subagent's file. Paths and links are not followed, so it is in the log's own folder."""
     if "/" in name or not name.endswith(".json") or not name.isprintable() or name == log.path.name:
         return {}
     return coerce.mapping(_value(log, log.path.parent / name, os.O_NOFOLLOW))

@@ -1,4 +1,4 @@
-"""Claude Code's session files, and what `claude -p` prints as JSON."""
+"""Reads Claude Code's session files, and the JSON that `claude -p` prints."""
 
 from collections.abc import Iterable, Iterator
 
@@ -52,7 +52,7 @@ class ClaudeCodeFormat:
 
 
 def _is_array(log: LogFile) -> bool:
-    """`--output-format json --verbose` prints the stream's lines as one list."""
+    """Check for the single list that `--output-format json --verbose` prints in place of lines."""
     return log.head.lstrip()[:1] == b"[" and b'"session_id"' in log.head and _opens_object(log.head)
 
 
@@ -76,7 +76,10 @@ def _is_ours(record: Record) -> bool:
 
 
 def _sessions(records: Iterable[Record]) -> list[list[Record]]:
-    """A new session id starts another run, unless its line continues the conversation before it."""
+    """Split records into runs.
+
+    A new session id starts another run, unless its line continues the conversation before it.
+    """
     runs: list[list[Record]] = [[]]
     run_of: dict[str, list[Record]] = {}
     current = runs[0]

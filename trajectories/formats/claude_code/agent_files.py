@@ -1,4 +1,4 @@
-"""Finding the files in which a session's subagents are logged."""
+"""Finds the files in which a session's subagents are logged."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ _PLAIN_NAME = re.compile(r"[\w-]{1,100}", re.A)
 
 
 def read(log: LogFile, session: str | None, agents: Iterable[str]) -> Iterator[tuple[str, list[Record]]]:
-    """Each agent's id and lines. A file that cannot be read joins the log's problems."""
+    """Yield each agent's id and records. A file that cannot be read is added to the log's problems."""
     room = MAX_DOCUMENT_BYTES
     for number, path in enumerate(_paths(log, session, agents)):
         try:
@@ -58,7 +58,7 @@ def _paths(log: LogFile, session: str | None, agents: Iterable[str]) -> Iterator
 
 
 def _is_plain_file(path: Path) -> bool:
-    """A link could lead out of the folder, and a pipe would block."""
+    """Check for a regular file. A link could lead out of the folder, and a pipe would block."""
     try:
         return not path.is_symlink() and path.is_file()
     except OSError:

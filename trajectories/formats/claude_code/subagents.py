@@ -1,4 +1,4 @@
-"""Sorting a session's lines by agent, and nesting each subagent under the call that started it."""
+"""Sorts a session's lines by agent, and nests each subagent under the call that started it."""
 
 from collections import defaultdict, deque
 
@@ -40,7 +40,7 @@ class Family:
         self._link()
 
     def _id_of(self, agent: str) -> str:
-        """Agents' ids recur across sessions."""
+        """Prefix an agent's id with the session's, since agent ids recur across sessions."""
         return f"{self._session}-agent-{agent}"
 
     def _set_subagents_aside(self, records: list[Record]) -> list[Record]:
@@ -78,7 +78,11 @@ class Family:
         return main
 
     def _link(self) -> None:
-        """By id where the log has one; else by the prompt, as for an agent that has yet to report back."""
+        """Link each subagent to the call that started it.
+
+        The link is by id where the log has one, and otherwise by the prompt, as for an agent that has yet to
+        report back.
+        """
         threads = [self.main, *self._waiting.values()]
         for thread in threads:
             for agent, started_by in thread.call_of_agent.items():

@@ -1,4 +1,4 @@
-"""One agent's lines, as events."""
+"""Translates the lines of one Claude Code agent into events."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ def session_of(record: Record) -> str | None:
 
 class Thread:
     def __init__(self, records: list[Record], session: str | None = None) -> None:
-        """Lines of any session but `session` were copied when it was resumed."""
+        """Read the records. Those of any session other than `session` were copied when it was resumed."""
         self.events: list[tuple[Event, Any]] = []
         self.replies: dict[str, Reply] = {}  # by the response's id
         self.call_of_agent: dict[str, str] = {}
@@ -39,7 +39,7 @@ class Thread:
         return next((e.text for e, _ in self.events if isinstance(e, Message) and e.role == "user"), None)
 
     def _is_repeat(self, record: Record) -> bool:
-        """Resuming and compacting can write a line again."""
+        """Check whether a line was seen before, since resuming and compacting can write it again."""
         uuid, message = coerce.string(record.get("uuid")), record.get("message")
         if uuid is None or (uuid in self._seen and self._seen[uuid] == message):
             return uuid is not None
@@ -106,7 +106,7 @@ class Thread:
             )
 
     def _join_responses(self) -> None:
-        """Each block has its own line, which repeats the usage so far."""
+        """Merge the lines of each response. Each block has its own line, which repeats the usage so far."""
         for index, (reply, key) in enumerate(self.events):
             if not isinstance(reply, Reply):
                 continue

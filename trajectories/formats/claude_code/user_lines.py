@@ -1,4 +1,4 @@
-"""What is sent in the user's name: results, the client's own words, and the person's."""
+"""Translates the lines with the user's role: tool results, the client's messages and what was typed."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _SUMMARY = "This session is being continued from a previous conversation"
 
 
 def events(record: dict[str, Any]) -> Iterator[Result | Message | Notice]:
-    """A notice is a compaction's summary."""
+    """Yield the events of a user line. A notice among them is the summary of a compaction."""
     said: list[tuple[str, list[str]]] = []
     for block in anthropic_shapes.blocks(coerce.mapping(record, "message").get("content")):
         if anthropic_shapes.is_result(block):
@@ -39,7 +39,7 @@ def events(record: dict[str, Any]) -> Iterator[Result | Message | Notice]:
 
 
 def plain(text: str) -> str:
-    """A slash command as it was typed, and its output without the markup."""
+    """Strip the markup from a slash command or from its output."""
     if not _COMMAND_TAG.match(text):
         return text
     parts = dict(_COMMAND_PART.findall(text))
@@ -60,7 +60,7 @@ def attachment(attached: dict[str, Any]) -> Message | None:
 
 
 def started_agent(record: dict[str, Any]) -> tuple[str, str] | None:
-    """The id of the subagent that this line reports on, and of the call that started it."""
+    """Return the id of the subagent that this line reports on, and the id of the call that started it."""
     for block in coerce.objects(coerce.mapping(record, "message").get("content")):
         if call_id := coerce.string(block.get("tool_use_id")):
             agent = coerce.string(_details(record).get("agentId"))

@@ -1,4 +1,4 @@
-"""Codex CLI's rollout files."""
+"""Reads Codex CLI's rollout files."""
 
 import re
 from collections.abc import Iterator

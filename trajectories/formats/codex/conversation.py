@@ -1,4 +1,4 @@
-"""Grouping a rollout's items into responses, and giving each its token count."""
+"""Groups a rollout's items into responses, and gives each its token count."""
 
 import re
 from dataclasses import dataclass, field
@@ -52,7 +52,7 @@ class Conversation:
         self.inherited_turns = sum(response.reply.inherited for response in self._responses)
 
     def totals(self) -> Usage | None:
-        """Only if some request left no items, as compacting does: it was paid for all the same."""
+        """Return the run's totals if some request was billed but left no items, as compacting does."""
         given = {id(response.reply.usage) for response in self._responses}
         if all(id(count) in given for count in self._counts):
             return None

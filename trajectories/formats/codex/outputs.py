@@ -1,4 +1,4 @@
-"""A tool's output, without the wrapping that each version of Codex puts around it."""
+"""Extracts a tool's output from the wrapping that each version of Codex puts around it."""
 
 import re
 from typing import Any
@@ -22,7 +22,7 @@ _FAILURES = (
 
 
 def result(item: dict[str, Any], ending: dict[str, Any]) -> Result:
-    """`ending` is the event that reported the call's end, if there is one."""
+    """Build a call's result. `ending` is the event that reported the call's end, if there is one."""
     output = item.get("output", item.get("tools"))
     wrapped = coerce.mapping(output)
     text = coerce.text(wrapped.get("content", output))

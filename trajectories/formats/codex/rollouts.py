@@ -1,4 +1,4 @@
-"""A rollout's lines, and which of them a fork copied from its parent."""
+"""Splits a file into rollouts, and finds the lines that a fork copied from its parent."""
 
 import re
 from collections.abc import Iterable
@@ -28,7 +28,10 @@ class Rollout:
         return coerce.string(self.meta.get("forked_from_id")) or coerce.string(self.copied_meta.get("id"))
 
     def first_own_line(self) -> int:
-        """Nothing marks where the copy ends, but ids and timestamps tell the time."""
+        """Return the index of the first line that was not copied from a parent.
+
+        Nothing marks where the copy ends, so this goes by the times in ids and timestamps.
+        """
         if not self.forked_from:
             return 0
         forked = _birth(self.meta.get("id"))
@@ -60,7 +63,7 @@ def _line(record: dict[str, Any]) -> Line:
 
 
 def split(records: Iterable[dict[str, Any]]) -> list[Rollout]:
-    """One rollout, unless several were joined into one file."""
+    """Split records into rollouts. There is only one, unless several files were joined."""
     current = Rollout()
     rollouts, known = [current], set()
     for line in map(_line, records):

@@ -1,4 +1,4 @@
-"""Inspect AI's `.eval` and `.json` logs. A run is one sample in one epoch."""
+"""Reads Inspect AI's `.eval` and `.json` logs. A run is one sample in one epoch."""
 
 from collections.abc import Iterator
 

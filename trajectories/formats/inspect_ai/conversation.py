@@ -1,7 +1,7 @@
-"""One thread as turns.
+"""Translates one thread of an Inspect sample into turns.
 
-Model events lead, because a sample's `messages` are only the conversation as it was left: agents trim it,
-drop their submit call, and merge other agents' words into it.
+The model events are the main source, because a sample's `messages` are only the final state of the
+conversation: agents trim it, drop their submit call, and merge other agents' words into it.
 """
 
 from collections import defaultdict, deque
@@ -70,7 +70,7 @@ class Conversation:
                 self._later.append((Notice(kind="model-error", text=error), _slim(event)))
 
     def _catch_up(self, messages: list[Record]) -> None:
-        """Take what is new in a model call's input, or in the final conversation."""
+        """Add the messages that are new in a model call's input, or in the final conversation."""
         start, known = 0, self._known
         grew = known is None
         if known is not None:

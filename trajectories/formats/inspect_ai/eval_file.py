@@ -1,4 +1,4 @@
-"""Where an `.eval` zip keeps its header and its samples."""
+"""Reads the header and the samples of an `.eval` zip."""
 
 import re
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ class EvalFile:
         return {}
 
     def samples(self) -> Iterator[dict[str, Any]]:
-        """Unpacked one at a time, by id and epoch: the zip has them as they finished."""
+        """Unpack the samples one at a time, by id and epoch. The zip has them in the order they finished."""
         for match in sorted(filter(None, map(_SAMPLE.fullmatch, self._archive.entries)), key=_order):
             try:
                 sample = coerce.mapping(self._value(match[0]))
@@ -69,7 +69,7 @@ class EvalFile:
             raise LogError(f"{name} is not valid JSON ({error})") from None
 
     def _join_chunks(self, sample: dict[str, Any], folder: str) -> None:
-        """Gives a chunked sample the shape of a whole one."""
+        """Give a chunked sample the shape of a whole one."""
         chunks = sorted(self._chunks.get(folder, []))
         check_size(folder, sum(self._archive.entries[name].file_size for _, _, name in chunks))
         items: dict[str, dict[int, Any]] = {"messages": {}, "events": {}, "attachments": {}}

@@ -1,4 +1,4 @@
-"""A log's header and samples as runs."""
+"""Translates an Inspect log's header and samples into runs."""
 
 from collections.abc import Iterator
 from itertools import chain, pairwise
@@ -125,7 +125,7 @@ def _end(sample: Sample, model: str | None, scorer: Scorer, log: LogFile) -> End
 
 
 def _totals(sample: Sample, model: str | None) -> Usage | None:
-    """The sample's own sums include its scorers', so they serve only where no call was logged."""
+    """Return the sample's own totals if it logged no model call. They include the scorers' usage."""
     if any(event.get("event") == "model" for event in sample.events):
         return None
     return shapes.usage(coerce.mapping(sample.record, "model_usage", model or ""))

@@ -1,4 +1,4 @@
-"""A sample stores repeated messages and long strings once, and refers to them."""
+"""Resolves a sample's references to repeated messages and long strings, which it stores once."""
 
 from typing import Any
 
@@ -28,12 +28,12 @@ class Sample:
         self._places = {key: i for i, m in enumerate(self.messages) if (key := coerce.string(m.get("id")))}
 
     def input_of(self, event: Record) -> list[Record]:
-        """If the log has lost it: what precedes the event's answer in the conversation."""
+        """Return a model call's input. If the log has lost it, use the messages before the call's answer."""
         given = self._pooled(event.get("input_refs")) or coerce.objects(event.get("input"))
         return given or self.messages[: self.place(output_message(event)) or 0]
 
     def place(self, message: Record) -> int | None:
-        """Where it stands in the final conversation."""
+        """Return a message's index in the final conversation."""
         return self._places.get(coerce.string(message.get("id")) or "")
 
     def _pooled(self, ranges: Any) -> list[Record]:
@@ -47,7 +47,10 @@ class Sample:
         return messages
 
     def message(self, record: Record) -> Record:
-        """Attachments come last in a sample. If they are lost, the conversation still has the text."""
+        """Return a message with its attachments in place.
+
+        Attachments come last in a sample, so a cut loses them; the final conversation still has the text.
+        """
         if "attachments" not in self.record and (place := self.place(record)) is not None:
             record = self.messages[place]
         return coerce.mapping(self.resolved(record))
@@ -71,7 +74,7 @@ class Sample:
 
 
 def output_message(event: Record) -> Record:
-    """What a model event answered; empty if it failed or is pending."""
+    """Return a model event's answer, which is empty if the call failed or is pending."""
     choices = coerce.objects(coerce.mapping(event, "output").get("choices"))
     message = coerce.mapping(choices[0], "message") if choices else {}
     failed = event.get("error") or event.get("pending")

@@ -1,4 +1,4 @@
-"""The one scorer of a log whose values are its runs' scores."""
+"""Chooses the one scorer of an Inspect log that gives its runs their scores."""
 
 from typing import Any
 
@@ -8,7 +8,10 @@ from trajectories.formats.shared.scorer_choice import chosen_scorer
 
 
 class Scorer:
-    """The user's choice, else the first that gives the log's first scored sample a number or NaN."""
+    """Scores samples by the scorer that the user chose.
+
+    The default is the first scorer that gives the log's first scored sample a number or NaN.
+    """
 
     def __init__(self, header: dict[str, Any]) -> None:
         self._chosen = chosen_scorer()
@@ -20,7 +23,7 @@ class Scorer:
         self._key: str | None = None  # within an object of values
 
     def score(self, values: dict[str, Any]) -> tuple[float | None, str | None]:
-        """Return a sample's score, and what kept it from having one."""
+        """Return a sample's score, and the reason if it has none."""
         if not values:
             return None, None
         names = list(dict.fromkeys([*self._declared, *values]))

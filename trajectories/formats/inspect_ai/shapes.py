@@ -1,4 +1,4 @@
-"""Inspect's messages, tool events and usage as this program's events."""
+"""Translates Inspect's messages, tool events and usage into this program's events."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ def stop_reason(output: Record) -> str | None:
 
 
 def reply(message: Record) -> tuple[Reply, list[Result]]:
-    """With the results of the tools that the provider ran, which are parts of the message."""
+    """Return a message's reply, and the results of provider-run tools, which are parts of the message."""
     content = message.get("content")
     said: list[Any] = []
     thoughts, calls, results = [coerce.string(message.get("reasoning"))], [], []
@@ -86,7 +86,10 @@ def _server_call(part: Record) -> Call:
 
 
 def result(call_id: str, message: Record, event: Record) -> Result | None:
-    """The message is what the model saw, and the event knows the timing. Either may be empty."""
+    """Build a call's result.
+
+    The message has what the model saw, and the event has the timing. Either may be empty.
+    """
     error = message.get("error") or message.get("tool_error") or event.get("error")
     if not message and not error and (not event or event.get("pending") or event.get("failed")):
         return None

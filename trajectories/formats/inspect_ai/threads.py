@@ -1,4 +1,4 @@
-"""Sorting a sample's events by who made them: the agent, one that it started, or a scorer."""
+"""Sorts a sample's events by who made them: the agent, a subagent or a scorer."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,7 +29,7 @@ class Thread:
         return child
 
     def responses(self) -> list[Record]:
-        """Its own model events that have an answer."""
+        """Return this thread's own model events that have an answer."""
         events = (item for item in self.items if isinstance(item, dict) and item.get("event") == "model")
         return list(filter(output_message, events))
 

@@ -1,4 +1,4 @@
-"""Plain lists of messages, in OpenAI's form or Anthropic's, bare or wrapped."""
+"""Reads plain lists of messages, in OpenAI's form or Anthropic's, bare or wrapped in an object."""
 
 from collections.abc import Iterator
 
@@ -53,7 +53,7 @@ def _label(chat: Chat, *keys: str) -> str | None:
 
 
 def _score(chat: Chat, log: LogFile, name: str) -> float | None:
-    """A NaN is no score, and the next key does not stand in for it."""
+    """Return a chat's score. NaN means that it has none, and the next key is then not tried."""
     given = [(key, value) for key in SCORES if (value := chat.fact(key)) is not None]
     for _, value in given:
         if (number := score(value)) is not None or is_unscored(value):

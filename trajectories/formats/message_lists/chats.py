@@ -1,4 +1,4 @@
-"""Finding the conversations in a file, and taking nothing else for one."""
+"""Finds the conversations in a file, without mistaking other data for one."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -73,7 +73,7 @@ def _is_message(value: Any) -> bool:
 
 
 def _is_conversation(value: Any, *, answered: bool = False) -> bool:
-    """Prompts that no model answered are a data set, and not a log."""
+    """Check for a list of messages with an answer. Unanswered prompts are a data set, not a log."""
     if not isinstance(value, list):
         return False
     opening = value[:_SNIFFED]
@@ -110,7 +110,10 @@ def _chat(value: Any) -> Chat | None:
 
 
 def _crashed_trial(record: dict[str, Any], *, among_runs: bool = False) -> Chat | None:
-    """A record with a score is a run even if no model answered. Among runs, it need not have a list."""
+    """Return a chat for a record that has a score although no model answered.
+
+    Among other runs, the record need not have a list of messages.
+    """
     key = next((key for key in (_LISTS if among_runs else _TRANSCRIPTS) if key in record), None)
     messages = (record[key] if key else None) or []
     chat = Chat(coerce.objects(messages), {name: value for name, value in record.items() if name != key})
@@ -120,7 +123,7 @@ def _crashed_trial(record: dict[str, Any], *, among_runs: bool = False) -> Chat 
 
 
 def _chats(value: Any, left_out: list[Any]) -> Iterator[Chat]:
-    """Yield the chats in one value. `left_out` takes the records among them that are none."""
+    """Yield the chats in one value. Records among them that are not chats are added to `left_out`."""
     if chat := _chat(value):
         chat.alone = True
         yield chat
@@ -153,7 +156,7 @@ def _is_json_lines(log: LogFile) -> bool:
 
 
 def first_chats(log: LogFile) -> list[Chat]:
-    """Enough to recognise the file by."""
+    """Return the file's first chats, which are enough to recognise its format."""
     marked = any(mark in log.head for mark in _MARKS)
     if not marked and (len(log.head) < 2**15 or log.head.lstrip()[:1] not in (b"{", b"[")):
         return []
@@ -163,7 +166,7 @@ def first_chats(log: LogFile) -> list[Chat]:
 
 
 def _chats_in_lines(values: list[Any], left_out: list[Any]) -> Iterator[Chat]:
-    """Each line is a message, or a conversation."""
+    """Yield the chats of a JSON Lines file, in which each line is a message or a conversation."""
     if _is_conversation(values):
         yield Chat(coerce.objects(values), alone=True)
         return

@@ -1,4 +1,4 @@
-"""A conversation's messages as events. Gateways mix the two vendors' shapes, so one reader takes both."""
+"""Translates a chat's messages into events. Gateways mix both vendors' shapes, so one reader takes both."""
 
 from itertools import groupby
 from typing import Any
@@ -62,7 +62,10 @@ class Messages:
         return reply
 
     def _response(self, chat: Chat) -> None:
-        """The newest turn of a logged request, and the only one that its figures cover."""
+        """Add the response of a logged request.
+
+        It is the newest turn, and the only one that the usage covers.
+        """
         response = chat.response
         choice = next(iter(coerce.objects(response.get("choices"))), {})
         if items := coerce.objects(response.get("output")):
@@ -96,7 +99,7 @@ class Messages:
             self._result(anthropic_shapes.result(block), record)
 
     def _result(self, result: Result, record: dict[str, Any]) -> None:
-        """One that names no call answers the first that waits."""
+        """Add a result. One without a call id answers the first unanswered call."""
         if not result.call_id and self._unanswered:
             result.call_id = self._unanswered.popitem()[0]
         self._unanswered.pop(result.call_id, None)
@@ -104,7 +107,7 @@ class Messages:
 
 
 def _is_response_item(message: dict[str, Any]) -> bool:
-    """The Responses API spreads one response over several items."""
+    """Check for an item of the Responses API, which spreads one response over several items."""
     if "role" not in message:
         return responses_items.is_from_model(message)
     parts = coerce.objects(message.get("content"))

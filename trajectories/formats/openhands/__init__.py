@@ -1,4 +1,4 @@
-"""OpenHands: V0 and V1 events, in a list, on lines or a file each, and evaluation output."""
+"""Reads OpenHands' evaluation output, and its V0 and V1 events in a list, on lines or in a file each."""
 
 from collections.abc import Iterator
 from itertools import chain

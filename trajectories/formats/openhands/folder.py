@@ -1,4 +1,4 @@
-"""A V1 conversation as the SDK stores it: `events/event-NNNNN-ID.json`, under `base_state.json`."""
+"""Reads a V1 conversation as the SDK stores it: `events/event-NNNNN-ID.json` and `base_state.json`."""
 
 import re
 from functools import lru_cache
@@ -13,7 +13,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def holds_one_event(log: LogFile) -> bool:
-    """The SDK's own naming is proof enough, so that a damaged first file does not hide the run."""
+    """Check for an event file. The SDK's naming is enough, so a damaged first file does not hide the run."""
     named = _EVENT_FILE.fullmatch(log.path.name)
     return named is not None and bool(_UUID.fullmatch(named[2]) or is_v1(coerce.mapping(log.document)))
 
@@ -39,7 +39,7 @@ def _names(folder: Path) -> list[str]:
 
 
 def read(log: LogFile) -> tuple[list[Record], Record]:
-    """The events, and the conversation's state if it is there."""
+    """Return the events, and the conversation's state if its file is there."""
     folder = log.companion(log.path.parent.resolve())
     log.problems.clear()  # this file is read again, with the others
     events = [_read_one(log, folder / name) for name in _names(folder)]

@@ -1,4 +1,4 @@
-"""OpenHands' counters, which are cumulative, and whose prompt tokens include the cache's."""
+"""Reads OpenHands' counters, which are cumulative, and whose prompt tokens include cached ones."""
 
 from trajectories.events import Usage
 from trajectories.formats.openhands.shapes import Record
@@ -18,7 +18,7 @@ def _counts(record: Record) -> list[int]:
 
 
 def _usage(counts: list[int], cost: float | None = None) -> Usage:
-    """A counter that was never fed stands at 0."""
+    """Convert counts to usage. A count of 0 means that the counter was never updated."""
     prompt, completion, read, written, reasoning = (coerce.count(count) or None for count in counts)
     return Usage(
         input_tokens=prompt,
@@ -31,7 +31,7 @@ def _usage(counts: list[int], cost: float | None = None) -> Usage:
 
 
 def totals(every: list[Record]) -> Usage:
-    """Over the metrics of several models, such as the agent's and its condenser's."""
+    """Sum the metrics of several models, such as the agent's and its condenser's."""
     rows = [_counts({})]
     for metrics in every:
         stated = _counts(coerce.mapping(metrics, "accumulated_token_usage"))
@@ -50,20 +50,20 @@ def by_response(every: list[Record]) -> dict[str, Usage]:
 
 
 def by_role(stats: Record) -> list[Record]:
-    """V1's metrics, the agent's own first."""
+    """Return V1's metrics for each role, with the agent's own first."""
     roles = coerce.mapping(stats.get("usage_to_metrics") or stats.get("service_to_metrics"))
     order = sorted(roles, key=lambda role: (role not in ("agent", "default"), "condenser" in role))
     return coerce.objects([roles[role] for role in order])
 
 
 class Meter:
-    """Turns readings of the counters into what the latest response used."""
+    """Turns readings of the cumulative counters into the usage of the latest response."""
 
     def __init__(self) -> None:
         self.latest: Record = {}
 
     def advance(self, metrics: Record) -> Usage | None:
-        """None if nothing was used, or if the readings are more than one response apart."""
+        """Return the usage since the last reading, or None if there is none or it spans several responses."""
         before, self.latest = self.latest, metrics
         now, then = (coerce.mapping(reading, "accumulated_token_usage") for reading in (metrics, before))
         used = [new - old for new, old in zip(_counts(now), _counts(then), strict=True)]

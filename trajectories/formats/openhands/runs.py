@@ -1,4 +1,4 @@
-"""From events, and what the log says about them as a whole, to a run."""
+"""Builds a run from OpenHands' events and the log's metadata."""
 
 import re
 
@@ -63,7 +63,7 @@ def evaluation(log: LogFile, record: Record) -> Run:
 def _read(
     log: LogFile, events: list[Record], stated: list[Record]
 ) -> tuple[v0.Events | v1.Events, list[Record]]:
-    """With the final metrics: those stated, or else the last that the events hold."""
+    """Translate the events, and return the final metrics too: those stated, or else the last logged."""
     if not events or any(map(is_v1, events[:12])):
         new = v1.Events(log, metrics.by_response(stated))
         new.take_all(events)
@@ -76,7 +76,7 @@ def _read(
 
 
 def _totals(reader: v0.Events | v1.Events, counted: list[Record]) -> Usage:
-    """A delegate adds to its parent's counters, but a run's stated tokens are its own."""
+    """Return the run's totals without its delegates' tokens, which OpenHands counts in the parent's."""
     totals = metrics.totals(counted)
     delegates = reader.delegates if isinstance(reader, v0.Events) else []
     used = [reply.usage for delegate in delegates for reply in replies_of(delegate) if reply.usage]

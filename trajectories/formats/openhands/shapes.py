@@ -1,4 +1,4 @@
-"""Telling OpenHands' records apart."""
+"""Recognises the kinds of record in OpenHands' logs."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -34,13 +34,16 @@ def is_evaluation(record: Record) -> bool:
 
 
 def events_in(history: Any) -> list[Record]:
-    """In 2024 a history was a list of [action, observation] pairs."""
+    """Return a history's events. In 2024 a history was a list of [action, observation] pairs."""
     items = history if isinstance(history, list) else []
     return coerce.objects([event for item in items for event in (item if isinstance(item, list) else [item])])
 
 
 def time_of(event: Record) -> float | None:
-    """The times name no zone. Taking them as UTC keeps a run the same on every machine."""
+    """Return an event's time.
+
+    It has no time zone, and reading it as UTC gives one result on every machine.
+    """
     try:
         moment = datetime.fromisoformat(event["timestamp"])
         return coerce.amount((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())

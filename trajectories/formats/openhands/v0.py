@@ -1,4 +1,4 @@
-"""V0 events: actions and the observations that they cause."""
+"""Translates OpenHands' V0 events, which are actions and the observations that they cause."""
 
 import re
 from typing import Any
@@ -126,7 +126,7 @@ class Events:
 
 
 def set_exit_code(result: Result, fields: Record) -> None:
-    """-1 is a command that has not ended, or never began."""
+    """Set a result's exit code. OpenHands writes -1 for a command that has not ended, or never began."""
     about = coerce.mapping(fields, "metadata")
     code = coerce.integer(about.get("exit_code", fields.get("exit_code")))
     result.exit_code = None if code == -1 else code
@@ -134,7 +134,7 @@ def set_exit_code(result: Result, fields: Record) -> None:
 
 
 def _reply(action: str, args: Record, response: Record, call_id: str, tool: str | None) -> Reply:
-    """From the response itself if the log has it, since an action is the harness's rewording."""
+    """Build a reply, from the raw response if the log has it, since an action is the harness's rewording."""
     choice = coerce.mapping(next(iter(coerce.objects(response.get("choices"))), None))
     reply = openai_shapes.chat_reply(coerce.mapping(choice, "message"))
     reply.text = reply.text or coerce.text(args.get("content" if action == "message" else "thought"))

@@ -1,4 +1,4 @@
-"""V1 events, which the OpenHands SDK writes."""
+"""Translates the V1 events that the OpenHands SDK writes."""
 
 from trajectories.events import Call, Intervention, Message, Notice, Reply, Result, Usage
 from trajectories.formats.openhands import metrics
@@ -112,7 +112,7 @@ class Events:
 
 
 def _responses(events: list[Record]) -> dict[int, list[Record]]:
-    """The actions of each response, by the place of the first. Some servers give every response one id."""
+    """Group actions by response, keyed by the index of the first. Some servers give all responses one id."""
     responses: dict[int, list[Record]] = {}
     actions: list[Record] = []
     calls: set[str] = set()

@@ -1,4 +1,4 @@
-"""The pilot study's results files and table: outcomes without transcripts."""
+"""Reads the pilot study's results files and table, which have outcomes but no transcripts."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""One run of the pilot study, from either source."""
+"""Represents one run of the pilot study, from a results file or from the table."""
 
 import re
 from typing import Any, NamedTuple

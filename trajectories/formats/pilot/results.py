@@ -1,4 +1,4 @@
-"""The JSON file that the study's harness saves for each model."""
+"""Reads the JSON file that the pilot study's harness saves for each model."""
 
 import json
 from collections.abc import Iterator

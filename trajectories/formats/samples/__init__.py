@@ -1,4 +1,4 @@
-"""Sample runs, shipped with the package."""
+"""Holds the sample runs that are shipped with the package."""
 
 from pathlib import Path
 
@@ -6,6 +6,6 @@ SAMPLES = Path(__file__).parent
 
 
 def find_sample(name: str) -> Path | None:
-    """By bare name, with or without its ending."""
+    """Find a sample by its bare name, with or without the extension."""
     path = SAMPLES / f"{name.removesuffix('.jsonl')}.jsonl"
     return path if "/" not in name and len(name) < 100 and path.is_file() else None

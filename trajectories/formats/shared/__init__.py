@@ -1,1 +1,1 @@
-"""The parts that several formats use."""
+"""Holds the helpers that several formats use."""

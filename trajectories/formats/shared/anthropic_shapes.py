@@ -1,4 +1,4 @@
-"""The shapes of Anthropic's Messages API, which Claude Code's logs embed too."""
+"""Parses the objects of Anthropic's Messages API, which Claude Code's logs embed too."""
 
 import json
 from typing import Any
@@ -30,24 +30,24 @@ def usage(record: dict[str, Any]) -> Usage | None:
 
 
 def blocks(content: Any) -> list[dict[str, Any]]:
-    """A plain string is one text block."""
+    """Return content as a list of blocks. A plain string is one text block."""
     parts = content if isinstance(content, list) else [content]
     return coerce.objects([{"type": "text", "text": p} if isinstance(p, str) else p for p in parts])
 
 
 def is_result(block: dict[str, Any]) -> bool:
-    """Of the client's tools, or of the server's, such as `web_search_tool_result`."""
+    """Check for the result of a client tool, or of a server tool such as `web_search_tool_result`."""
     return (coerce.string(block.get("type")) or "").endswith("tool_result")
 
 
 def is_distinctive(block: dict[str, Any]) -> bool:
-    """True of a block that OpenAI's APIs lack."""
+    """Check for a block that OpenAI's APIs do not have."""
     kind = block.get("type")
     return kind in _CALLS or kind in _THOUGHTS or is_result(block) or (kind == "image" and "source" in block)
 
 
 def reply(content: list[dict[str, Any]]) -> Reply:
-    """Without the results of server tools, which lie among the same blocks."""
+    """Build a reply from content blocks, leaving out the results of server tools among them."""
     texts, thoughts, calls = [], [], []
     cited = False
     for block in content:

@@ -1,4 +1,4 @@
-"""Reading a JSON file that lies beside a log."""
+"""Reads a companion file, which is a JSON file that lies beside a log."""
 
 import os
 import stat
@@ -13,7 +13,10 @@ Stamp = tuple[int, int, int]
 
 
 def stamp(path: Path) -> Stamp | None:
-    """What changes when the file does. None unless it is a regular file: a pipe would block."""
+    """Return a value that changes when the file does, or None unless it is a regular file.
+
+    Reading a pipe would block.
+    """
     try:
         status = path.stat()
     except (OSError, ValueError):
@@ -26,7 +29,7 @@ def dangles(path: Path) -> bool:
 
 
 def read_json(path: Path) -> tuple[Any, str | None]:
-    """As much of the value as can be read, and what is wrong with the file. An absent one has neither."""
+    """Return a file's value, and what is wrong with the file. Both are None if the file is absent."""
     found = stamp(path)
     if found is None:
         return None, None

@@ -1,4 +1,4 @@
-"""Telling shell calls from other tools' calls."""
+"""Distinguishes shell calls from the calls of other tools."""
 
 import shlex
 from typing import Any

@@ -1,4 +1,4 @@
-"""Taking typed values out of JSON that may hold anything. The wrong type reads as absent."""
+"""Takes typed values out of JSON that may hold anything. A value of the wrong type counts as absent."""
 
 import json
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ _NUMBERS = (int, float)  # and not bool
 
 
 def mapping(value: Any, *keys: str) -> dict[str, Any]:
-    """The object at the end of a path of keys."""
+    """Return the object at the end of a path of keys, or an empty one."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
@@ -39,7 +39,7 @@ def amount(value: Any) -> float | None:
 
 
 def text(content: Any) -> str:
-    """Message content: a string, or a list of parts of which some are text."""
+    """Return the text of a message's content, which is a string or a list of parts."""
     if isinstance(content, str):
         return content
     if content is None:
@@ -61,7 +61,7 @@ def _part_text(part: Any) -> str:
 
 
 def unix_time(value: Any) -> float | None:
-    """From ISO 8601, which is taken as UTC if it names no zone."""
+    """Convert an ISO 8601 time, which is taken as UTC if it names no zone."""
     try:
         moment = datetime.fromisoformat(value)
         return amount((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())

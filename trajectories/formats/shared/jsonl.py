@@ -1,4 +1,4 @@
-"""Reading JSON Lines so that a damaged line costs that line only."""
+"""Reads JSON Lines, skipping and reporting each damaged line."""
 
 from collections.abc import Callable, Generator, Iterator
 from json import JSONDecodeError
@@ -15,7 +15,7 @@ _OVER_A_LIMIT = "than the limit of"
 
 
 def decode_line(line: Line, decode: Callable[[bytes], T | None]) -> tuple[T | None, str | None]:
-    """The line's value, if it has one, and what is wrong with the line, if anything."""
+    """Return the line's value, if it has one, and what is wrong with the line, if anything."""
     if line.data is None:
         return None, f"longer than the limit of {MAX_LINE_BYTES // 2**20} MiB; skipped"
     try:
@@ -37,7 +37,7 @@ def _cause(error: ValueError) -> str:
 
 
 class LineReader(Generic[T]):
-    """Remembers how far it has read, so it can follow a file that grows."""
+    """Reads lines and remembers how far it has read, so that it can follow a file that grows."""
 
     def __init__(
         self, log: LogFile, decode: Callable[[bytes], T | None], start: int = 0, line: int = 1
@@ -76,7 +76,7 @@ class LineReader(Generic[T]):
 
 
 def records(log: LogFile) -> Iterator[dict[str, Any]]:
-    """The object on each line. What is damaged or cut off joins the log's problems."""
+    """Yield the object on each line. Damaged and cut-off lines are added to the log's problems."""
     reader: LineReader[Any] = LineReader(log, loads)
     problems = []
     for _, item in reader.unread():

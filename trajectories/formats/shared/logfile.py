@@ -1,4 +1,4 @@
-"""The one place where a log's bytes are read. Formats see clean lines, records or a document."""
+"""Reads a log's bytes, and gives formats clean lines, records or a whole document."""
 
 import codecs
 import fcntl
@@ -39,10 +39,10 @@ class Line(NamedTuple):
 
 
 class LogFile:
-    """Holds no file descriptor unless asked to, so that thousands can be alive at once."""
+    """A log file. It holds no file descriptor unless asked to, so that thousands can exist at once."""
 
     def __init__(self, path: Path, *, data: bytes | None = None) -> None:
-        """With `data`, it stands for that part of the file."""
+        """Read the file's head. With `data`, the object represents only that part of the file."""
         self.path = path
         self.is_part = data is not None
         self.problems: list[Problem] = []
@@ -74,7 +74,7 @@ class LogFile:
         return Problem(str(self.path), line, message)
 
     def companion(self, path: Path) -> Path:
-        """Name another file or folder that the runs depend on, there or not, so that caches see it change."""
+        """Register a file or folder that the runs depend on, present or not, so that caches see it change."""
         self.companions.append(path)
         return path
 
@@ -88,7 +88,7 @@ class LogFile:
             raise LogError(f"{self.path} can no longer be read: {error.strerror}") from None
 
     def may_grow_past(self, position: int) -> bool:
-        """True while a writer holds the file's lock, or if it wrote more before it let go."""
+        """Check whether a writer holds the file's lock, or wrote past `position` before releasing it."""
         if self._unpacked:
             return False
         with self.open() as file:
@@ -96,7 +96,7 @@ class LogFile:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """The plain bytes. The file may be shared, so seek before reading."""
+        """Open the unpacked bytes. The file object may be shared, so seek before reading."""
         if self._held is not None:
             yield self._held
         else:
@@ -104,7 +104,7 @@ class LogFile:
                 yield file
 
     def lines(self, start: int = 0, stop: int | None = None) -> Generator[Line, None, None]:
-        """Only LF ends a line: U+2028 and its kin are text."""
+        """Yield the lines between two offsets. Only LF ends a line; U+2028 and the like are text."""
         position = max(start, self._start)
         with self.open() as file:
             while stop is None or position < stop:
@@ -124,12 +124,15 @@ class LogFile:
 
     @property
     def is_indented(self) -> bool:
-        """It opens as a pretty-printed document does, so no format of lines need look further."""
+        """Check whether the file starts like a pretty-printed document, which rules out JSON Lines."""
         return _INDENTED.match(self.head) is not None
 
     @cached_property
     def only_line(self) -> Any:
-        """The value of a file that is one sound line of JSON, or None. All formats share this one parse."""
+        """Return the value of a file that is one valid line of JSON, or None.
+
+        All formats share this parse.
+        """
         if not self.head.startswith((b"{", b"[")) or self.head.find(b"\n") not in (-1, len(self.head) - 1):
             return None
         with self.open() as file:
@@ -143,7 +146,7 @@ class LogFile:
 
     @cached_property
     def first_records(self) -> list[dict[str, Any]]:
-        """The objects on the first few lines, for recognising a JSON Lines format."""
+        """Return the objects on the first few lines, for recognising a JSON Lines format."""
         if self._start + len(self.head) < _HEAD_BYTES and isinstance(self.only_line, dict):
             return [self.only_line]
         records = []
@@ -156,7 +159,7 @@ class LogFile:
 
     @cached_property
     def document(self) -> Any:
-        """Return the whole file as one JSON value, or None if it is none or is damaged.
+        """Return the whole file as one JSON value, or None if it is not JSON or is damaged.
 
         A document that is cut off is read up to the cut. Both a cut and damage are added to `problems`.
         """
@@ -219,5 +222,5 @@ def is_locked(file: IO[bytes]) -> bool:
 
 
 def without_padding(line: bytes) -> bytes:
-    """A crash leaves NULs where data was due, and joining files leaves byte-order marks between them."""
+    """Strip the NULs that a crash leaves, and the byte-order mark that joining files leaves."""
     return line.strip(b"\0 \r\n\t").removeprefix(codecs.BOM_UTF8)

@@ -1,4 +1,4 @@
-"""The shapes of OpenAI's two APIs, which many tools' logs embed."""
+"""Parses the objects of OpenAI's two APIs, which many tools' logs embed."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from trajectories.formats.shared.calls import tool_call
 
 
 def usage(record: dict[str, Any]) -> Usage | None:
-    """Both APIs count cached tokens in the input, and reasoning in the output."""
+    """Parse a usage record. Both APIs count cached tokens in the input, and reasoning in the output."""
     input_tokens = coerce.count(record.get("prompt_tokens", record.get("input_tokens")))
     output_tokens = coerce.count(record.get("completion_tokens", record.get("output_tokens")))
     cost = coerce.amount(record.get("cost")) or None
@@ -30,7 +30,7 @@ def usage(record: dict[str, Any]) -> Usage | None:
 
 
 def function_call(call_id: Any, function: dict[str, Any]) -> Call:
-    """`arguments` is JSON in a string, which the model may have got wrong."""
+    """Parse a function call. Its `arguments` is JSON in a string, which the model may have got wrong."""
     name, arguments = coerce.string(function.get("name")) or "", function.get("arguments")
     if isinstance(arguments, str):
         try:
@@ -51,7 +51,7 @@ def chat_reply(message: dict[str, Any]) -> Reply:
 
 
 def responses_reply(items: list[dict[str, Any]]) -> Reply:
-    """From the `output` of a Responses API response."""
+    """Build a reply from the `output` of a Responses API response."""
 
     def of_type(kind: str) -> list[dict[str, Any]]:
         return [item for item in items if item.get("type") == kind]

@@ -1,4 +1,4 @@
-"""The items of OpenAI's Responses API, one at a time, as Codex and saved requests list them."""
+"""Parses single items of OpenAI's Responses API, as Codex and saved requests list them."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ def call_id(item: dict[str, Any]) -> str:
 
 
 def reply(items: list[dict[str, Any]]) -> Reply:
-    """From an unbroken group of the model's items."""
+    """Build a reply from consecutive items of the model."""
     texts = (coerce.text(item.get("content")) for item in items if item.get("role") == "assistant")
     thoughts = (coerce.text(i.get("summary") or i.get("content")) for i in items if kind_of(i) == "reasoning")
     return Reply(

@@ -1,4 +1,4 @@
-"""What a SWE-bench report says, in the shapes that its harness, sb-cli and people's scripts write."""
+"""Parses a SWE-bench report, in the shapes that its harness, sb-cli and people's scripts write."""
 
 from functools import lru_cache
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Scores as evaluation harnesses write them."""
+"""Parses scores as evaluation harnesses write them."""
 
 import re
 from typing import Any
@@ -12,7 +12,10 @@ _DECIMAL_COMMA = re.compile(r"(-?\d+),(\d{1,2}|\d{4,})|(-?0),(\d{3})")  # 1,000 
 
 
 def score(value: Any) -> float | None:
-    """A list gives its mean. An object gives its main figure, or else its first. NaN is no score."""
+    """Convert a value to a score, or to None for NaN.
+
+    A list gives its mean. An object gives its main figure, or else its first.
+    """
     if isinstance(value, list):
         numbers = [number for number in map(_number, value) if number is not None]
         return sum(numbers) / len(numbers) if numbers else None
@@ -20,14 +23,14 @@ def score(value: Any) -> float | None:
 
 
 def main_key(figures: dict[str, Any]) -> str | None:
-    """Return the key that is an object's score. One without a value never gives way to another."""
+    """Return the key that holds an object's score. A main key is chosen even if it has no value."""
     named = (key for key in _MAIN_KEYS if key in figures)
     first = (key for key, value in figures.items() if isinstance(value, float) or _number(value) is not None)
     return next(named, None) or next(first, None)
 
 
 def is_unscored(value: Any) -> bool:
-    """Check for a value that says there is no score, as against one that is not understood."""
+    """Check for a value that says there is no score, as opposed to one that is not understood."""
     if isinstance(value, dict):
         return not value or ((key := main_key(value)) is not None and is_unscored(value[key]))
     return (

@@ -1,4 +1,4 @@
-"""The user's choice among the scorers of Inspect logs. The environment carries it to every thread."""
+"""Reads the user's choice of Inspect scorer from the environment, which every thread shares."""
 
 import os
 

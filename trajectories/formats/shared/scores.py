@@ -1,4 +1,4 @@
-"""A run's score, for tools that leave grading to SWE-bench and so store none."""
+"""Finds a run's score in nearby reports, for tools that leave grading to SWE-bench."""
 
 import os
 import re
@@ -30,7 +30,10 @@ def instance_in_name(log: LogFile) -> str:
 
 
 def score_beside(log: LogFile, instance: str | None) -> float | None:
-    """From the nearest file that names the instance, which is the log's file name if it states none."""
+    """Return the score from the nearest report that names the instance.
+
+    Without an instance, the log's file name is used.
+    """
     instance, faults = instance or instance_in_name(log), list[str]()
     # A linked log may have its report beside the link, or beside the file.
     for folder in dict.fromkeys([log.path.absolute().parent, Path(os.path.realpath(log.path)).parent]):

@@ -1,4 +1,4 @@
-"""What the JSON Lines logs of coding agents have in common."""
+"""Reads the first lines of a coding agent's JSON Lines log, to recognise its format."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -13,7 +13,7 @@ _LONG_LINE = 2**14
 
 
 def opening_values(log: LogFile, marks: tuple[bytes, ...], lines: int = 12) -> Iterator[Any]:
-    """The JSON on the first lines, of any length. A line without a mark may be left out unparsed."""
+    """Yield the JSON on the first lines, however long. A line without one of the `marks` may be left out."""
     if log.is_indented:
         return
     if log.only_line is not None:

@@ -1,4 +1,4 @@
-"""Whether a file in a folder is worth reading as a log, judged by its name and its first bytes."""
+"""Judges by its name and first bytes whether a file in a folder is worth reading as a log."""
 
 import codecs
 import errno
@@ -43,14 +43,14 @@ _JSON_LINE = re.compile(rb'^\s*[\[{]\s*[\[{"]|\n\{ ?"')
 
 
 def has_log_name(name: str) -> bool:
-    """macOS leaves a `._NAME` beside each file on a foreign disk."""
+    """Check for a name that logs have, other than the `._NAME` files that macOS leaves on foreign disks."""
     if _LOG_NAME.search(name):
         return not name.startswith("._")
     return _LOG_WORD.match(name) is not None and _OTHER_NAME.search(name) is None
 
 
 def may_have_log_name(name: str) -> bool:
-    """A name without an ending, such as `run-gpt-4.1`, says nothing against it."""
+    """Check for a log's name, or a name without an extension, such as `run-gpt-4.1`."""
     return has_log_name(name) or _OTHER_NAME.search(name) is None
 
 
@@ -63,7 +63,7 @@ def opens_as_json(data: bytes) -> bool:
 
 
 def may_be_log(path: str) -> bool:
-    """False only for a file that no built-in format could read, and that is no damaged log either."""
+    """Return False only if no built-in format could read the file, and it is not a damaged log either."""
     name = path.rpartition("/")[2]
     try:
         with open(path, "rb") as file, decompressed(file) as plain:  # noqa: PTH123 (a Path costs more)
@@ -101,7 +101,7 @@ def _may_hold_log(name: str, file: IO[bytes]) -> bool:
 
 
 def _has_mark_later(file: IO[bytes]) -> bool:
-    """Looking through a large document for a mark costs a fraction of parsing it."""
+    """Search the whole file for a mark, which costs a fraction of parsing it."""
     file.seek(0)
     data = b""
     while chunk := file.read(_CHUNK_BYTES):

@@ -1,4 +1,4 @@
-"""A summary without the index of turns, for listing thousands of runs."""
+"""Summarises a run without building its index of turns, for listing thousands of runs."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,7 +15,7 @@ _COUNTED_NOTICES = ("dropped-reply", "compaction", "resumed")
 
 
 def tally(path: str, format: str, header: Header, events: Iterable[Event]) -> tuple[Summary, Identity] | None:
-    """Return the run's summary and identity, or None for a run that needs the long way."""
+    """Return the run's summary and identity, or None for a run that needs the full index."""
     run = Run(Path(), format, header, MemorySource([], []))
     totals, turns, builder = Totals(), 0, FingerprintBuilder()
     for event in events:
@@ -40,7 +40,7 @@ def tally(path: str, format: str, header: Header, events: Iterable[Event]) -> tu
 
 
 def tally_translated(run: Run) -> tuple[Summary, Identity] | None:
-    """Only for a run that is in memory, unread, and has no problems."""
+    """Tally a run that is in memory, unread and free of problems. Return None for any other."""
     if type(run.source) is not MemorySource or not run.source.is_sound_and_unread:
         return None
     return tally(str(run.path), run.format, run.header, run.source.events(0, None))

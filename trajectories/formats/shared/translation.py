@@ -1,4 +1,4 @@
-"""Building a run out of another tool's log."""
+"""Builds a run out of another tool's log."""
 
 import json
 from collections.abc import Generator, Iterator
@@ -17,7 +17,10 @@ _OF_A_CALL = (Result, Subagent)
 
 
 def opening_hash(opening: Any) -> str:
-    """An id for a run that has none. Its opening stays the same as the log grows or moves."""
+    """Make an id for a run that has none.
+
+    It hashes the opening, which stays the same as the log grows or moves.
+    """
     import hashlib
 
     return hashlib.sha256(json.dumps(opening, sort_keys=True).encode()).hexdigest()[:16]
@@ -34,7 +37,10 @@ class Translation:
         self.turns = 0
 
     def add(self, event: Event, record: Any = None) -> None:
-        """A reply opens a turn. A result or a subagent joins the turn of its call, however late it comes."""
+        """Add an event.
+
+        A reply opens a turn. A result or a subagent joins the turn of its call, however late it comes.
+        """
         turn = self.turns
         if isinstance(event, Reply):
             self._turns.append([])
@@ -47,7 +53,7 @@ class Translation:
         self._turns[turn].append((event, record))
 
     def finish(self, end: End | None, *, run_id: str | None = None, record: Any = None, **facts: Any) -> Run:
-        """`facts` are header fields, and `record` is what the log says about the run as a whole."""
+        """Build the run. `facts` are header fields, and `record` is the log's metadata for the whole run."""
         if end is not None:
             self.add(end)
         header = new_header(run_id or self._opening_hash(), source_format=self._format, **facts)
@@ -58,7 +64,7 @@ class Translation:
         return run
 
     def as_subagent(self, call_id: str | None, end: End | None = None, **facts: Any) -> Subagent:
-        """In place of `finish`, for a run to add to its parent's. `facts` may include `run_id`."""
+        """Build a subagent for the parent run to add, in place of `finish`. `facts` may include `run_id`."""
         if end is not None:
             self.add(end)
         header = new_header(
@@ -107,7 +113,7 @@ class MemorySource:
         return None
 
     def keep_open(self) -> None:
-        """It is all in memory."""
+        """Do nothing, since the events are in memory."""
 
 
 def subagent_run(parent: Run, subagent: Subagent) -> Run:

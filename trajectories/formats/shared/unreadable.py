@@ -1,4 +1,4 @@
-"""Why no format could read a file, and whether it is a damaged log or no log at all."""
+"""Explains why no format could read a file, and whether it is a damaged log or not a log at all."""
 
 import re
 
@@ -19,7 +19,7 @@ _COMMENT = re.compile(rb"^\s*/[/*]", re.MULTILINE)  # as in tsconfig.json
 
 
 def why_unreadable(log: LogFile, formats: list[str]) -> LogError:
-    """Return an UnknownFormatError for a file that a folder's listing may pass over."""
+    """Return the error for a file. It is an UnknownFormatError if a folder's listing may skip the file."""
     head, name = log.head, log.path.name
     by_name = LogError if has_log_name(name) else UnknownFormatError
     by_any_name = LogError if may_have_log_name(name) else UnknownFormatError
