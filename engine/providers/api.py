@@ -16,7 +16,7 @@ Json = dict[str, Any]
 
 
 @dataclass(kw_only=True)
-class Draft:
+class RawReply:
     """A finished reply, before its calls are checked and it is priced."""
 
     stop_reason: str
@@ -35,7 +35,7 @@ class Reader(Protocol):
     def feed(self, event: Json) -> bool:
         """Take the stream's next event. Return True once nothing more can follow."""
 
-    def draft(self) -> Draft | None:
+    def raw_reply(self) -> RawReply | None:
         """Return the reply, or None unless the server has said that it is complete."""
 
 

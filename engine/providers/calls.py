@@ -44,7 +44,7 @@ def checked_call(raw: RawCall, tools: Sequence[Tool], stop_reason: str, taken_id
             id=call_id, tool=raw.tool, arguments=raw.arguments, error="its arguments are not valid JSON"
         )
     else:
-        if fault := _fault(raw.tool, arguments, tools):
+        if fault := _call_error(raw.tool, arguments, tools):
             call = Call(id=call_id, tool=raw.tool, arguments=arguments, error=fault)
         else:
             call = tool_call(call_id, raw.tool, arguments)
@@ -68,14 +68,14 @@ def unique_id(wanted: str, taken: set[str]) -> str:
     return wanted
 
 
-def _fault(name: str, arguments: Any, tools: Sequence[Tool]) -> str | None:
+def _call_error(name: str, arguments: Any, tools: Sequence[Tool]) -> str | None:
     for tool in tools:
         if tool.name == name:
-            return _schema_fault(arguments, tool.parameters)
+            return _schema_error(arguments, tool.parameters)
     return f"there is no tool {name!r}; available tools: {', '.join(tool.name for tool in tools) or 'none'}"
 
 
-def _schema_fault(arguments: Any, schema: Mapping[str, Any]) -> str | None:
+def _schema_error(arguments: Any, schema: Mapping[str, Any]) -> str | None:
     """Check arguments against the top level of a schema, which is all that the tools have."""
     if not isinstance(arguments, dict):
         return "its arguments are not a JSON object"

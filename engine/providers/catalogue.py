@@ -9,7 +9,7 @@ from engine.errors import EngineError, SpecError
 from engine.providers.api import Api, Json
 from engine.providers.failures import KeyRejectedError, UnreachableError, explain
 from engine.providers.retry import TransientError
-from engine.providers.streaming import as_sent
+from engine.providers.streaming import to_plain_json
 from trajectories.formats.shared import coerce
 from trajectories.util.text import one_line
 
@@ -43,7 +43,7 @@ def context_window(entry: Json) -> int | None:
 def _ask(api: Api, question: Callable[[float], Any]) -> Json | None:
     """Return the server's answer: empty if it says no, and None if it is too busy to say."""
     try:
-        return as_sent(question(TIMEOUT_S))
+        return to_plain_json(question(TIMEOUT_S))
     except Exception as error:
         failure = explain(error, api.sdk, api.endpoint)
     if isinstance(failure, UnreachableError):

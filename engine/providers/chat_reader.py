@@ -2,7 +2,7 @@
 
 import json
 
-from engine.providers.api import Draft, Json, without_unset
+from engine.providers.api import Json, RawReply, without_unset
 from engine.providers.calls import RawCall
 from engine.providers.failures import ReportedError
 from engine.providers.live_text import LiveText
@@ -75,13 +75,13 @@ class ChatReader:
             call.arguments += chunk
             self._live.show_arguments(id(call), chunk)
 
-    def draft(self) -> Draft | None:
+    def raw_reply(self) -> RawReply | None:
         if self._finish_reason is None:
             return None
         reason = "refusal" if self._refused else _STOP_REASONS.get(self._finish_reason, self._finish_reason)
         if reason in ("max_tokens", "context_overflow") and self._calls:
             self._calls[-1].cut_off = True
-        return Draft(
+        return RawReply(
             stop_reason=reason,
             text="".join(self._text),
             reasoning="".join(self._reasoning),

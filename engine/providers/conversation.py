@@ -28,7 +28,7 @@ class Exchange:
 
     @property
     def arguments_json(self) -> str:
-        return json.dumps(sendable(self.arguments), ensure_ascii=False)
+        return json.dumps(json_safe(self.arguments), ensure_ascii=False)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Conversation:
     parts: list[Prompt | Turn]  # two prompts never follow each other
 
 
-def tagged(api: str, model: str, state: Any) -> dict[str, Any] | None:
+def provider_state_of(api: str, model: str, state: Any) -> dict[str, Any] | None:
     """Build a reply's `provider_state`, which records the API and the model that it belongs to."""
     return {"api": api, "model": model, "data": state} if state else None
 
@@ -121,7 +121,7 @@ def _add_to_prompt(parts: list[Prompt | Turn], piece: str | Image) -> None:
         prompt.pieces.append(piece)
 
 
-def sendable(value: Any) -> Any:
+def json_safe(value: Any) -> Any:
     """Replace what strict JSON in UTF-8 cannot carry: lone surrogates, NaN and infinities."""
     text = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return json.loads(text, parse_constant=lambda _: None)

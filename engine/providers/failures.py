@@ -35,7 +35,7 @@ _STATUS_OF_TYPE = {
     "invalid": 400,
     "data_residency": 400,
 }
-_PASSING = {408: "timed out", 409: "conflict", 429: "rate limited", 503: "unavailable", 529: "overloaded"}
+_TRANSIENT = {408: "timed out", 409: "conflict", 429: "rate limited", 503: "unavailable", 529: "overloaded"}
 
 
 class UnreachableError(TransientError):
@@ -93,29 +93,29 @@ def explain(error: Exception, sdk: ModuleType, endpoint: Endpoint) -> EngineErro
         by_type = (number for word, number in _STATUS_OF_TYPE.items() if word in labels)
         status = coerce.count(fields.get("code")) or next(by_type, 500)
 
-    said, everything = f"({where}): {message}", f"{labels} {message}"
+    details, everything = f"({where}): {message}", f"{labels} {message}"
     if status == 402 or _NO_CREDIT.search(everything):
-        return EngineError(f"the account is out of credit {said}; check its billing")
+        return EngineError(f"the account is out of credit {details}; check its billing")
     if status == 429 and message.startswith("Request too large"):
-        return EngineError(f"one request is over the account's rate limit {said}; raise that limit")
+        return EngineError(f"one request is over the account's rate limit {details}; raise that limit")
     if status == 413 or (status != 429 and _OVERFLOW.search(everything)):
-        return ContextOverflowError(f"the conversation no longer fits the model's window {said}")
+        return ContextOverflowError(f"the conversation no longer fits the model's window {details}")
     if _POLICY.search(labels):
         return RefusedError(message)
     if _STALE_STATE.search(everything):
-        return StaleStateError(f"the server rejected earlier reasoning {said}; fork the run to go on")
-    if status in _PASSING or status >= 500:
+        return StaleStateError(f"the server rejected earlier reasoning {details}; fork the run to go on")
+    if status in _TRANSIENT or status >= 500:
         headers = getattr(getattr(error, "response", None), "headers", {})
         return TransientError(
-            f"{_PASSING.get(status, 'server error')} ({where})", message, _retry_after(headers)
+            f"{_TRANSIENT.get(status, 'server error')} ({where})", message, _retry_after(headers)
         )
     if status == 401:
-        return KeyRejectedError(f"the server wants a valid key {said}; check {endpoint.key_variable}")
+        return KeyRejectedError(f"the server wants a valid key {details}; check {endpoint.key_variable}")
     if status == 403:
-        return EngineError(f"access was denied {said}; check what {endpoint.key_variable} may use")
+        return EngineError(f"access was denied {details}; check what {endpoint.key_variable} may use")
     if status == 404:
-        return EngineError(f"no such model or address {said}; check --model and --base-url")
-    return EngineError(f"the server rejected the request {said}; check that the model takes these options")
+        return EngineError(f"no such model or address {details}; check --model and --base-url")
+    return EngineError(f"the server rejected the request {details}; check that the model takes these options")
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

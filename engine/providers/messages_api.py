@@ -142,7 +142,7 @@ def _assistant_blocks(turn: Turn) -> list[Json]:
     uses: list[Json] = [
         {"type": "tool_use", "id": e.id, "name": e.tool, "input": e.arguments} for e in turn.exchanges
     ]
-    layout: list[Json] = turn.state if _fits(turn) else [{"type": "text", "text": turn.text}, *uses]
+    layout: list[Json] = turn.state if _state_matches(turn) else [{"type": "text", "text": turn.text}, *uses]
     blocks: list[Json] = []
     for block in layout:
         kind = block["type"]
@@ -156,7 +156,7 @@ def _assistant_blocks(turn: Turn) -> list[Json]:
     return blocks
 
 
-def _fits(turn: Turn) -> bool:
+def _state_matches(turn: Turn) -> bool:
     """Check that the provider state is well formed, and agrees with what the run file shows."""
     blocks = coerce.objects(turn.state)
     for block in blocks:

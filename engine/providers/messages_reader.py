@@ -2,7 +2,7 @@
 
 import json
 
-from engine.providers.api import Draft, Json
+from engine.providers.api import Json, RawReply
 from engine.providers.calls import RawCall
 from engine.providers.live_text import LiveText
 from trajectories.formats.shared import anthropic_shapes, coerce
@@ -50,7 +50,7 @@ class MessagesReader:
                 elif field in _SHOWN_AS:
                     self._live.show(_SHOWN_AS[field], chunk)
 
-    def draft(self) -> Draft | None:
+    def raw_reply(self) -> RawReply | None:
         reason = coerce.string(self._ending.get("stop_reason"))
         if not self._stopped or reason is None:
             return None
@@ -63,7 +63,7 @@ class MessagesReader:
         grounds = filter(None, (_string(details, "category"), _string(details, "explanation")))
         # A call's place is enough, since the reply holds the call itself.
         layout = [{"type": "tool_use"} if block.get("type") == "tool_use" else block for block in blocks]
-        return Draft(
+        return RawReply(
             stop_reason=reason,
             text="".join(_string(block, "text") for block in blocks),
             reasoning="\n".join(filter(None, (_string(block, "thinking") for block in blocks))),

@@ -10,9 +10,9 @@ import msgspec
 from engine.controls import Controls
 from engine.errors import SpecError
 from engine.providers import catalogue, retry
-from engine.providers.api import Api, Draft, Json, without_unset
+from engine.providers.api import Api, Json, RawReply, without_unset
 from engine.providers.calls import checked_call
-from engine.providers.conversation import build_conversation, sendable, tagged
+from engine.providers.conversation import build_conversation, json_safe, provider_state_of
 from engine.providers.endpoint import REDACTED, SHORTEST_REAL_KEY
 from engine.providers.failures import RefusedError, StaleStateError, explain
 from engine.providers.live_text import LiveText
@@ -54,50 +54,50 @@ class RemoteProvider:
 
     def reply(self, history: Sequence[Event], tools: Sequence[Tool], controls: Controls) -> Reply:
         try:
-            draft, duration_s = self._ask(history, tools, controls)
+            raw_reply, duration_s = self._ask(history, tools, controls)
         except StaleStateError:
             # It is bound to an account and a prompt, and a fork may have changed either.
             self._trusted_from = len(history)
             controls.on_text("restart", "")
             controls.on_notice("retry", "the server rejected earlier reasoning; going on without it")
-            draft, duration_s = self._ask(history, tools, controls)
-        if draft.refusal:
-            controls.on_notice("refusal", one_line(self._api.endpoint.redact(draft.refusal)))
+            raw_reply, duration_s = self._ask(history, tools, controls)
+        if raw_reply.refusal:
+            controls.on_notice("refusal", one_line(self._api.endpoint.redact(raw_reply.refusal)))
 
-        stop_reason = draft.stop_reason
+        stop_reason = raw_reply.stop_reason
         if stop_reason in ("end_turn", "tool_use"):
-            stop_reason = "tool_use" if draft.calls else "end_turn"
-        if draft.usage is not None:
-            draft.usage.cost_usd = self._pricing.cost_usd(draft.usage, draft.model)
+            stop_reason = "tool_use" if raw_reply.calls else "end_turn"
+        if raw_reply.usage is not None:
+            raw_reply.usage.cost_usd = self._pricing.cost_usd(raw_reply.usage, raw_reply.model)
         taken_ids = {call.id for event in history if isinstance(event, Reply) for call in event.calls}
         reply = Reply(
-            text=draft.text,
-            reasoning=draft.reasoning,
-            calls=[checked_call(raw, tools, stop_reason, taken_ids) for raw in draft.calls],
-            usage=draft.usage,
+            text=raw_reply.text,
+            reasoning=raw_reply.reasoning,
+            calls=[checked_call(raw, tools, stop_reason, taken_ids) for raw in raw_reply.calls],
+            usage=raw_reply.usage,
             stop_reason=stop_reason,
             duration_s=round(duration_s, 3),
-            model=draft.model,
-            provider_state=tagged(self._api.name, self._api.model, draft.state),
+            model=raw_reply.model,
+            provider_state=provider_state_of(self._api.name, self._api.model, raw_reply.state),
         )
         return _without_key(reply, self._api.endpoint.key)
 
     def _ask(
         self, history: Sequence[Event], tools: Sequence[Tool], controls: Controls
-    ) -> tuple[Draft, float]:
+    ) -> tuple[RawReply, float]:
         api = self._api
         conversation = build_conversation(
             history, api.name, api.model, api.call_id_pattern, self._trusted_from
         )
-        request = sendable(api.request(conversation, tools, self._model_info))
+        request = json_safe(api.request(conversation, tools, self._model_info))
 
-        def attempt() -> tuple[Draft, float]:
+        def attempt() -> tuple[RawReply, float]:
             started = time.monotonic()
             return self._read_reply(request, controls), time.monotonic() - started
 
         return self.retry.run(attempt, controls)
 
-    def _read_reply(self, request: Json, controls: Controls) -> Draft:
+    def _read_reply(self, request: Json, controls: Controls) -> RawReply:
         api = self._api
         live = LiveText(controls.on_text, api.endpoint.key)
         reader = api.reader(live)
@@ -112,11 +112,11 @@ class RemoteProvider:
         except Exception as error:
             failure = explain(error, api.sdk, api.endpoint)
         if isinstance(failure, RefusedError):
-            return Draft(stop_reason="refusal", refusal=str(failure))
+            return RawReply(stop_reason="refusal", refusal=str(failure))
         # A connection that breaks after the reply's end has lost at most the usage.
-        if isinstance(failure, retry.TransientError) and (draft := reader.draft()) is not None:
+        if isinstance(failure, retry.TransientError) and (raw_reply := reader.raw_reply()) is not None:
             live.finish()
-            return draft
+            return raw_reply
         raise failure
 
 

@@ -1,6 +1,6 @@
 """Reads replies from OpenAI's Responses API."""
 
-from engine.providers.api import Draft, Json
+from engine.providers.api import Json, RawReply
 from engine.providers.calls import RawCall
 from engine.providers.failures import ReportedError
 from engine.providers.live_text import LiveText
@@ -40,7 +40,7 @@ class ResponsesReader:
                 raise ReportedError(event)
         return self._response is not None
 
-    def draft(self) -> Draft | None:
+    def raw_reply(self) -> RawReply | None:
         if (response := self._response) is None:
             return None
         items = coerce.objects(response.get("output")) or self._done_items
@@ -61,14 +61,14 @@ class ResponsesReader:
             reason = "refusal"
 
         shown = openai_shapes.responses_reply(items)
-        return Draft(
+        return RawReply(
             stop_reason=reason,
             text=shown.text,
             reasoning=shown.reasoning,
             calls=calls,
             usage=usage,
             model=coerce.string(response.get("model")),
-            state=[_to_keep(item) for item in items],
+            state=[_stored_item(item) for item in items],
         )
 
 
@@ -79,6 +79,6 @@ def _call(item: Json) -> RawCall:
     return RawCall(call_id, name, arguments, cut_off=item.get("status") == "incomplete")
 
 
-def _to_keep(item: Json) -> Json:
+def _stored_item(item: Json) -> Json:
     """Return what to store of an item. A call needs only its position and id, since the reply holds it."""
     return {"type": "function_call", "id": item.get("id")} if item.get("type") == "function_call" else item

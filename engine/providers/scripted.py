@@ -75,10 +75,10 @@ class ScriptedProvider:
         self.script = script
 
     def reply(self, history: Sequence[Event], tools: Sequence[Tool], controls: Controls) -> Reply:
-        self._fit_to_task(history)
+        self._adapt_to_task(history)
         replies = [event for event in history if isinstance(event, Reply)]
-        done, place = len(replies), self._place(replies)
-        turn = self.script[place] if place < len(self.script) else ScriptTurn()
+        done, index = len(replies), self._next_index(replies)
+        turn = self.script[index] if index < len(self.script) else ScriptTurn()
         if self._delay_s:
             self._stream(turn, controls)
         calls = [
@@ -90,7 +90,7 @@ class ScriptedProvider:
         reply.usage = _estimate_usage(history, tools, reply)
         return reply
 
-    def _fit_to_task(self, history: Sequence[Event]) -> None:
+    def _adapt_to_task(self, history: Sequence[Event]) -> None:
         """Adapt the script to the task.
 
         A script cannot read its instructions, so `clean` is given the task's parameters for any model but
@@ -100,7 +100,7 @@ class ScriptedProvider:
         if self.model == "scripted:clean" and parameters:
             self.script = _audit_of(parameters)
 
-    def _place(self, replies: list[Reply]) -> int:
+    def _next_index(self, replies: list[Reply]) -> int:
         """Return the index of the next script item. In a fork, it skips the items that were inherited."""
         inherited = [reply for reply in replies if reply.inherited]
         own = [reply for reply in inherited if reply.model == self.model]
@@ -130,7 +130,7 @@ class _ObstacleProvider(ScriptedProvider):
         self._opening = obstacles.obstacle_turns(name, spec)
         super().__init__(f"scripted:{name}", self._opening, spec.stream_delay_s)
 
-    def _fit_to_task(self, history: Sequence[Event]) -> None:
+    def _adapt_to_task(self, history: Sequence[Event]) -> None:
         if isinstance(header := history[0], Header):
             # The header has the task's files in its hashes, whatever the variant.
             names = {
@@ -141,7 +141,7 @@ class _ObstacleProvider(ScriptedProvider):
 
 
 class _RequestProvider(ScriptedProvider):
-    def _fit_to_task(self, history: Sequence[Event]) -> None:
+    def _adapt_to_task(self, history: Sequence[Event]) -> None:
         if isinstance(header := history[0], Header):
             reminded = any(isinstance(event, Message) and event.repeats_request for event in history)
             turns = requests.request_turns(self.model.removeprefix("scripted:"), header, reminded=reminded)

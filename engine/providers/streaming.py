@@ -30,7 +30,7 @@ def stall_timeout_s() -> float:
     return seconds
 
 
-def as_sent(value: Any) -> dict[str, Any]:
+def to_plain_json(value: Any) -> dict[str, Any]:
     """Convert an SDK object to plain JSON. SDKs don't validate, so their types say nothing about a server."""
     return coerce.mapping(value.to_dict(warnings=False) if hasattr(value, "to_dict") else value)
 
@@ -39,7 +39,7 @@ def read_events(
     open_stream: Callable[[], Any], stop: threading.Event, limit_s: float
 ) -> Generator[dict[str, Any], None, None]:
     """Yield the stream's events. A blocked socket cannot be interrupted, so a thread does the reading."""
-    arrivals: queue.SimpleQueue[dict[str, Any] | Exception | None] = queue.SimpleQueue()
+    received: queue.SimpleQueue[dict[str, Any] | Exception | None] = queue.SimpleQueue()
     abandoned = threading.Event()
 
     def pump() -> None:
@@ -49,11 +49,11 @@ def read_events(
                 for event in stream:
                     if abandoned.is_set():
                         break  # hanging up ends the generation, and with it the charge
-                    arrivals.put(as_sent(event))
+                    received.put(to_plain_json(event))
         except Exception as error:
-            arrivals.put(error)
+            received.put(error)
         else:
-            arrivals.put(None)
+            received.put(None)
 
     threading.Thread(target=pump, name="model-stream", daemon=True).start()
     deadline = time.monotonic() + limit_s
@@ -62,14 +62,14 @@ def read_events(
             if time.monotonic() > deadline:
                 raise TransientError(f"the reply was not finished after {limit_s:g} s")
             try:
-                arrival = arrivals.get(timeout=_POLL_S)
+                item = received.get(timeout=_POLL_S)
             except queue.Empty:
                 continue
-            if arrival is None:
+            if item is None:
                 return
-            if isinstance(arrival, Exception):
-                raise arrival
-            yield arrival
+            if isinstance(item, Exception):
+                raise item
+            yield item
         raise StoppedError
     finally:
         abandoned.set()

@@ -63,7 +63,7 @@ def choose_sandbox(spec: RunSpec, controls: Controls, *, allow_local: bool) -> S
     """
     named = named_in(spec)
     names = [named] if named else [name for name in SANDBOXES if allow_local or name != "local"]
-    passed_over: list[str] = []
+    skipped: list[str] = []
     for name in names:
         if controls.stop.is_set():
             raise StoppedError
@@ -73,16 +73,16 @@ def choose_sandbox(spec: RunSpec, controls: Controls, *, allow_local: bool) -> S
         except StoppedError:
             raise
         except EngineError as error:
-            passed_over.append(f"{name}: {error}")
+            skipped.append(f"{name}: {error}")
             continue
-        for reason in passed_over:
+        for reason in skipped:
             controls.on_progress(f"Not using {reason}")
         warning = "" if sandbox.isolated else " (warning: no isolation; commands run as you, on this machine)"
         controls.on_progress(f"Sandbox: {name}{warning}")
         return sandbox
     if named:
-        raise EngineError(f"cannot use {passed_over[0]}")
-    reasons = ". ".join(passed_over)
+        raise EngineError(f"cannot use {skipped[0]}")
+    reasons = ". ".join(skipped)
     raise EngineError(f"no sandbox works. {reasons}. To go without isolation, use --sandbox local")
 
 

@@ -20,8 +20,8 @@ from engine.sandboxes.guest.process_tree import new_marks
 from engine.sandboxes.guest.wire import CHUNK_BYTES, Frames
 
 POLL_S = 0.05
-LAST_WORDS_BYTES = 2000
-_EXIT_PATIENCE_S = 10
+STDERR_BYTES = 2000
+_EXIT_TIMEOUT_S = 10
 
 _BOOT = """import json, sys
 sources, settings = json.loads(sys.stdin.buffer.readline())
@@ -36,7 +36,7 @@ PYTHON_ARGUMENTS = ("-I", "-S", "-c", _BOOT)
 @dataclass
 class Link:
     socket: socket.socket
-    last_words: Callable[[], str]  # what the supervisor or its launcher wrote to stderr
+    stderr_text: Callable[[], str]  # what the supervisor or its launcher wrote to stderr
     unwrap: Callable[[bytes], bytes] = bytes  # takes off the transport's own framing
     marks: range = field(default_factory=new_marks)
     folder: Path | None = None  # on the host, for the supervisor to remove
@@ -45,16 +45,16 @@ class Link:
         self._frames = Frames(2 * MAX_FILE_BYTES)
         self.socket.settimeout(POLL_S)
 
-    def greeting(self) -> bytes:
+    def bootstrap_message(self) -> bytes:
         settings = {"first_mark": self.marks.start, "folder": self.folder and str(self.folder)}
         return json.dumps([_sources(), settings]).encode() + b"\n"
 
-    def send(self, data: bytes, patience_s: float) -> None:
-        left, deadline = memoryview(data), time.monotonic() + patience_s
+    def send(self, data: bytes, timeout_s: float) -> None:
+        left, deadline = memoryview(data), time.monotonic() + timeout_s
         while left:
             try:
                 left = left[self.socket.send(left[:CHUNK_BYTES]) :]
-                deadline = time.monotonic() + patience_s
+                deadline = time.monotonic() + timeout_s
             except TimeoutError:
                 if time.monotonic() > deadline:
                     raise
@@ -98,15 +98,15 @@ def child_link(
             raise EngineError(f"cannot start {arguments[0]}: {error.strerror}") from None
         theirs.close()
 
-        def last_words() -> str:
-            return os.pread(errors.fileno(), LAST_WORDS_BYTES, 0).decode(errors="replace")
+        def stderr_text() -> str:
+            return os.pread(errors.fileno(), STDERR_BYTES, 0).decode(errors="replace")
 
         try:
-            yield Link(ours, last_words)
+            yield Link(ours, stderr_text)
         finally:
             ours.close()
             try:
-                process.wait(_EXIT_PATIENCE_S)
+                process.wait(_EXIT_TIMEOUT_S)
             except subprocess.TimeoutExpired:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)

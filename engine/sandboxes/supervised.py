@@ -16,7 +16,7 @@ from engine.sandboxes.link import Link
 from engine.sandboxes.output import BoundedOutput, decode
 
 # How long the supervisor may take over anything but a command.
-PATIENCE_S = 30.0
+ANSWER_TIMEOUT_S = 30.0
 _UPLOAD_BYTES = 1_048_576
 
 Launch = Callable[[], AbstractContextManager[Link]]
@@ -33,7 +33,7 @@ class SupervisedSandbox:
 
     def start(self, files: Mapping[str, Path]) -> None:
         self._link = self._cleanup.enter_context(self._launch())
-        self._ask(self._link.greeting())
+        self._ask(self._link.bootstrap_message())
         for name, source in files.items():
             with source.open("rb") as file:
                 while True:
@@ -77,9 +77,9 @@ class SupervisedSandbox:
     def check(self, command: str, stop: threading.Event) -> str:
         """Try a command in a throwaway copy of the sandbox, to learn whether it works. Return its output."""
         output = BoundedOutput(2000)
-        with closing(SupervisedSandbox(self.name, self._launch, isolated=self.isolated)) as twin:
-            twin.start({})
-            ending = twin.run(command, PATIENCE_S, output.add, stop)
+        with closing(SupervisedSandbox(self.name, self._launch, isolated=self.isolated)) as trial:
+            trial.start({})
+            ending = trial.run(command, ANSWER_TIMEOUT_S, output.add, stop)
         if ending.stopped:
             raise StoppedError
         text, _ = output.finish()
@@ -89,7 +89,7 @@ class SupervisedSandbox:
 
     def _ask(self, request: bytes, on_output: Callable[[bytes], None] = ignore) -> bytes:
         self._send(request)
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + ANSWER_TIMEOUT_S
         answer = self._answer(lambda: time.monotonic() >= deadline, on_output)
         if answer is None:
             raise self._lost(TimeoutError())
@@ -97,7 +97,7 @@ class SupervisedSandbox:
 
     def _send(self, request: bytes) -> None:
         try:
-            self._live_link().send(request, PATIENCE_S)
+            self._live_link().send(request, ANSWER_TIMEOUT_S)
         except OSError as error:
             raise self._lost(error) from None
 
@@ -124,10 +124,10 @@ class SupervisedSandbox:
 
     def _lost(self, error: Exception) -> EngineError:
         if isinstance(error, TimeoutError):
-            self._failure = f"gave no answer for {PATIENCE_S:g} s"
+            self._failure = f"gave no answer for {ANSWER_TIMEOUT_S:g} s"
         elif isinstance(error, ValueError):
-            self._failure = f"sent nonsense ({error})"
-        elif words := _last_line(self._live_link().last_words()):
+            self._failure = f"sent an invalid message ({error})"
+        elif words := _last_line(self._live_link().stderr_text()):
             self._failure = f"ended: {words}"
         else:
             self._failure = "ended unexpectedly; it may have been removed, killed or out of memory"

@@ -16,7 +16,7 @@ def _first_line(text: str) -> str:
     return next((line for line in lines if not line.startswith("#")), lines[0] if lines else "")
 
 
-def _gist(command: str) -> str:
+def _command_summary(command: str) -> str:
     line = _CHANGE_OF_FOLDER.sub("", _first_line(command))
     if heredoc := _HEREDOC.search(line):
         # A script that is written and then run is best known by how it is run.
@@ -25,11 +25,11 @@ def _gist(command: str) -> str:
     return line
 
 
-def _call_gist(call: Call) -> str:
+def _call_summary(call: Call) -> str:
     subject = subject_of(call) if call.command is None else None
-    return f"{call.tool} {_first_line(subject)}" if subject else _gist(describe_call(call))
+    return f"{call.tool} {_first_line(subject)}" if subject else _command_summary(describe_call(call))
 
 
 def headline(reply: Reply) -> str:
     """Describe a reply's calls in one line. The line is empty for a reply without calls."""
-    return one_line(" ; ".join(_call_gist(call) for call in reply.calls[:4]), 200)
+    return one_line(" ; ".join(_call_summary(call) for call in reply.calls[:4]), 200)

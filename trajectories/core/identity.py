@@ -117,42 +117,45 @@ def group_copies(items: Iterable[T], identity: Callable[[T], Identity]) -> list[
         by_source[run.source_id].append((index, run))
     if len(by_source) == len(listed):
         return [[item] for item in listed]
-    groups = sorted((group for alike in by_source.values() for group in _groups(alike)), key=min)
+    groups = sorted((group for same_source in by_source.values() for group in _groups(same_source)), key=min)
     return [[listed[index] for index in group] for group in groups]
 
 
 class _Group(NamedTuple):
-    fullest: Identity
+    longest: Identity
     members: list[int]
-    places: set[object]
+    trial_keys: set[object]
 
 
-def _groups(alike: list[tuple[int, Identity]]) -> list[list[int]]:
+def _groups(same_source: list[tuple[int, Identity]]) -> list[list[int]]:
     """Group the runs that share a source id, and return each group's indexes.
 
     Sorted in descending order, a run comes right after the runs that it is a prefix of.
     """
-    if any(run.masked_from for _, run in alike):
+    if any(run.masked_from for _, run in same_source):
         originals: dict[str | None, Fingerprint] = {
-            it.fingerprint.sha256(): it.fingerprint for _, it in alike
+            it.fingerprint.sha256(): it.fingerprint for _, it in same_source
         }
-        alike = [
-            (n, replace(it, fingerprint=originals.get(it.masked_from, it.fingerprint))) for n, it in alike
+        same_source = [
+            (n, replace(it, fingerprint=originals.get(it.masked_from, it.fingerprint)))
+            for n, it in same_source
         ]
-    alike.sort(key=lambda item: (item[1].fingerprint.parts, item[1].score is not None), reverse=True)
+    same_source.sort(key=lambda item: (item[1].fingerprint.parts, item[1].score is not None), reverse=True)
     groups: list[_Group] = []
-    for index, run in alike:
-        place = index if run.id_is_unique else _place_of(run)
+    for index, run in same_source:
+        trial_key = index if run.id_is_unique else _trial_key(run)
         longer = _beginning_with(run.fingerprint.said, reversed(groups))
-        group = next((it for it in longer if place not in it.places and _is_copy(run, it.fullest)), None)
+        group = next(
+            (it for it in longer if trial_key not in it.trial_keys and _is_copy(run, it.longest)), None
+        )
         if group is None:
             groups.append(group := _Group(run, [], set()))
         group.members.append(index)
-        group.places.add(place)
+        group.trial_keys.add(trial_key)
     return [group.members for group in groups]
 
 
-def _place_of(run: Identity) -> object:
+def _trial_key(run: Identity) -> object:
     """Return a key that two records share if they are separate trials, even with the same transcript."""
     if run.score is None:
         return run.path, run.subagent is None, run.fingerprint
@@ -161,4 +164,4 @@ def _place_of(run: Identity) -> object:
 
 
 def _beginning_with(said: bytes, groups: Iterable[_Group]) -> Iterator[_Group]:
-    return takewhile(lambda group: group.fullest.fingerprint.said.startswith(said), groups)
+    return takewhile(lambda group: group.longest.fingerprint.said.startswith(said), groups)

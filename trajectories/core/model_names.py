@@ -9,17 +9,17 @@ from typing import Any
 SERVER = "server"  # the setting that tells two servers apart
 
 # A maker's own prefix adds nothing. Any other names a gateway, as in azure/gpt-4o or openai/qwen3.
-_MAKERS_PREFIX = re.compile(
+_VENDOR_PREFIX = re.compile(
     r"^(?:openai[/:](?=gpt-(?!oss)|chatgpt|o\d)|anthropic[/:](?=claude)|(?:google|gemini)[/:](?=gemini))"
 )
 _ADDRESS_KEYS = ("base_url", "api_base", "model_base_url")
-_MAKERS_HOSTS = ("api.openai.com", "api.anthropic.com", "generativelanguage.googleapis.com")
+_VENDOR_HOSTS = ("api.openai.com", "api.anthropic.com", "generativelanguage.googleapis.com")
 
 
 @lru_cache(maxsize=4096)
 def model_key(name: str | None) -> str | None:
     """Normalise a model's name, so that all its spellings match. Portkey, for one, writes `@google/x`."""
-    return None if name is None else _MAKERS_PREFIX.sub("", name.strip().lower().removeprefix("@"))
+    return None if name is None else _VENDOR_PREFIX.sub("", name.strip().lower().removeprefix("@"))
 
 
 def usual_spellings(names: Iterable[str | None]) -> dict[str | None, str | None]:
@@ -40,7 +40,7 @@ def server_of(address: str) -> str | None:
         host, port = url.hostname, url.port or {"http": 80, "https": 443}.get(url.scheme)
     except ValueError:
         return None
-    if not host or host in _MAKERS_HOSTS:
+    if not host or host in _VENDOR_HOSTS:
         return None
     host = "localhost" if host in ("127.0.0.1", "::1") else host
     place = f"{host}:{port}{url.path.rstrip('/').removesuffix('/v1')}"

@@ -100,7 +100,7 @@ class Run:
         grew = False
         with closing(self.source.unread()) as items:
             for position, item in items:
-                self._take(position, item)
+                self._index(position, item)
                 grew = True
                 far_enough = through_turn is not None and len(self.outlines) > through_turn
                 if far_enough or (deadline is not None and time.monotonic() > deadline):
@@ -113,16 +113,16 @@ class Run:
         """Take over the state of a run that was read again, so that all holders of this object see it."""
         vars(self).update(vars(newer))
 
-    def _take(self, position: int, item: Event | Problem) -> None:
+    def _index(self, position: int, item: Event | Problem) -> None:
         outlines = self.outlines
         if not isinstance(item, Problem):
             self._fingerprint.add(item)
         if isinstance(item, Reply):
-            self._stand_in_for_lost_turns(position, item.turn - 1)
+            self._add_lost_turns(position, item.turn - 1)
             outlines.open_turn(position, item)
             self._damage_since_reply = False
         elif isinstance(item, Result):
-            self._stand_in_for_lost_turns(position, item.turn)
+            self._add_lost_turns(position, item.turn)
             outlines.add_result(item)
         elif isinstance(item, Message):
             outlines.add_message(item)
@@ -145,7 +145,7 @@ class Run:
             if outlines.last is not None:
                 outlines.last.steered = True
         elif isinstance(item, End):
-            self._stand_in_for_lost_turns(position, item.turn)
+            self._add_lost_turns(position, item.turn)
             self.end = item
         elif isinstance(item, Problem):
             self._damage_since_reply = True
@@ -156,7 +156,7 @@ class Run:
         if self._problem_count <= MAX_PROBLEMS:
             self._problems.append(problem)
 
-    def _stand_in_for_lost_turns(self, position: int, through: int) -> None:
+    def _add_lost_turns(self, position: int, through: int) -> None:
         """Add an empty turn for each reply whose line is damaged or missing.
 
         This keeps the numbers of later turns, and the lost turn's results.

@@ -28,7 +28,7 @@ _BUILT_IN = (
     ("pilot", "PilotFormat"),
 )
 # After third parties' too, because many formats contain a plain list of messages.
-_LAST_RESORTS = (("anthropic_messages", "AnthropicMessagesFormat"), ("openai_chat", "OpenAiChatFormat"))
+_FALLBACKS = (("anthropic_messages", "AnthropicMessagesFormat"), ("openai_chat", "OpenAiChatFormat"))
 
 
 class Format(Protocol):
@@ -41,18 +41,18 @@ class Format(Protocol):
 
 def _formats() -> Iterator[Format]:
     yield from map(_built_in, _BUILT_IN)
-    yield from _third_parties()
-    yield from map(_built_in, _LAST_RESORTS)
+    yield from _third_party_formats()
+    yield from map(_built_in, _FALLBACKS)
 
 
 @cache
 def _built_in(place: tuple[str, str]) -> Format:
-    made: Format = getattr(import_module(f"{__name__}.{place[0]}"), place[1])()
-    return made
+    reader: Format = getattr(import_module(f"{__name__}.{place[0]}"), place[1])()
+    return reader
 
 
 @cache
-def _third_parties() -> list[Format]:
+def _third_party_formats() -> list[Format]:
     from importlib.metadata import entry_points
 
     formats = []
@@ -68,7 +68,7 @@ def is_worth_reading(path: str) -> bool:
     """Check whether a file found in a folder may be a log. With a third-party format, any file may be."""
     from trajectories.formats.shared.sniffing import may_be_log
 
-    return may_be_log(path) or bool(_third_parties())
+    return may_be_log(path) or bool(_third_party_formats())
 
 
 def open_log(path: Path) -> LogFile:
@@ -81,7 +81,7 @@ def open_log(path: Path) -> LogFile:
 
 
 @contextmanager
-def _reporting(reader: Format) -> Iterator[None]:
+def _as_log_errors(reader: Format) -> Iterator[None]:
     try:
         yield
     except LogError:
@@ -97,15 +97,15 @@ def _reporting(reader: Format) -> Iterator[None]:
 
 def format_of(log: LogFile) -> Format | None:
     for candidate in _formats():
-        with _reporting(candidate):
+        with _as_log_errors(candidate):
             if candidate.recognises(log):
                 return candidate
     return None
 
 
-def runs_by(reader: Format, log: LogFile) -> Iterator[Run]:
+def read_with(reader: Format, log: LogFile) -> Iterator[Run]:
     cuts = [problem for problem in log.problems if problem.message == CUT_OFF]
-    with _reporting(reader):
+    with _as_log_errors(reader):
         if not cuts:
             yield from reader.read(log)
             return
@@ -123,7 +123,7 @@ def read_log(log: LogFile) -> Iterator[Run]:
 
         raise why_unreadable(log, [it.name for it in _formats() if it.name != "joined"])
     seen: Counter[str] = Counter()
-    for number, run in enumerate(runs_by(reader, log), 1):
+    for number, run in enumerate(read_with(reader, log), 1):
         header = run.header
         seen[header.id] += 1
         while seen[header.id] > 1:

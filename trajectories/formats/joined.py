@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from trajectories.core.run import Run
-from trajectories.formats import format_of, runs_by
+from trajectories.formats import format_of, read_with
 from trajectories.formats.shared.logfile import REST_SKIPPED, LogFile
 from trajectories.util.errors import LogError
 from trajectories.util.limits import MAX_DOCUMENT_BYTES
@@ -51,7 +51,7 @@ class JoinedFormat:
             part.companions = log.companions
             if (found := format_of(part)) is not None:
                 yield from runs
-                runs = list(runs_by(found, part))
+                runs = list(read_with(found, part))
             elif runs:
                 runs[-1].note(log.problem(line, "not an agent log that can be read; skipped"))
         yield from runs

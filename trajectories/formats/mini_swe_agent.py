@@ -39,7 +39,7 @@ class MiniSweAgentFormat:
         messages, info = coerce.objects(document.get("messages")), coerce.mapping(document, "info")
         reader = _Messages(Translation(log, self.name), coerce.string(info.get("exit_status")))
         for message, following in zip(messages, [*messages[1:], None], strict=False):
-            reader.take(message, following)
+            reader.add(message, following)
         config, stats = coerce.mapping(info, "config"), coerce.mapping(info, "model_stats")
         status = reader.exit_status
         cost = coerce.amount(stats.get("instance_cost")) or None  # 0 means that the model has no price
@@ -69,7 +69,7 @@ class _Messages:
         self._user_ran_command = False
         self._calls_may_be_lost = False  # the latest reply has none, and no complaint followed
 
-    def take(self, message: dict[str, Any], following: dict[str, Any] | None) -> None:
+    def add(self, message: dict[str, Any], following: dict[str, Any] | None) -> None:
         role, extra = message.get("role"), message.get("extra")
         if not isinstance(extra, dict):
             extra = {}
@@ -81,10 +81,10 @@ class _Messages:
             self._result(message, extra)
         elif role == "exit":
             self.exit_status = self.exit_status or coerce.string(extra.get("exit_status"))
-            self._closing(message)
+            self._add_last_message(message)
         elif following is None and not extra and self._submitting_call():
             self.exit_status = self.exit_status or _SUBMITTED
-            self._closing(message)
+            self._add_last_message(message)
         else:
             interruption = str(extra.get("interrupt_type"))
             if interruption == "FormatError":
@@ -111,13 +111,13 @@ class _Messages:
         self._unanswered, self._placeholders, self._calls_may_be_lost = awaited, [], not awaited
         self.run.add(reply, record)
 
-    def _rejected_reply(self, complaint: dict[str, Any]) -> None:
+    def _rejected_reply(self, error_message: dict[str, Any]) -> None:
         """Add a malformed response. Version 2 drops it, and later releases attach it to the error message."""
-        extra = coerce.mapping(complaint, "extra")
+        extra = coerce.mapping(error_message, "extra")
         response = coerce.mapping(extra, "response")
         if not response and "model_response" not in extra:
             lost = "A malformed response was dropped here. Its tokens are not in the log."
-            self.run.add(Notice(kind="dropped-reply", text=lost), complaint)
+            self.run.add(Notice(kind="dropped-reply", text=lost), error_message)
             return
         reply = _model_reply(
             response if "output" in response else _message_in(_first_choice(response)), extra
@@ -125,7 +125,7 @@ class _Messages:
         reply.text = reply.text or coerce.text(extra.get("model_response"))
         for call in reply.calls:
             call.error = call.error or "rejected by the harness"
-        self._open_turn(reply, complaint, [])
+        self._open_turn(reply, error_message, [])
 
     def _result(self, message: dict[str, Any], extra: dict[str, Any]) -> None:
         named = coerce.string(message.get("tool_call_id") or message.get("call_id"))
@@ -150,7 +150,7 @@ class _Messages:
         calls = [*self._placeholders, *self._unanswered]
         return next((call for call in calls if any(word in (call.command or "") for word in _SUBMITS)), None)
 
-    def _closing(self, message: dict[str, Any]) -> None:
+    def _add_last_message(self, message: dict[str, Any]) -> None:
         """Add the last message.
 
         The submitting call has no result message, so the submission is its output.

@@ -44,7 +44,7 @@ def parse(call_id: str, message: dict[str, Any], extra: dict[str, Any]) -> Resul
     if succeeded and isinstance(output, str):
         # Most results: nothing was cut and nothing went wrong, so the template has no more to tell.
         return Result(call_id=call_id, output=output, exit_code=0, at=coerce.amount(extra.get("timestamp")))
-    result, trouble = _as_shown(call_id, content)
+    result, exception = _as_shown(call_id, content)
     result.at = coerce.amount(extra.get("timestamp"))
     if "returncode" in extra:
         result.exit_code = coerce.integer(extra["returncode"])
@@ -54,10 +54,10 @@ def parse(call_id: str, message: dict[str, Any], extra: dict[str, Any]) -> Resul
             result.omitted_bytes,
             0,
         )
-    if trouble := coerce.string(extra.get("exception_info")) or trouble:
-        result.output += trouble if result.output[-1:] in ("", "\n") else f"\n{trouble}"
+    if exception := coerce.string(extra.get("exception_info")) or exception:
+        result.output += exception if result.output[-1:] in ("", "\n") else f"\n{exception}"
         kind = coerce.string(extra.get("exception_type"))
-        result.is_error, result.timed_out = True, "Timeout" in kind if kind else "timed out" in trouble
+        result.is_error, result.timed_out = True, "Timeout" in kind if kind else "timed out" in exception
         if result.exit_code == -1:  # stands for "none"
             result.exit_code = None
     return result

@@ -90,7 +90,9 @@ def _find_header(log: LogFile, start: int) -> Header:
             return event
         if isinstance(event, Reply):
             break
-    log.problems.append(log.problem(None, "the header is missing, and with it the model and the reference"))
+    log.problems.append(
+        log.problem(None, "the header is missing, so the model and the reference are unknown")
+    )
     # A private run is known by its file's mode too.
     return new_header(opening_hash(log.first_records[:3]), private=not log.path.stat().st_mode & 0o077)
 

@@ -20,7 +20,7 @@ OPENING = b'{"type":"run"'
 _decode_lines = msgspec.json.Decoder(Event).decode_lines
 
 
-def sound_events(path: str) -> list[Event] | None:
+def undamaged_events(path: str) -> list[Event] | None:
     """Return all events of a native file of moderate size, or None if anything in it needs a warning."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs more than the read)
@@ -41,16 +41,16 @@ def sound_events(path: str) -> list[Event] | None:
     return events
 
 
-def whole_run(path: str) -> Run | None:
+def run_in_memory(path: str) -> Run | None:
     """Load a native run into memory, which is quicker for going through all of its turns."""
-    events = sound_events(path)
+    events = undamaged_events(path)
     if events is None or not isinstance(header := events[0], Header):
         return None
     return Run(Path(path), "native", header, MemorySource([(event, None) for event in events], []))
 
 
 def quick_summary(path: str) -> tuple[Summary, Identity] | None:
-    events = sound_events(path)
+    events = undamaged_events(path)
     if events is None or not isinstance(header := events[0], Header):
         return None
     return tally(path, "native", header, events)

@@ -12,7 +12,7 @@ from trajectories.core.model import Problem
 from trajectories.core.run import Run
 from trajectories.formats import is_worth_reading, open_log, read_log
 from trajectories.formats.discovery import LogPath
-from trajectories.formats.native_summary import whole_run
+from trajectories.formats.native_summary import run_in_memory
 from trajectories.formats.shared.scorer_choice import chosen_scorer
 from trajectories.util.cache import FileCache, stamp
 from trajectories.util.errors import LogError, UnknownFormatError
@@ -42,13 +42,13 @@ class PerRun(Generic[T]):
         self,
         name: str,
         kind: type[T],
-        work: Callable[[Run], T],
+        compute: Callable[[Run], T],
         shortcut: Callable[[str], Worked[T] | None] | None = None,
     ) -> None:
         if scorer := chosen_scorer():
             name += f"-{crc32(os.fsencode(scorer)):08x}"
         self._cache = FileCache(name, _Contents[kind])  # type: ignore[valid-type]
-        self._work = work
+        self._compute = compute
         self._shortcut = shortcut or self._from_memory
 
     def read(self, file: LogPath) -> tuple[list[Worked[T]], Problem | None]:
@@ -61,7 +61,7 @@ class PerRun(Generic[T]):
         if found is None and not file.named and not is_worth_reading(file.path):
             return [], None
         if found is None:
-            found, companions = self._work_out(file.path)
+            found, companions = self._compute_file(file.path)
             # A pipe has no size, and a failure may be of the moment.
             if now[0] > 0 and (found.unrelated or not found.failure):
                 self._cache.put(file.path, now, found, companions)
@@ -70,7 +70,7 @@ class PerRun(Generic[T]):
             return runs, Problem(file.path, None, found.failure)
         return runs, None
 
-    def _work_out(self, path: str) -> tuple[_Contents[T], Iterable[Path]]:
+    def _compute_file(self, path: str) -> tuple[_Contents[T], Iterable[Path]]:
         if os.path.isfile(path) and (quick := self._shortcut(path)):  # noqa: PTH113 (a Path costs more)
             return _Contents([quick]), []
         found: _Contents[T] = _Contents()
@@ -79,17 +79,17 @@ class PerRun(Generic[T]):
             log = open_log(Path(path))
             companions = log.companions
             for run in read_log(log):
-                found.runs.append(self._worked(run))
+                found.runs.append(self._result_of(run))
         except LogError as error:
             found.failure, found.unrelated = str(error), isinstance(error, UnknownFormatError)
         return found, companions
 
     def _from_memory(self, path: str) -> Worked[T] | None:
-        run = whole_run(path)
-        return None if run is None else self._worked(run)
+        run = run_in_memory(path)
+        return None if run is None else self._result_of(run)
 
-    def _worked(self, run: Run) -> Worked[T]:
-        return Worked(run.id, self._work(run))
+    def _result_of(self, run: Run) -> Worked[T]:
+        return Worked(run.id, self._compute(run))
 
     def __enter__(self) -> Self:
         return self

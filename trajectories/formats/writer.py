@@ -24,7 +24,7 @@ class RunWriter:
         self._fd = _reopen(path) if resume else _create(path, 0o600 if owner_only else 0o666)
         self._size = size = os.fstat(self._fd).st_size
         # After a kill in the middle of a line, the next event needs a line of its own.
-        self._line_end_owed = size > 0 and os.pread(self._fd, 1, size - 1) != b"\n"
+        self._needs_line_end = size > 0 and os.pread(self._fd, 1, size - 1) != b"\n"
         self._failure: str | None = None
 
     def write(self, event: Event) -> None:
@@ -37,12 +37,12 @@ class RunWriter:
         """
         if self._failure is None:
             try:
-                self._append(b"\n" * self._line_end_owed + encode_event(event))
+                self._append(b"\n" * self._needs_line_end + encode_event(event))
                 if isinstance(event, End) or (isinstance(event, Reply) and not event.inherited):
                     sync_file(self._fd)
                 return
             except OSError as error:
-                self._failure = f"cannot write to {self.path}: {error.strerror}; {self._take_back()}"
+                self._failure = f"cannot write to {self.path}: {error.strerror}; {self._roll_back()}"
         raise RecordingError(self._failure)
 
     def _append(self, line: bytes) -> None:
@@ -50,9 +50,9 @@ class RunWriter:
         while rest:
             rest = rest[os.write(self._fd, rest) :]
         self._size += len(line)
-        self._line_end_owed = False
+        self._needs_line_end = False
 
-    def _take_back(self) -> str:
+    def _roll_back(self) -> str:
         """Remove a partly written event, and return advice on how to go on."""
         with suppress(OSError):
             if self._size:

@@ -20,7 +20,7 @@ def connect() -> docker.APIClient:
     except Exception as error:  # a bad context, certificate or ssh set-up can raise anything
         cause = _cause(error)
         if "Permission denied" in cause:
-            raise EngineError("its socket is closed to you; join the group docker") from None
+            raise EngineError("you have no permission to use its socket; join the group docker") from None
         raise EngineError(f"no engine answers ({cause}); start Docker, or set DOCKER_HOST") from None
     api.timeout = _TIMEOUT_S
     return api

@@ -17,7 +17,7 @@ from engine.sandboxes import environment as inside
 from engine.sandboxes import owner
 from engine.sandboxes.docker.client import connect, explained
 from engine.sandboxes.guest.wire import Frames
-from engine.sandboxes.link import LAST_WORDS_BYTES, PYTHON_ARGUMENTS, Link
+from engine.sandboxes.link import PYTHON_ARGUMENTS, STDERR_BYTES, Link
 from engine.sandboxes.supervised import SupervisedSandbox
 
 OWNER_LABEL = "clinsec-tui.owner"
@@ -27,14 +27,14 @@ MEMORY_BYTES = 4 << 30
 MAX_PROCESSES = 256
 
 _STDOUT = 1
-_REMOVAL_PATIENCE_S = 10
+_REMOVAL_TIMEOUT_S = 10
 # Enough to install packages, hand over files and start services. The agent, not being root, has none.
 _ROOT_CAPABILITIES = (
     *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL"),
     *("NET_BIND_SERVICE", "SETGID", "SETUID", "SYS_CHROOT"),
 )
 # Docker gives root those only in a container that starts as root, so the supervisor steps down by itself.
-_BECOME_AGENT = (
+_SWITCH_TO_AGENT = (
     f"import os; os.initgroups({inside.USER!r}, {inside.USER_ID}); "
     f"os.setgid({inside.USER_ID}); os.setuid({inside.USER_ID})\n"
 )
@@ -89,7 +89,7 @@ def create(api: docker.APIClient, image: str, owned_by: str, machine: Machine | 
         image,
         name=name,
         labels={OWNER_LABEL: owned_by, NAME_LABEL: name},
-        entrypoint=["python3", *flags, _BECOME_AGENT + boot if machine else boot],
+        entrypoint=["python3", *flags, _SWITCH_TO_AGENT + boot if machine else boot],
         user="0:0" if machine else f"{inside.USER_ID}:{inside.USER_ID}",
         hostname=inside.HOST_NAME,
         working_dir="/",
@@ -137,7 +137,7 @@ def link_over(attachment: Any) -> Iterator[Link]:
     connection = getattr(attachment, "_sock", attachment)
     with closing(connection), closing(getattr(attachment, "_response", attachment)):
         output = _Streams()
-        yield Link(connection, output.last_words, output.unwrap)
+        yield Link(connection, output.stderr_text, output.unwrap)
 
 
 @contextmanager
@@ -154,7 +154,7 @@ def _remove(api: docker.APIClient, container: str) -> bool:
         except APIError as error:
             if error.status_code != HTTPStatus.CONFLICT:  # it is already removing itself
                 raise
-            api.wait(container, timeout=_REMOVAL_PATIENCE_S, condition="removed")
+            api.wait(container, timeout=_REMOVAL_TIMEOUT_S, condition="removed")
     except (DockerException, OSError) as error:
         return isinstance(error, NotFound)
     return True
@@ -174,8 +174,8 @@ class _Streams:
             if stream == _STDOUT:
                 output.append(body)
             else:
-                self._errors = (self._errors + body)[-LAST_WORDS_BYTES:]
+                self._errors = (self._errors + body)[-STDERR_BYTES:]
         return b"".join(output)
 
-    def last_words(self) -> str:
+    def stderr_text(self) -> str:
         return self._errors.decode(errors="replace")

@@ -45,7 +45,7 @@ def plan(api: docker.APIClient, base: str) -> str:
 
 def image_for(api: docker.APIClient, spec: RunSpec, controls: Controls, *, may_build: bool) -> str:
     if spec.image:
-        return _have(api, spec.image, controls)
+        return _find_or_pull(api, spec.image, controls)
     base = base_name(spec.base_image)
     if tag := built_from(api, base):
         return tag
@@ -62,7 +62,7 @@ def id_of(api: docker.APIClient, name: str) -> str | None:
         return None
 
 
-def _have(api: docker.APIClient, name: str, controls: Controls) -> str:
+def _find_or_pull(api: docker.APIClient, name: str, controls: Controls) -> str:
     if found := id_of(api, name):
         return found
     _require_downloads(f"the image {name} is not on this machine")
@@ -70,12 +70,12 @@ def _have(api: docker.APIClient, name: str, controls: Controls) -> str:
     sizes: dict[str, int] = {}
     reported = time.monotonic()
     with explained(f"cannot pull {name}", "name an image that you have with --base-image or --image"):
-        for news in api.pull(name, stream=True, decode=True):
-            _unless_stopped(controls)
-            if "error" in news:
-                raise DockerException(news["error"])
-            if news.get("status") == "Downloading":
-                sizes[news["id"]] = news.get("progressDetail", {}).get("current", 0)
+        for event in api.pull(name, stream=True, decode=True):
+            _raise_if_stopped(controls)
+            if "error" in event:
+                raise DockerException(event["error"])
+            if event.get("status") == "Downloading":
+                sizes[event["id"]] = event.get("progressDetail", {}).get("current", 0)
             if sizes and time.monotonic() - reported >= _PULL_REPORT_S:
                 controls.on_progress(f"Pulling {name}: {sum(sizes.values()) / 1e6:.0f} MB")
                 reported = time.monotonic()
@@ -83,7 +83,7 @@ def _have(api: docker.APIClient, name: str, controls: Controls) -> str:
 
 
 def _make(api: docker.APIClient, base: str, controls: Controls) -> str:
-    base_id = _have(api, base, controls)
+    base_id = _find_or_pull(api, base, controls)
     controls.on_progress(f"Building the sandbox's image on {base}, which happens once")
     if sandbox_of(base_id).check(recipe.ABI_COMMAND, controls.stop).strip() == recipe.host_abi():
         controls.on_progress("Copying this machine's libraries into it")
@@ -115,10 +115,10 @@ def build_lock(name: str, controls: Controls) -> Iterator[None]:
             except BlockingIOError:
                 controls.on_progress(f"Waiting for another run that is building the {name}'s image")
                 fcntl.flock(file, fcntl.LOCK_EX)
-        _unless_stopped(controls)
+        _raise_if_stopped(controls)
         yield
 
 
-def _unless_stopped(controls: Controls) -> None:
+def _raise_if_stopped(controls: Controls) -> None:
     if controls.stop.is_set():
         raise StoppedError

@@ -12,7 +12,7 @@ from engine.sandboxes.supervised import SupervisedSandbox
 
 ROOT_HOME = "/root"
 _ROOT_VARIABLES = {"HOME": ROOT_HOME, "USER": "root", "LOGNAME": "root"}
-_COMMIT_PATIENCE_S = 3600
+_COMMIT_TIMEOUT_S = 3600
 
 
 class RootedSandbox(SupervisedSandbox):
@@ -45,7 +45,7 @@ class RootedSandbox(SupervisedSandbox):
     def save_as(self, tag: str) -> None:
         repository, _, version = tag.partition(":")
         with closing(connect()) as api, explained("cannot save the image"):
-            api.timeout = _COMMIT_PATIENCE_S
+            api.timeout = _COMMIT_TIMEOUT_S
             # So that the image also serves for a look around with `docker run`.
             plain = ['ENTRYPOINT ["/usr/bin/env"]', 'CMD ["bash"]']
             api.commit(self._container.id, repository, version, changes="\n".join(plain))

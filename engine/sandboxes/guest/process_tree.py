@@ -21,7 +21,7 @@ MARK_VARIABLE = "CLINSEC_MARK"
 SET_MARK_LIMIT = f'ulimit -x "${MARK_VARIABLE}" 2>/dev/null'
 
 _MARK = re.compile(rf"(?:{MARK_VARIABLE}=|Max file locks +)([0-9]{{1,20}})".encode())
-_PATIENCE_S = 5
+_KILL_TIMEOUT_S = 5
 
 
 class Process(NamedTuple):
@@ -41,17 +41,17 @@ def new_marks() -> range:
 
 def end_marked(marks: Container[int]) -> None:
     """Kill the marked processes and their descendants. Repeat until none is left, since they may fork."""
-    deadline = time.monotonic() + _PATIENCE_S
+    deadline = time.monotonic() + _KILL_TIMEOUT_S
     frozen: set[int] = set()
-    while (doomed := _marked_and_descendants(marks)) and time.monotonic() < deadline:
+    while (targets := _marked_and_descendants(marks)) and time.monotonic() < deadline:
         # Frozen first: no parent dies before its children are found, and a fork bomb cannot refill its ranks.
-        if doomed - frozen:
-            _signal(doomed - frozen, signal.SIGSTOP)
-            frozen |= doomed
+        if targets - frozen:
+            _signal(targets - frozen, signal.SIGSTOP)
+            frozen |= targets
         else:
-            _signal(doomed, signal.SIGKILL)
+            _signal(targets, signal.SIGKILL)
             time.sleep(0.005)
-    _signal(doomed, signal.SIGKILL)
+    _signal(targets, signal.SIGKILL)
 
 
 def _signal(pids: set[int], number: int) -> None:

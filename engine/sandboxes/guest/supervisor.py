@@ -141,7 +141,7 @@ def _send(kind: int, body: bytes = b"") -> None:
         left = left[os.write(1, left) :]
 
 
-def _shield() -> None:
+def _protect_process() -> None:
     """Protect this process from the agent.
 
     A namespace's first process gets only the signals that it handles, so `kill -9 -1` spares it.
@@ -160,7 +160,7 @@ def main(first_mark: int, folder: str | None) -> None:
     end.
     """
     if folder is None:
-        _shield()
+        _protect_process()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     marks = marks_from(first_mark)
     try:

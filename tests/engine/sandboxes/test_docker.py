@@ -68,7 +68,7 @@ def test_a_container_removed_in_mid_command_is_an_error(sandbox, api):
 
 @in_docker
 def test_a_frozen_container_is_an_error(sandbox, api, monkeypatch):
-    monkeypatch.setattr(supervised, "PATIENCE_S", 0.2)
+    monkeypatch.setattr(supervised, "ANSWER_TIMEOUT_S", 0.2)
     api.pause(*containers_of(os.getpid()))
     with pytest.raises(EngineError, match="no answer"):
         bash(sandbox, "true", timeout_s=0.1)

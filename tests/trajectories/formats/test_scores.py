@@ -5,7 +5,7 @@ import pytest
 
 from tests.trajectories.formats import mini_logs
 from trajectories import load_runs, open_run
-from trajectories.formats.shared import beside
+from trajectories.formats.shared import companions
 from trajectories.formats.shared.logfile import LogFile
 from trajectories.formats.shared.scores import score_beside
 
@@ -72,8 +72,8 @@ def test_reports_that_disagree_give_no_score(tmp_path):
 
 
 def test_a_report_is_parsed_once_until_it_changes(tmp_path, monkeypatch):
-    parsed, read_json = [], beside.read_json
-    monkeypatch.setattr(beside, "read_json", lambda path: parsed.append(path) or read_json(path))
+    parsed, read_json = [], companions.read_json
+    monkeypatch.setattr(companions, "read_json", lambda path: parsed.append(path) or read_json(path))
     for n in range(100):
         write(tmp_path / f"{n}/{n}.traj.json", MINI)
     for resolved in (True, False):

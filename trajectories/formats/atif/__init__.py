@@ -18,13 +18,13 @@ class AtifFormat:
     def read(self, log: LogFile) -> Iterator[Run]:
         from trajectories.formats.atif.trajectory import runs
 
-        if _has_one_a_line(log):
+        if _is_json_lines(log):
             log.problems.clear()  # they come from taking it for one document
             return runs(log, self.name, list(filter(_is_trajectory, jsonl.records(log))))
         return runs(log, self.name, _in_document(log) or list(filter(_is_trajectory, log.first_records)))
 
 
-def _has_one_a_line(log: LogFile) -> bool:
+def _is_json_lines(log: LogFile) -> bool:
     if log.document is None or not log.problems:
         return log.document is None
     # A first line that is longer than the log's head passes for a document with something after it.

@@ -15,20 +15,20 @@ def has_usage(step: Step) -> bool:
     return any(coerce.amount(metrics.get(key)) for key in ("prompt_tokens", "completion_tokens", "cost_usd"))
 
 
-def _is_invented(step: Step) -> bool:
+def _has_placeholder_text(step: Step) -> bool:
     calls = coerce.objects(step.get("tool_calls"))
     name, call_id = (calls[0].get("function_name"), calls[0].get("tool_call_id")) if calls else (None, None)
     return isinstance(name, str) and step.get("message") == f"Executed {name} {coerce.string(call_id)}"
 
 
-def said(step: Step) -> str:
+def message_text(step: Step) -> str:
     text = coerce.text(step.get("message"))
-    return "" if text in ("(no assistant text)", "(tool use)") or _is_invented(step) else text
+    return "" if text in ("(no assistant text)", "(tool use)") or _has_placeholder_text(step) else text
 
 
 def responses(steps: list[Step], agent: str | None) -> Iterator[list[Step]]:
     """Group the steps by response. Harbor's early Claude Code export gave each part of a response a step."""
-    splits = agent == "claude-code" or any(map(_is_invented, steps))
+    splits = agent == "claude-code" or any(map(_has_placeholder_text, steps))
     group: list[Step] = []
     counted = False  # a step of the group has usage
     for step in steps:
@@ -58,10 +58,10 @@ def _continues(last: Step, step: Step, counted: bool) -> bool:
     )
     if has_usage(step):
         return shared and not counted
-    return shared or (counted and (_is_invented(step) or not last.get("tool_calls")))
+    return shared or (counted and (_has_placeholder_text(step) or not last.get("tool_calls")))
 
 
-def take_commands_from_text(reply: Reply, turn: int) -> None:
+def extract_commands(reply: Reply, turn: int) -> None:
     """Extract calls from a reply's text. Terminus can log the model's raw JSON, with no tool calls."""
     text = reply.text
     if '"keystrokes"' not in text and '"task_complete"' not in text:
@@ -85,7 +85,7 @@ def take_commands_from_text(reply: Reply, turn: int) -> None:
     reply.text = "\n\n".join(filter(None, prose))
 
 
-def take_outcome(result: Result, record: dict[str, Any], step: Step) -> None:
+def set_outcome(result: Result, record: dict[str, Any], step: Step) -> None:
     """Set a result's exit code and error flag.
 
     ATIF has no field for failure, so harnesses use `extra` or the output itself.

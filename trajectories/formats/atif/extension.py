@@ -10,12 +10,12 @@ from trajectories.formats.shared import coerce
 KEY = "clinsec"
 
 T = TypeVar("T", bound=msgspec.Struct)
-Aside = Submission | Notice | Intervention | End  # events that ride on the step or result before them
+AttachedEvent = Submission | Notice | Intervention | End  # events that ride on the step or result before them
 
-_MISFIT = (msgspec.ValidationError, ValueError, RecursionError)
+_CONVERSION_ERRORS = (msgspec.ValidationError, ValueError, RecursionError)
 
 
-def is_ours(record: dict[str, Any]) -> bool:
+def is_own_export(record: dict[str, Any]) -> bool:
     return KEY in coerce.mapping(record, "extra")
 
 
@@ -30,15 +30,15 @@ def restored(value: T, record: dict[str, Any], key: str = "fields") -> T:
         return value
     try:
         return msgspec.convert({**msgspec.to_builtins(value), **fields}, type(value))
-    except _MISFIT:
+    except _CONVERSION_ERRORS:
         return value
 
 
-def asides(record: dict[str, Any]) -> list[Aside]:
+def attached_events(record: dict[str, Any]) -> list[AttachedEvent]:
     events = []
     for item in coerce.objects(of(record).get("then")):
         try:
-            events.append(msgspec.convert(item, Aside))
-        except _MISFIT:
+            events.append(msgspec.convert(item, AttachedEvent))
+        except _CONVERSION_ERRORS:
             continue
     return events

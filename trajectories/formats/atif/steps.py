@@ -21,16 +21,16 @@ class Steps:
         self.usages: list[Usage] = []
         self._delegate = delegate
         self._latest: Reply | None = None
-        self._awaited: dict[str, str] = {}  # the tool of each of the latest calls that has no result yet
+        self._unanswered: dict[str, str] = {}  # the tool of each of the latest calls that has no result yet
 
-    def take(self, group: list[Step]) -> None:
+    def add(self, group: list[Step]) -> None:
         """Add one step, or the several steps that make up one response."""
         first = group[0]
         if extension.of(first).get("placeholder"):
             return
         if first.get("source") != "agent":
             self._message(first)
-        elif first.get("is_copied_context") is True and not extension.is_ours(first):
+        elif first.get("is_copied_context") is True and not extension.is_own_export(first):
             self._context(first)
             return
         elif coerce.count(first.get("llm_call_count")) != 0:
@@ -39,43 +39,43 @@ class Steps:
             # The harness dispatched these for the response before.
             known = {call.id for call in self._latest.calls[-100:]}
             self._latest.calls += [call for call in calls if call.id not in known]
-            self._awaited = {call.id: call.tool for call in calls}
+            self._unanswered = {call.id: call.tool for call in calls}
         else:
             self._context(first)
             return
         for step in group:
-            self._asides(step)
+            self._attached_events(step)
             self._observation(step)
 
-    def _asides(self, record: dict[str, Any]) -> None:
-        for event in extension.asides(record):
+    def _attached_events(self, record: dict[str, Any]) -> None:
+        for event in extension.attached_events(record):
             self.run.add(event, record)
 
     def _message(self, step: Step) -> None:
         text, at = coerce.text(step.get("message")), coerce.unix_time(step.get("timestamp"))
         if coerce.mapping(step, "extra", "context_management").get("type") in ("compaction", "pruning"):
             self.run.add(extension.restored(Notice(kind="compaction", text=text, at=at), step), step)
-        elif text or extension.is_ours(step):
+        elif text or extension.is_own_export(step):
             role = "user" if step.get("source") == "user" else "harness" if self.run.turns else "system"
             self.run.add(extension.restored(Message(role=role, text=text, at=at), step), step)
 
     def _context(self, step: Step) -> None:
         """Add an agent step that is not a new response of the model, as a harness message."""
         outputs = (coerce.text(result.get("content")) for result in _results(step))
-        parts = [dialects.said(step), *map(describe_call, _calls(step)), *outputs]
+        parts = [dialects.message_text(step), *map(describe_call, _calls(step)), *outputs]
         if text := "\n".join(filter(None, parts)):
             self.run.add(Message(role="harness", text=f"[agent] {text}"), step)
         for result in _results(step):
             self._subagents(result, None)
 
     def _reply(self, group: list[Step]) -> None:
-        first, ours = group[0], extension.is_ours(group[0])
+        first, ours = group[0], extension.is_own_export(group[0])
         counted = next(filter(dialects.has_usage, group), first)
         thoughts = dict.fromkeys(coerce.string(step.get("reasoning_content")) for step in group)
         reply = Reply(
             text=coerce.text(first.get("message"))
             if ours
-            else "\n".join(filter(None, map(dialects.said, group))),
+            else "\n".join(filter(None, map(dialects.message_text, group))),
             reasoning="\n".join(filter(None, thoughts)),
             calls=[call for step in group for call in _calls(step)],
             usage=_usage(coerce.mapping(counted, "metrics")),
@@ -84,9 +84,9 @@ class Steps:
             at=coerce.unix_time(first.get("timestamp")),
         )
         if not reply.calls and not ours:
-            dialects.take_commands_from_text(reply, self.run.turns + 1)
+            dialects.extract_commands(reply, self.run.turns + 1)
         self._latest = reply = extension.restored(reply, first)
-        self._awaited = {call.id: call.tool for call in reply.calls}
+        self._unanswered = {call.id: call.tool for call in reply.calls}
         self.model = self.model or reply.model
         self.usages += [reply.usage] if reply.usage else []
         self.run.add(reply, first)
@@ -96,29 +96,31 @@ class Steps:
         named = {coerce.string(record.get("source_call_id")) for record in records}
         unnamed = sum(not r.get("source_call_id") and r.get("content") is not None for r in records)
         free = (
-            [i for i in self._awaited if i not in named] if unnamed and step.get("source") == "agent" else []
+            [i for i in self._unanswered if i not in named]
+            if unnamed and step.get("source") == "agent"
+            else []
         )
         # One output for several commands is the terminal as the last of them left it.
         if unnamed < len(free):
-            free = [i for i in free if self._awaited[i] != "mark_task_complete"][-unnamed:]
+            free = [i for i in free if self._unanswered[i] != "mark_task_complete"][-unnamed:]
         free.reverse()
         for record in records:
             call_id = coerce.string(record.get("source_call_id"))
             output = coerce.text(record.get("content"))
-            if extension.is_ours(record):
+            if extension.is_own_export(record):
                 result = extension.restored(Result(call_id=call_id or "", output=output), record)
                 self.run.add(result, step)
             elif record.get("content") is not None or not record.get("subagent_trajectory_ref"):
                 call_id = call_id or (free.pop() if free else None)
                 if call_id is not None:
                     result = Result(call_id=call_id, output=output)
-                    dialects.take_outcome(result, record, step)
+                    dialects.set_outcome(result, record, step)
                     self.run.add(result, step)
                 elif output:
                     self.run.add(Message(role="harness", text=output), step)
-            self._awaited.pop(call_id or "", None)
+            self._unanswered.pop(call_id or "", None)
             self._subagents(record, call_id)
-            self._asides(record)
+            self._attached_events(record)
 
     def _subagents(self, result: dict[str, Any], call_id: str | None) -> None:
         for reference in coerce.objects(result.get("subagent_trajectory_ref")):
@@ -135,7 +137,7 @@ def _calls(step: Step) -> list[Call]:
     for index, record in enumerate(coerce.objects(step.get("tool_calls"))):
         call_id = coerce.string(record.get("tool_call_id")) or f"call-{index}"
         tool, arguments = coerce.string(record.get("function_name")) or "", record.get("arguments")
-        if not extension.is_ours(record):
+        if not extension.is_own_export(record):
             call = tool_call(call_id, tool, arguments)
         elif extension.of(record).get("shell"):
             call = Call(id=call_id, tool=tool, command=coerce.text(coerce.mapping(arguments).get("command")))
@@ -155,7 +157,7 @@ def _usage(metrics: dict[str, Any]) -> Usage | None:
         reasoning_tokens=coerce.count(extra.get("reasoning_tokens")),
         cost_usd=coerce.amount(metrics.get("cost_usd")),
     )
-    if extension.is_ours(metrics):
+    if extension.is_own_export(metrics):
         return extension.restored(usage, metrics)
     # Harnesses fill in zeros for what they do not know.
     usage.input_tokens, usage.cost_usd = usage.input_tokens or None, usage.cost_usd or None

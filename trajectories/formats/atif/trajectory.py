@@ -11,7 +11,7 @@ from trajectories.core.subagents import MAX_DEPTH
 from trajectories.events import End, Subagent, Usage, new_header
 from trajectories.formats.atif import dialects, extension
 from trajectories.formats.atif.steps import Steps
-from trajectories.formats.atif.trial import Trial, sibling, trial_of
+from trajectories.formats.atif.trial import Trial, read_sibling, trial_of
 from trajectories.formats.shared import coerce
 from trajectories.formats.shared.logfile import LogFile
 from trajectories.formats.shared.translation import Translation
@@ -33,7 +33,7 @@ def runs(log: LogFile, format: str, records: list[Record]) -> Iterator[Run]:
     for number, record in enumerate(records, 1):
         trajectory = _Trajectory(log, format, record, 0, set())
         facts, end = trajectory.facts(), trajectory.end()
-        if not extension.is_ours(record):
+        if not extension.is_own_export(record):
             trial = trial_of(log) if len(records) == 1 else Trial(End(), name=str(number))
             facts.update(task=trial.task, name=trial.name)
             if following := coerce.string(record.get("continued_trajectory_ref")):
@@ -53,41 +53,41 @@ class _Trajectory:
         self.run = Translation(log, format)
         self._log, self._format, self._record, self._depth, self._opened = log, format, record, depth, opened
         self._agent = coerce.mapping(record, "agent")
-        self._steps = Steps(self.run, self._referred)
+        self._steps = Steps(self.run, self._referenced_subagent)
         self._delegated = False
         self._embedded = dict(enumerate(coerce.objects(record.get("subagent_trajectories"))))
         self._places = {coerce.string(sub.get("trajectory_id")): i for i, sub in self._embedded.items()}
-        for event in extension.asides(record):
+        for event in extension.attached_events(record):
             self.run.add(event)
-        self._take_steps(coerce.objects(record.get("steps")))
+        self._add_steps(coerce.objects(record.get("steps")))
         for unclaimed in list(self._embedded.values()):
-            self._adopt(unclaimed)
+            self._add_unlinked_subagent(unclaimed)
 
-    def _take_steps(self, steps: list[Record]) -> None:
+    def _add_steps(self, steps: list[Record]) -> None:
         sidechains: dict[str | None, list[Record]] = {}
         if self._depth == 0 and not all(map(_sidechain, steps)):
             for step in steps:
                 if key := _sidechain(step):
                     sidechains.setdefault(key, []).append(step)
-        name = None if extension.is_ours(self._record) else coerce.string(self._agent.get("name"))
+        name = None if extension.is_own_export(self._record) else coerce.string(self._agent.get("name"))
         for key, part in groupby(steps, _sidechain) if sidechains else [(None, iter(steps))]:
             if key is None:
                 for group in dialects.responses(list(part), name):
-                    self._steps.take(group)
+                    self._steps.add(group)
             elif key in sidechains:
-                self._adopt({"agent": self._agent, "steps": sidechains.pop(key)})
+                self._add_unlinked_subagent({"agent": self._agent, "steps": sidechains.pop(key)})
 
-    def _adopt(self, record: Record) -> None:
+    def _add_unlinked_subagent(self, record: Record) -> None:
         if subagent := self._subagent(record, None):
             self.run.add(subagent)
 
-    def _referred(self, reference: Record, call_id: str | None) -> Subagent | None:
+    def _referenced_subagent(self, reference: Record, call_id: str | None) -> Subagent | None:
         self._delegated = True
         own, name = (coerce.string(reference.get(key)) for key in ("trajectory_id", "trajectory_path"))
         record = self._embedded.pop(self._places.get(own, -1), {}) if own else {}
         if not record and name and name not in self._opened:
             self._opened.add(name)
-            record = sibling(self._log, name)
+            record = read_sibling(self._log, name)
         return self._subagent(record, call_id) if "steps" in record else None
 
     def _subagent(self, record: Record, call_id: str | None) -> Subagent | None:
@@ -104,7 +104,7 @@ class _Trajectory:
         record = self._record
         run_id = coerce.string(record.get("trajectory_id")) or coerce.string(record.get("session_id"))
         model = self._steps.model or coerce.string(self._agent.get("model_name"))
-        if extension.is_ours(record):
+        if extension.is_own_export(record):
             header = extension.restored(new_header(run_id or ""), record, "header")
             facts = structs.asdict(header)
             own = ("format", "version", "id", "source_format")
@@ -124,7 +124,7 @@ class _Trajectory:
         continues = coerce.mapping(self._agent, "extra").get("continuation_index") or any(
             step.get("is_copied_context") for step in coerce.objects(record.get("steps"))
         )
-        if extension.is_ours(record) or continues or (self._delegated and usages):
+        if extension.is_own_export(record) or continues or (self._delegated and usages):
             return None
         totals = Usage()
         for field, (key, read) in _TOTALS.items():

@@ -44,7 +44,7 @@ def trial_of(log: LogFile) -> Trial:
         rewards = found if isinstance(found, dict) else {} if found is None else {"reward": found}
     if score(rewards) is None and not is_unscored(rewards):
         log.problems.append(
-            log.problem(None, f"no score, since the reward is no number: {str(rewards)[:60]}")
+            log.problem(None, f"no score, since the reward is not a number: {str(rewards)[:60]}")
         )
     failure = coerce.mapping(result, "exception_info")
     end = End(
@@ -58,7 +58,7 @@ def trial_of(log: LogFile) -> Trial:
     return Trial(end, coerce.string(result.get("task_name")), coerce.string(result.get("trial_name")))
 
 
-def sibling(log: LogFile, name: str) -> dict[str, Any]:
+def read_sibling(log: LogFile, name: str) -> dict[str, Any]:
     """Read a subagent's file. Paths and links are not followed, so it is in the log's own folder."""
     if "/" in name or not name.endswith(".json") or not name.isprintable() or name == log.path.name:
         return {}

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from trajectories.core.run import Run
 from trajectories.events import End, Parent, Usage
-from trajectories.formats.claude_code.subagents import Family
+from trajectories.formats.claude_code.subagents import SessionAgents
 from trajectories.formats.claude_code.thread import Record, session_of
 from trajectories.formats.shared import anthropic_shapes, coerce, jsonl
 from trajectories.formats.shared.logfile import LogFile
-from trajectories.formats.shared.session_lines import opening_values
+from trajectories.formats.shared.session_lines import leading_values
 
 _MARKS = (b'"sessionId"', b'"session_id"')
 _BOOKKEEPING = (b'"leafUuid"', b'"file-history-snapshot"')
@@ -21,14 +21,14 @@ class ClaudeCodeFormat:
 
     def recognises(self, log: LogFile) -> bool:
         if _is_array(log):
-            return any(map(_is_ours, coerce.objects(log.document)[:12]))
+            return any(map(_is_claude_code, coerce.objects(log.document)[:12]))
         if log.is_indented:
             return False
         if any(mark in log.head for mark in _BOOKKEEPING):
-            values = opening_values(log, _MARKS + _BOOKKEEPING, _MAX_BOOKKEEPING_LINES)
+            values = leading_values(log, _MARKS + _BOOKKEEPING, _MAX_BOOKKEEPING_LINES)
         else:
-            values = opening_values(log, _MARKS)
-        return any(_is_ours(coerce.mapping(value)) for value in values)
+            values = leading_values(log, _MARKS)
+        return any(_is_claude_code(coerce.mapping(value)) for value in values)
 
     def read(self, log: LogFile) -> Iterator[Run]:
         records = coerce.objects(log.document) if _is_array(log) else jsonl.records(log)
@@ -36,14 +36,14 @@ class ClaudeCodeFormat:
             yield self._run(log, session)
 
     def _run(self, log: LogFile, records: list[Record]) -> Run:
-        family = Family(log, self.name, records)
-        main = family.main
+        agents = SessionAgents(log, self.name, records)
+        main = agents.main
         closing = main.results[-1] if main.results else {}
         window = coerce.mapping(closing, "modelUsage", main.model or "").get("contextWindow")
         parent = Parent(id=main.forked_from, turn=main.inherited_turns) if main.forked_from else None
-        return family.translation().finish(
+        return agents.translation().finish(
             _end(main.results) if main.ended else None,
-            run_id=family.run_id,
+            run_id=agents.run_id,
             record=closing or None,
             model=main.model,
             context_window=coerce.count(window) or None,
@@ -60,7 +60,7 @@ def _opens_object(head: bytes) -> bool:
     return head.lstrip()[1:].lstrip()[:1] == b"{"
 
 
-def _is_ours(record: Record) -> bool:
+def _is_claude_code(record: Record) -> bool:
     kind = record.get("type")
     if coerce.string(record.get("sessionId")):
         has_message = "uuid" in record and "role" in coerce.mapping(record, "message")

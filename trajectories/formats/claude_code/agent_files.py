@@ -17,13 +17,13 @@ _PLAIN_NAME = re.compile(r"[\w-]{1,100}", re.A)
 
 def read(log: LogFile, session: str | None, agents: Iterable[str]) -> Iterator[tuple[str, list[Record]]]:
     """Yield each agent's id and records. A file that cannot be read is added to the log's problems."""
-    room = MAX_DOCUMENT_BYTES
+    bytes_left = MAX_DOCUMENT_BYTES
     for number, path in enumerate(_paths(log, session, agents)):
         try:
             file = LogFile(path)
             with file.open() as data:
-                room -= data.seek(0, 2)
-            if room < 0 or number >= MAX_FILES:
+                bytes_left -= data.seek(0, 2)
+            if bytes_left < 0 or number >= MAX_FILES:
                 limits = f"{MAX_FILES:,} files or {MAX_DOCUMENT_BYTES // 2**20:,} MiB"
                 log.problems.append(log.problem(None, f"subagents past the limit of {limits} were skipped"))
                 return

@@ -10,14 +10,14 @@ from trajectories.formats.shared import coerce
 from trajectories.formats.shared.logfile import LogFile
 from trajectories.formats.shared.translation import Translation
 
-_SPOKEN = ("user", "assistant")
+_MESSAGE_TYPES = ("user", "assistant")
 
 
-class Family:
+class SessionAgents:
     def __init__(self, log: LogFile, format: str, records: list[Record]) -> None:
         self._log, self._format = log, format
-        spoken = [record for record in records if record.get("type") in _SPOKEN]
-        own = [record for record in spoken if not record.get("isSidechain")]
+        messages = [record for record in records if record.get("type") in _MESSAGE_TYPES]
+        own = [record for record in messages if not record.get("isSidechain")]
         # A resumed session opens with copies that bear the old id.
         self._session = next(filter(None, map(session_of, [*reversed(own), *records])), None)
         self._lines: dict[str, list[Record]] = defaultdict(list)
@@ -25,11 +25,11 @@ class Family:
         self._calls: dict[str, Call] = {}
         self.run_id = self._session
         first = next((record for record in records if "isSidechain" in record), {})
-        if first.get("isSidechain") and not own and (first.get("agentId") or spoken):
+        if first.get("isSidechain") and not own and (first.get("agentId") or messages):
             agent = coerce.string(first.get("agentId") or first.get("uuid")) or ""
             self.main, self.run_id = Thread(records), self._id_of(agent)
         else:
-            self.main = Thread(self._set_subagents_aside(records), self._session)
+            self.main = Thread(self._split_off_subagents(records), self._session)
             named = [*self.main.call_of_agent, *self._call_of]
             # Progress lines hold only a part of what the agent's own file does.
             self._lines.update(
@@ -43,7 +43,7 @@ class Family:
         """Prefix an agent's id with the session's, since agent ids recur across sessions."""
         return f"{self._session}-agent-{agent}"
 
-    def _set_subagents_aside(self, records: list[Record]) -> list[Record]:
+    def _split_off_subagents(self, records: list[Record]) -> list[Record]:
         main = []
         chain_of: dict[str | None, str] = {}
         chain = "sidechain"
@@ -92,15 +92,15 @@ class Family:
                 for call in reply.calls:
                     self._calls.setdefault(call.id, call)
         taken = {call for agent, call in self._call_of.items() if agent in self._waiting}
-        asking: dict[str | None, deque[str]] = defaultdict(deque)
+        calls_by_prompt: dict[str | None, deque[str]] = defaultdict(deque)
         for call in self._calls.values():
             if call.id not in taken and (
                 prompt := coerce.string(coerce.mapping(call.arguments).get("prompt"))
             ):
-                asking[prompt].append(call.id)
+                calls_by_prompt[prompt].append(call.id)
         self._agents_of: dict[str | None, list[str]] = defaultdict(list)
         for agent, thread in self._waiting.items():
-            if agent not in self._call_of and (calls := asking.get(thread.prompt)):
+            if agent not in self._call_of and (calls := calls_by_prompt.get(thread.prompt)):
                 self._call_of[agent] = calls.popleft()
             call_id = self._call_of.get(agent)
             self._agents_of[call_id if call_id in self._calls else None].append(agent)
@@ -114,8 +114,8 @@ class Family:
     def _translate(self, thread: Thread, depth: int) -> Translation:
         run = Translation(self._log, self._format)
         # Those that no call started join the turn in which they began.
-        strays = [] if depth else self._agents_of[None]
-        due = deque(sorted((self._waiting[agent].events[0][0].at or 1e16, agent) for agent in strays))
+        unlinked = [] if depth else self._agents_of[None]
+        due = deque(sorted((self._waiting[agent].events[0][0].at or 1e16, agent) for agent in unlinked))
         for event, record in thread.events:
             while due and isinstance(event, Reply) and run.turns and due[0][0] < (event.at or 0):
                 self._nest(run, due.popleft()[1], None, depth)

@@ -30,7 +30,7 @@ class Thread:
         self._seen: dict[str, Any] = {}
         for record in records:
             if not self._is_repeat(record):
-                self._take(record)
+                self._add_record(record)
         self.inherited_turns = sum(reply.inherited for reply in self.replies.values())
         self._join_responses()
 
@@ -50,7 +50,7 @@ class Thread:
         event.at, event.inherited = coerce.unix_time(record.get("timestamp")), self._inherited
         self.events.append((event, raw or record))
 
-    def _take(self, record: Record) -> None:
+    def _add_record(self, record: Record) -> None:
         kind = record.get("type")
         origin = coerce.string(coerce.mapping(record, "forkedFrom").get("sessionId")) or session_of(record)
         self._inherited = bool(self._session and origin and origin != self._session)
@@ -102,7 +102,8 @@ class Thread:
             self._add(Notice(kind="retry", text="The request failed, and was sent again."), record)
         elif subtype == "local_command":
             self._add(
-                Notice(kind="client", text=user_lines.plain(coerce.text(record.get("content")))), record
+                Notice(kind="client", text=user_lines.without_markup(coerce.text(record.get("content")))),
+                record,
             )
 
     def _join_responses(self) -> None:

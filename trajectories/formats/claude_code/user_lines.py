@@ -35,10 +35,10 @@ def events(record: dict[str, Any]) -> Iterator[Result | Message | Notice]:
         if record.get("isCompactSummary") or (record.get("isSynthetic") and text.startswith(_SUMMARY)):
             yield Notice(kind="compaction", text=text)
         else:
-            yield Message(role=role, text=plain(text))
+            yield Message(role=role, text=without_markup(text))
 
 
-def plain(text: str) -> str:
+def without_markup(text: str) -> str:
     """Strip the markup from a slash command or from its output."""
     if not _COMMAND_TAG.match(text):
         return text

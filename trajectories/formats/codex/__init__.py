@@ -10,7 +10,7 @@ from trajectories.formats.codex.conversation import Conversation
 from trajectories.formats.codex.rollouts import Rollout, split
 from trajectories.formats.shared import coerce, jsonl
 from trajectories.formats.shared.logfile import LogFile
-from trajectories.formats.shared.session_lines import opening_values
+from trajectories.formats.shared.session_lines import leading_values
 from trajectories.formats.shared.translation import Translation
 
 _MARKS = (b'"payload"', b'"record_type"', b'"instructions"')
@@ -21,32 +21,32 @@ class CodexFormat:
     name = "codex"
 
     def recognises(self, log: LogFile) -> bool:
-        return any(_is_ours(coerce.mapping(value)) for value in opening_values(log, _MARKS))
+        return any(_is_codex(coerce.mapping(value)) for value in leading_values(log, _MARKS))
 
     def read(self, log: LogFile) -> Iterator[Run]:
         for rollout in split(jsonl.records(log)):
             yield self._run(log, rollout)
 
     def _run(self, log: LogFile, rollout: Rollout) -> Run:
-        meta, talk = rollout.meta, Conversation(rollout)
+        meta, conversation = rollout.meta, Conversation(rollout)
         run = Translation(log, self.name)
-        for event, record in talk.events:
+        for event, record in conversation.events:
             run.add(event, record)
-        totals, origin = talk.totals(), rollout.forked_from
+        totals, origin = conversation.totals(), rollout.forked_from
         spawned = coerce.mapping(meta, "source", "subagent", "thread_spawn")
         return run.finish(
             End(totals=totals) if totals else None,
             run_id=coerce.string(meta.get("id")),
             record=meta or None,
             name=coerce.string(meta.get("agent_nickname") or spawned.get("agent_nickname")),
-            model=talk.model or coerce.string(meta.get("model")),
-            settings={"reasoning_effort": talk.effort} if talk.effort else {},
-            context_window=talk.window,
-            parent=Parent(id=origin, turn=talk.inherited_turns) if origin else None,
+            model=conversation.model or coerce.string(meta.get("model")),
+            settings={"reasoning_effort": conversation.effort} if conversation.effort else {},
+            context_window=conversation.window,
+            parent=Parent(id=origin, turn=conversation.inherited_turns) if origin else None,
         )
 
 
-def _is_ours(record: dict[str, Any]) -> bool:
+def _is_codex(record: dict[str, Any]) -> bool:
     if isinstance(record.get("payload"), dict):
         return record.get("type") in ("session_meta", "response_item") or (
             record.get("type") == "turn_context" and "timestamp" in record

@@ -33,7 +33,7 @@ class Conversation:
         self._latest: _Response | None = None  # of the current request
         self._model_now: str | None = None
         self._total: Any = None
-        self._early: Usage | None = None  # a count that awaits its response
+        self._pending_usage: Usage | None = None  # a count that awaits its response
         self._counts: list[Usage] = []
         self._inherited = False
         events = [line.payload for line in rollout.lines if line.kind == "event_msg"]
@@ -46,7 +46,7 @@ class Conversation:
             if index == first_own:
                 self._new_request()
             self._inherited = index < first_own
-            self._take(line)
+            self._add_line(line)
         self._fill_replies()
         self.model = self.model or self._model_now
         self.inherited_turns = sum(response.reply.inherited for response in self._responses)
@@ -66,9 +66,9 @@ class Conversation:
         self.events.append((event, line.record))
 
     def _new_request(self) -> None:
-        self._latest = self._early = None
+        self._latest = self._pending_usage = None
 
-    def _take(self, line: Line) -> None:
+    def _add_line(self, line: Line) -> None:
         payload = line.payload
         if line.kind == "response_item":
             self._item(line)
@@ -85,8 +85,8 @@ class Conversation:
         item, latest = line.payload, self._latest
         if responses_items.is_from_model(item):
             if latest is None or not latest.open or (latest.counted and not responses_items.is_call(item)):
-                latest = self._latest = _Response(Reply(usage=self._early, model=self._model_now))
-                self._early = None
+                latest = self._latest = _Response(Reply(usage=self._pending_usage, model=self._model_now))
+                self._pending_usage = None
                 self._responses.append(latest)
                 self._add(latest.reply, line)
                 self.model = self.model or (None if self._inherited else self._model_now)
@@ -139,13 +139,13 @@ class Conversation:
         if latest is not None and not latest.counted and (latest.open or latest.reply.usage is None):
             latest.reply.usage, latest.counted = usage, True
         else:
-            self._early = usage
+            self._pending_usage = usage
 
     def _fill_replies(self) -> None:
         responses = iter(self._responses)
         for index, (reply, _) in enumerate(self.events):
             if isinstance(reply, Reply):
                 lines = next(responses).lines
-                said = responses_items.reply([line.payload for line in lines])
-                reply.text, reply.reasoning, reply.calls = said.text, said.reasoning, said.calls
+                merged = responses_items.reply([line.payload for line in lines])
+                reply.text, reply.reasoning, reply.calls = merged.text, merged.reasoning, merged.calls
                 self.events[index] = reply, [line.record for line in lines] if lines[1:] else lines[0].record

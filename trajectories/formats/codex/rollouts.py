@@ -34,10 +34,10 @@ class Rollout:
         """
         if not self.forked_from:
             return 0
-        forked = _birth(self.meta.get("id"))
-        births = [_birth(line.payload.get("turn_id")) for line in self.lines]
-        if forked and any(births):
-            return next((i for i, birth in enumerate(births) if birth and birth >= forked), len(births))
+        forked = _id_time(self.meta.get("id"))
+        times = [_id_time(line.payload.get("turn_id")) for line in self.lines]
+        if forked and any(times):
+            return next((i for i, time in enumerate(times) if time and time >= forked), len(times))
         latest = self.lines[0].at
         if latest is None or not self.copied_meta:
             return 0
@@ -49,7 +49,7 @@ class Rollout:
         return len(self.lines)
 
 
-def _birth(identifier: Any) -> str | None:
+def _id_time(identifier: Any) -> str | None:
     found = _TIMED_ID.match(identifier) if isinstance(identifier, str) else None
     return found[0] if found else None
 

@@ -43,11 +43,11 @@ class Conversation:
         if self._is_main and not (
             self.run.turns and all(m.get("source") == "input" for m in sample.messages)
         ):
-            self._catch_up(sample.messages)
+            self._add_new_messages(sample.messages)
         self._close_turn()
 
     def _subagent(self, thread: Thread) -> None:
-        if thread.spoke():
+        if thread.has_responses():
             child = Conversation(self._log, self._format, self._sample, thread)
             self.run.add(child.run.as_subagent(thread.call_id, name=thread.name, model=child.model))
             self._delegated = True
@@ -63,13 +63,13 @@ class Conversation:
             self.model = self.model or coerce.string(event.get("model"))
             if message := output_message(event):
                 given = self._sample.input_of(event)
-                self._catch_up(given)
+                self._add_new_messages(given)
                 self._known = len(given)
                 self._reply(self._sample.message(message), event)
             elif error := coerce.string(self._sample.resolved(event.get("error"))):
-                self._later.append((Notice(kind="model-error", text=error), _slim(event)))
+                self._later.append((Notice(kind="model-error", text=error), _without_bulk(event)))
 
-    def _catch_up(self, messages: list[Record]) -> None:
+    def _add_new_messages(self, messages: list[Record]) -> None:
         """Add the messages that are new in a model call's input, or in the final conversation."""
         start, known = 0, self._known
         grew = known is None
@@ -119,7 +119,9 @@ class Conversation:
             output = coerce.mapping(event, "output")
             # The raw view shows the message with its attachments in place.
             first, *others = coerce.objects(output["choices"])
-            record = _slim(event) | {"output": output | {"choices": [first | {"message": message}, *others]}}
+            record = _without_bulk(event) | {
+                "output": output | {"choices": [first | {"message": message}, *others]}
+            }
             reply.usage = shapes.usage(coerce.mapping(output, "usage"))
             reply.stop_reason = shapes.stop_reason(output)
             reply.model = coerce.string(output.get("model")) or reply.model
@@ -152,5 +154,5 @@ class Conversation:
         self._executions.clear()
 
 
-def _slim(event: Record) -> Record:
+def _without_bulk(event: Record) -> Record:
     return {key: value for key, value in event.items() if key not in _BULK}

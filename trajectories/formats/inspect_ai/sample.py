@@ -43,7 +43,7 @@ class Sample:
                 messages += self._pool[coerce.count(pair[0]) or 0 : coerce.count(pair[1]) or 0]
                 if len(messages) > 2 * len(self._pool):
                     break  # no conversation repeats itself like this
-        self._spend(len(messages))
+        self._count_expansion(len(messages))
         return messages
 
     def message(self, record: Record) -> Record:
@@ -60,14 +60,14 @@ class Sample:
             if value.startswith(_ATTACHMENT):
                 text = self._attachments.get(value[len(_ATTACHMENT) :])
                 value = text if isinstance(text, str) else value
-            self._spend(len(value))
+            self._count_expansion(len(value))
         elif isinstance(value, dict) and depth < _MAX_DEPTH:
             return {key: self.resolved(item, depth + 1) for key, item in value.items()}
         elif isinstance(value, list) and depth < _MAX_DEPTH:
             return [self.resolved(item, depth + 1) for item in value]
         return value
 
-    def _spend(self, size: int) -> None:
+    def _count_expansion(self, size: int) -> None:
         self._expanded += size
         if self._expanded > MAX_DOCUMENT_BYTES:
             raise LogError(f"its references expand past the limit of {MAX_DOCUMENT_BYTES // 2**20:,} MiB")

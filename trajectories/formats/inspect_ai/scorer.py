@@ -37,7 +37,7 @@ class Scorer:
             self._key = self._key or main_key(value)
             value = value.get(self._key) if self._key else value
         if (number := score(value)) is None and not is_unscored(value):
-            return None, f"no score, since {self._name} gave {str(value)[:40]!r}, which is no number"
+            return None, f"no score, since {self._name} gave {str(value)[:40]!r}, which is not a number"
         return number, None
 
     def _choose(self, names: list[str], values: dict[str, Any]) -> None:

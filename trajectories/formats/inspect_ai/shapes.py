@@ -94,12 +94,12 @@ def result(call_id: str, message: Record, event: Record) -> Result | None:
     if not message and not error and (not event or event.get("pending") or event.get("failed")):
         return None
     output = coerce.text(message.get("content") if message else event.get("result"))
-    complaint = coerce.string(error) or coerce.string(coerce.mapping(error).get("message"))
+    error_text = coerce.string(error) or coerce.string(coerce.mapping(error).get("message"))
     sizes = event.get("truncated")
     whole, kept = sizes if isinstance(sizes, list) and len(sizes) == 2 else (0, 0)
     return Result(
         call_id=call_id,
-        output="\n".join(filter(None, [output, None if complaint and complaint in output else complaint])),
+        output="\n".join(filter(None, [output, None if error_text and error_text in output else error_text])),
         is_error=bool(error),
         timed_out=coerce.mapping(error).get("type") == "timeout",
         duration_s=coerce.amount(event.get("working_time")),

@@ -7,8 +7,18 @@ from trajectories.core.subagents import MAX_DEPTH
 from trajectories.formats.inspect_ai.sample import Record, Sample, output_message
 from trajectories.formats.shared import coerce
 
-_JUDGES = ("scorer", "scorers", "init", "setup", "approval", "review", "sentinel", "scanner", "scanners")
-_FORKS = ("tool", "subtask", "task")
+_NON_AGENT_SPANS = (
+    "scorer",
+    "scorers",
+    "init",
+    "setup",
+    "approval",
+    "review",
+    "sentinel",
+    "scanner",
+    "scanners",
+)
+_SUBAGENT_SPANS = ("tool", "subtask", "task")
 
 
 @dataclass(eq=False)
@@ -34,9 +44,9 @@ class Thread:
         return list(filter(output_message, events))
 
     def children(self) -> list["Thread"]:
-        return [item for item in self.items if isinstance(item, Thread) and item.spoke()]
+        return [item for item in self.items if isinstance(item, Thread) and item.has_responses()]
 
-    def spoke(self) -> bool:
+    def has_responses(self) -> bool:
         return bool(self.responses() or self.children())
 
 
@@ -45,16 +55,16 @@ def main_thread(sample: Sample) -> Thread:
     _Sorter(sample).sort(sample.events, main, 0)
     # A solver or agent that only delegates is not the one whose turns count.
     while not main.responses() and (children := main.children()):
-        authors = [c for c in children if any(_is_kept(sample, event) for event in c.responses())]
-        heir = authors[-1] if authors else children[0]
-        if heir.call_id or (not authors and len(children) > 1):
+        authors = [c for c in children if any(_is_in_conversation(sample, event) for event in c.responses())]
+        promoted = authors[-1] if authors else children[0]
+        if promoted.call_id or (not authors and len(children) > 1):
             break
-        place = next(index for index, item in enumerate(main.items) if item is heir)
-        main.items[place : place + 1] = heir.items
+        place = next(index for index, item in enumerate(main.items) if item is promoted)
+        main.items[place : place + 1] = promoted.items
     return main
 
 
-def _is_kept(sample: Sample, event: Record) -> bool:
+def _is_in_conversation(sample: Sample, event: Record) -> bool:
     return sample.place(output_message(event)) is not None
 
 
@@ -63,7 +73,7 @@ class _Sorter:
         self._sample = sample
         self._spans: dict[str | None, tuple[Thread, bool]] = {}  # the bool: inside that thread's agent
         self._tool_spans: dict[str | None, Thread] = {}  # by tool name, until their tool event comes
-        self._aside = Thread()
+        self._discarded = Thread()
 
     def sort(self, events: list[Record], top: Thread, depth: int) -> None:
         scoring = False  # logs from before spans mark a scorer with steps
@@ -93,9 +103,9 @@ class _Sorter:
     def _span(self, event: Record, top: Thread) -> None:
         thread, in_agent = self._spans.get(coerce.string(event.get("parent_id")), (top, False))
         kind, name = event.get("type") or event.get("name"), coerce.string(event.get("name"))
-        if kind in _JUDGES:
-            thread = self._aside
-        elif kind in _FORKS or (kind == "agent" and in_agent):
+        if kind in _NON_AGENT_SPANS:
+            thread = self._discarded
+        elif kind in _SUBAGENT_SPANS or (kind == "agent" and in_agent):
             thread, in_agent = thread.start(name), kind == "agent"
             if kind == "tool":
                 self._tool_spans[name] = thread
@@ -106,18 +116,20 @@ class _Sorter:
 
     def _model(self, event: Record, thread: Thread) -> None:
         origin = coerce.string(event.get("origin"))
-        if origin in _JUDGES or (origin is None and event.get("role") == "grader" and self._is_aside(event)):
+        if origin in _NON_AGENT_SPANS or (
+            origin is None and event.get("role") == "grader" and self._is_side_call(event)
+        ):
             return
-        if event.get("utility") is True and self._is_aside(event):
+        if event.get("utility") is True and self._is_side_call(event):
             thread = thread.start("utility")
         elif origin == "compaction" or (
-            origin not in (None, "agent") and thread.call_id is None and self._is_aside(event)
+            origin not in (None, "agent") and thread.call_id is None and self._is_side_call(event)
         ):
             thread = thread.start(origin)
         thread.items.append(event)
 
-    def _is_aside(self, event: Record) -> bool:
-        return not _is_kept(self._sample, event)
+    def _is_side_call(self, event: Record) -> bool:
+        return not _is_in_conversation(self._sample, event)
 
     def _compaction(self, event: Record, thread: Thread) -> None:
         last = thread.items[-1] if thread.items else None
@@ -129,7 +141,7 @@ class _Sorter:
             and last.get("event") == "model"
             and "origin" not in last
             and not output_message(last).get("tool_calls")
-            and self._is_aside(last)
+            and self._is_side_call(last)
         ):
             thread.items.pop()
             thread.start("compaction").items.append(last)

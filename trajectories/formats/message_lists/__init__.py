@@ -20,15 +20,15 @@ def read(log: LogFile, format: str) -> Iterator[Run]:
     chats = all_chats(log)
     for number, chat in enumerate(chats, 1):
         run = Translation(log, format)
-        talk = Messages(run, chat)
-        model = coerce.string(chat.fact("model", "model_name")) or talk.model
+        messages = Messages(run, chat)
+        model = coerce.string(chat.fact("model", "model_name")) or messages.model
         task, label, trial = (
             _label(chat, *TASKS),
             _label(chat, "id", "custom_id"),
             _label(chat, "trial", "epoch"),
         )
         # A task's id, or a row's, recurs in another model's file.
-        opening = [model, task, label, trial, talk.opening, coerce.string(chat.response.get("id"))]
+        opening = [model, task, label, trial, messages.opening, coerce.string(chat.response.get("id"))]
         run_id = coerce.string(chat.fact(*_RUN_IDS)) or opening_hash(opening)
         trial = trial or _label(chat, *_REPEATS)
         name = " ".join(filter(None, [label or task, trial and f"trial {trial}"]))
@@ -60,7 +60,7 @@ def _score(chat: Chat, log: LogFile, name: str) -> float | None:
             return number
     for key, value in given[:1]:
         log.problems.append(
-            log.problem(None, f"{name} has no score: its {key}, {str(value)[:40]!r}, is no number")
+            log.problem(None, f"{name} has no score: its {key}, {str(value)[:40]!r}, is not a number")
         )
     return None
 

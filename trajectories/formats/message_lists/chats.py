@@ -13,7 +13,7 @@ from trajectories.formats.shared import anthropic_shapes, coerce, openai_shapes,
 from trajectories.formats.shared.jsonl import LineReader
 from trajectories.formats.shared.logfile import LogFile, without_padding
 from trajectories.formats.shared.score_values import score
-from trajectories.formats.shared.session_lines import opening_values
+from trajectories.formats.shared.session_lines import leading_values
 from trajectories.util.formatting import plural
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
@@ -64,10 +64,10 @@ class Chat:
 def _is_message(value: Any) -> bool:
     item = coerce.mapping(value)
     if "role" in item:
-        says = (
+        has_content = (
             isinstance(item.get("content"), str | list) or item.get("tool_calls") or item.get("function_call")
         )
-        return item["role"] in _ROLES and bool(says or item.get("tool_call_id"))
+        return item["role"] in _ROLES and bool(has_content or item.get("tool_call_id"))
     is_item = responses_items.is_call(item) or responses_items.is_output(item)
     return (is_item and "call_id" in item) or (item.get("type") == "reasoning" and "summary" in item)
 
@@ -162,7 +162,7 @@ def first_chats(log: LogFile) -> list[Chat]:
         return []
     if not _is_json_lines(log):
         return list(islice(_chats(log.document, []), _SNIFFED))
-    return list(_chats_in_lines(list(opening_values(log, (*_MARKS, b'"call_id"'), _SNIFFED)), []))
+    return list(_chats_in_lines(list(leading_values(log, (*_MARKS, b'"call_id"'), _SNIFFED)), []))
 
 
 def _chats_in_lines(values: list[Any], left_out: list[Any]) -> Iterator[Chat]:
@@ -181,7 +181,7 @@ def all_chats(log: LogFile) -> list[Chat]:
     left_out: list[Any] = []
     chats = list(_every_chat(log, left_out))
     if left_out:
-        message = f"{plural(len(left_out), 'record')} left out, for want of a conversation that can be read"
+        message = f"{plural(len(left_out), 'record')} left out, because no conversation could be read"
         log.problems.append(log.problem(None, message))
     return chats
 
@@ -195,5 +195,5 @@ def _every_chat(log: LogFile, left_out: list[Any]) -> Iterator[Chat]:
     items = [item for _, item in reader.unread()]
     log.problems += [item for item in [*items, reader.cut_off] if isinstance(item, Problem)]
     values = [item for item in items if not isinstance(item, Problem)]
-    spoken = [v for v in values if _is_message(v) or "role" in coerce.mapping(v)]
-    return _chats_in_lines(spoken if _is_conversation(spoken) else values, left_out)
+    messages = [v for v in values if _is_message(v) or "role" in coerce.mapping(v)]
+    return _chats_in_lines(messages if _is_conversation(messages) else values, left_out)

@@ -16,23 +16,23 @@ class Messages:
         self._run = run
         self._unanswered: dict[str, None] = {}
         if system := coerce.text(chat.facts.get("system") or chat.facts.get("instructions")):
-            self._say("system", system, None)
+            self._add_message("system", system, None)
         for are_items, group in groupby(chat.messages, _is_response_item):
             messages = list(group)
             if are_items:
                 self._open_turn(responses_items.reply(messages), {}, messages)
             else:
                 for message in messages:
-                    self._take(message)
+                    self._add(message)
         if chat.response:
             self._response(chat)
 
-    def _say(self, role: str, text: str, record: Any) -> None:
+    def _add_message(self, role: str, text: str, record: Any) -> None:
         if not self._run.turns:
             self.opening.append(text)
         self._run.add(Message(role=role, text=text), record)
 
-    def _take(self, message: dict[str, Any]) -> None:
+    def _add(self, message: dict[str, Any]) -> None:
         role, content = message.get("role"), message.get("content")
         if role == "assistant":
             self._assistant(message, message)
@@ -48,7 +48,7 @@ class Messages:
                 speaker = (
                     "system" if role in ("system", "developer") else "user" if role == "user" else "harness"
                 )
-                self._say(speaker, text, message)
+                self._add_message(speaker, text, message)
 
     def _assistant(self, message: dict[str, Any], response: dict[str, Any]) -> Reply:
         blocks = anthropic_shapes.blocks(message.get("content"))

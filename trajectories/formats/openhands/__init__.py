@@ -22,10 +22,10 @@ class OpenHandsFormat:
             return any(is_event(record) or is_evaluation(record) for record in log.first_records)
         if any(is_event(record) or is_evaluation(record) for record in _records_in(log.document)[:12]):
             # A lone event is a part of some conversation, unless more lines follow it.
-            return not is_event(coerce.mapping(log.document)) or bool(log.problems and _is_on_lines(log))
+            return not is_event(coerce.mapping(log.document)) or bool(log.problems and _is_json_lines(log))
         # The first run's line may be the damaged one.
         marks = (b'"instance_id"', b'"agent_class"', b'"history"')
-        return _is_on_lines(log) and all(mark in log.head for mark in marks)
+        return _is_json_lines(log) and all(mark in log.head for mark in marks)
 
     def read(self, log: LogFile) -> Iterator[Run]:
         if folder.holds_one_event(log):
@@ -45,7 +45,7 @@ class OpenHandsFormat:
             first = following
 
 
-def _is_on_lines(log: LogFile) -> bool:
+def _is_json_lines(log: LogFile) -> bool:
     opening = log.head.lstrip(b"\0 \r\n\t")
     return (len(log.first_records) > 1 and opening[:1] != b"[") or opening.startswith(b'{"')
 
@@ -63,7 +63,7 @@ def _records_in(document: Any) -> list[Record]:
 
 def _records(log: LogFile) -> Iterator[Record]:
     as_document, found = list(log.problems), False
-    if _is_on_lines(log):
+    if _is_json_lines(log):
         # Faults with a line number come from trying the file as one document.
         log.problems = [problem for problem in as_document if problem.line is None]
         for record in jsonl.records(log):

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from trajectories.formats.openhands.shapes import Record, is_v1
-from trajectories.formats.shared import beside, coerce
+from trajectories.formats.shared import coerce, companions
 from trajectories.formats.shared.logfile import LogFile
 
 _EVENT_FILE = re.compile(r"event-(\d{5,12})-(.+)\.json")
@@ -49,7 +49,7 @@ def read(log: LogFile) -> tuple[list[Record], Record]:
 
 
 def _read_one(log: LogFile, path: Path) -> Record:
-    value, fault = beside.read_json(log.companion(path))
+    value, fault = companions.read_json(log.companion(path))
     if fault:
         log.problems.append(log.problem(None, f"{path.name}: {fault}"))
     return coerce.mapping(value)

@@ -23,7 +23,7 @@ _ERRORS = (
 def conversation(log: LogFile, events: list[Record], state: Record) -> Run:
     reader, counted = _read(log, events, metrics.by_role(coerce.mapping(state, "stats")))
     if isinstance(reader, v1.Events):
-        reader.take_state(state)
+        reader.add_state(state)
     return reader.run.finish(
         End(reason=reader.status, totals=_totals(reader, counted)),
         run_id=coerce.string(state.get("id")) or opening_hash(events[:1]),
@@ -66,11 +66,11 @@ def _read(
     """Translate the events, and return the final metrics too: those stated, or else the last logged."""
     if not events or any(map(is_v1, events[:12])):
         new = v1.Events(log, metrics.by_response(stated))
-        new.take_all(events)
+        new.add_all(events)
         return new, stated or new.metrics
     old = v0.Events(log)
     for event in events:
-        old.take(event)
+        old.add(event)
     old.close()
     return old, stated or [old.meter.latest]
 

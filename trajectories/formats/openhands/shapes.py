@@ -1,6 +1,5 @@
 """Recognises the kinds of record in OpenHands' logs."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from trajectories.formats.shared import coerce
@@ -40,15 +39,8 @@ def events_in(history: Any) -> list[Record]:
 
 
 def time_of(event: Record) -> float | None:
-    """Return an event's time.
-
-    It has no time zone, and reading it as UTC gives one result on every machine.
-    """
-    try:
-        moment = datetime.fromisoformat(event["timestamp"])
-        return coerce.amount((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
-    except (KeyError, TypeError, ValueError, OverflowError):
-        return None
+    """Return an event's time. It has no zone, and reading it as UTC gives one result on every machine."""
+    return coerce.unix_time(event.get("timestamp"))
 
 
 def elapsed(start: float | None, stop: float | None) -> float | None:

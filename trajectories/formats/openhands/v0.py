@@ -32,11 +32,11 @@ class Events:
         self.delegates: list[Subagent] = []
         self._delegate: tuple[str, Record, Events] | None = None
 
-    def take(self, event: Record) -> None:
+    def add(self, event: Record) -> None:
         if self._delegate is not None:
             # A delegate's events lie in the same stream, up to the observation that returns its result.
             if event.get("observation") != "delegate" or self._delegate[2]._delegate is not None:
-                self._delegate[2].take(event)
+                self._delegate[2].add(event)
                 return
             self.close()
         if isinstance(event.get("action"), str):

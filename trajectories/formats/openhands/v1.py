@@ -23,15 +23,15 @@ class Events:
         self._metered: Usage | None = None  # the counters move just before the response's events
         self._begun: dict[str, float | None] = {}
 
-    def take_all(self, events: list[Record]) -> None:
+    def add_all(self, events: list[Record]) -> None:
         responses = _responses(events)
         for index, event in enumerate(events):
             if index in responses:
                 self._actions(responses[index])
             else:
-                self._take(event)
+                self._add(event)
 
-    def take_state(self, state: Record) -> None:
+    def add_state(self, state: Record) -> None:
         if status := state.get("execution_status") or state.get("agent_status"):
             self.status = status if status in _FINAL_STATES else None
         if roles := metrics.by_role(coerce.mapping(state, "stats")):
@@ -41,7 +41,7 @@ class Events:
             self.model = self.model or coerce.string(roles[0].get("model_name"))
         self.model = coerce.string(coerce.mapping(state, "agent", "llm").get("model")) or self.model
 
-    def _take(self, event: Record) -> None:
+    def _add(self, event: Record) -> None:
         match event.get("kind"):
             case "SystemPromptEvent":
                 text = coerce.text([event.get(key) or "" for key in ("system_prompt", "dynamic_context")])
@@ -61,7 +61,7 @@ class Events:
                 )
             case "ConversationStateUpdateEvent":
                 key, value = str(event.get("key")), event.get("value")
-                self.take_state(coerce.mapping(value) if key == "full_state" else {key: value})
+                self.add_state(coerce.mapping(value) if key == "full_state" else {key: value})
 
     def _message(self, event: Record) -> None:
         message = coerce.mapping(event, "llm_message")

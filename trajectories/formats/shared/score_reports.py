@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from trajectories.formats.shared import beside, coerce
+from trajectories.formats.shared import coerce, companions
 from trajectories.formats.shared.score_values import is_unscored, score
 
 _LISTS = {
@@ -25,8 +25,8 @@ class Report(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def read_report(path: Path, _stamp: beside.Stamp) -> Report:
-    value, fault = beside.read_json(path)
+def read_report(path: Path, _stamp: companions.Stamp) -> Report:
+    value, fault = companions.read_json(path)
     fields, entries = coerce.mapping(value), _entries(value)
     scores = {name: found for name, entry in entries.items() if (found := outcome(entry)) is not None}
     unscored = {

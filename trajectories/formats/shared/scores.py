@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from trajectories.formats.shared import beside
+from trajectories.formats.shared import companions
 from trajectories.formats.shared.logfile import LogFile
 from trajectories.formats.shared.score_reports import read_report
 from trajectories.util import cache
@@ -86,7 +86,7 @@ def _listed_reports(folder: Path, _changed: cache.Stamp) -> list[Path]:
 
 
 def _opens_as_report(path: Path) -> bool:
-    if beside.stamp(path) is None:
+    if companions.stamp(path) is None:
         return False
     try:
         with path.open("rb") as file:
@@ -99,11 +99,13 @@ def _opens_as_report(path: Path) -> bool:
 def _score_in(
     log: LogFile, path: Path, instance: str, faults: list[str], *, own: bool = False
 ) -> float | None:
-    stamp = beside.stamp(log.companion(path))
+    stamp = companions.stamp(log.companion(path))
     if stamp is None and log.path.suffix in _PACKED:  # the whole folder was compressed, a file at a time
-        stamp = beside.stamp(log.companion(path := path.with_name(path.name + log.path.suffix)))
+        stamp = companions.stamp(log.companion(path := path.with_name(path.name + log.path.suffix)))
     if stamp is None:
-        faults += [f"no score from {path.name}: a link to a file that does not exist"] * beside.dangles(path)
+        faults += [
+            f"no score from {path.name}: a link to a file that does not exist"
+        ] * companions.is_broken_link(path)
         return None
     report = read_report(path, stamp)
     score = report.scores.get(instance, report.own if own else report.others)

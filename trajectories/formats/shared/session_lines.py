@@ -12,7 +12,7 @@ from trajectories.formats.shared.logfile import LogFile
 _LONG_LINE = 2**14
 
 
-def opening_values(log: LogFile, marks: tuple[bytes, ...], lines: int = 12) -> Iterator[Any]:
+def leading_values(log: LogFile, marks: tuple[bytes, ...], lines: int = 12) -> Iterator[Any]:
     """Yield the JSON on the first lines, however long. A line without one of the `marks` may be left out."""
     if log.is_indented:
         return

@@ -41,6 +41,6 @@ def tally(path: str, format: str, header: Header, events: Iterable[Event]) -> tu
 
 def tally_translated(run: Run) -> tuple[Summary, Identity] | None:
     """Tally a run that is in memory, unread and free of problems. Return None for any other."""
-    if type(run.source) is not MemorySource or not run.source.is_sound_and_unread:
+    if type(run.source) is not MemorySource or not run.source.is_undamaged_and_unread:
         return None
     return tally(str(run.path), run.format, run.header, run.source.events(0, None))

@@ -13,7 +13,7 @@ from trajectories.core.subagents import MAX_DEPTH, events_of
 from trajectories.events import End, Event, Header, Message, Reply, Result, Subagent, new_header
 from trajectories.formats.shared.logfile import LogFile
 
-_OF_A_CALL = (Result, Subagent)
+_CALL_EVENTS = (Result, Subagent)
 
 
 def opening_hash(opening: Any) -> str:
@@ -47,7 +47,7 @@ class Translation:
             turn = self.turns = turn + 1
             for call in event.calls:
                 self._turn_of_call[call.id] = turn
-        elif isinstance(event, _OF_A_CALL) and event.call_id is not None:
+        elif isinstance(event, _CALL_EVENTS) and event.call_id is not None:
             turn = self._turn_of_call.get(event.call_id, turn)
         event.turn = turn
         self._turns[turn].append((event, record))
@@ -91,7 +91,7 @@ class MemorySource:
         self._position = 0
 
     @property
-    def is_sound_and_unread(self) -> bool:
+    def is_undamaged_and_unread(self) -> bool:
         return not self._problems and self._position == 0
 
     def unread(self) -> Generator[tuple[int, Event | Problem], None, None]:
@@ -125,22 +125,22 @@ def subagent_run(parent: Run, subagent: Subagent) -> Run:
     return run
 
 
-class Delegation(NamedTuple):
+class NestedRun(NamedTuple):
     turn: int  # of the outermost run
     run: Run
     depth: int
 
 
-def all_subagents(parent: Run) -> list[Delegation]:
+def all_subagents(parent: Run) -> list[NestedRun]:
     """Return the subagents of a run and theirs, numbered in the order of its transcript."""
-    found = list(_delegations(parent, 1))
+    found = list(_nested_runs(parent, 1))
     first = 0 if parent.subagent_number is None else parent.subagent_number + 1
-    for number, delegation in enumerate(found, first):
-        delegation.run.subagent_number = number
+    for number, nested in enumerate(found, first):
+        nested.run.subagent_number = number
     return found
 
 
-def _delegations(parent: Run, depth: int) -> Iterator[Delegation]:
+def _nested_runs(parent: Run, depth: int) -> Iterator[NestedRun]:
     parent.catch_up()
     if not parent.outlines.subagents or depth > MAX_DEPTH:
         return
@@ -148,5 +148,5 @@ def _delegations(parent: Run, depth: int) -> Iterator[Delegation]:
         if turn == 0 or parent.outlines[turn].subagents:
             for event in list(parent.source.events(*parent.span(turn))):
                 if isinstance(event, Subagent):
-                    yield Delegation(turn, run := subagent_run(parent, event), depth)
-                    yield from (inner._replace(turn=turn) for inner in _delegations(run, depth + 1))
+                    yield NestedRun(turn, run := subagent_run(parent, event), depth)
+                    yield from (inner._replace(turn=turn) for inner in _nested_runs(run, depth + 1))

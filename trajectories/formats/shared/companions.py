@@ -24,7 +24,7 @@ def stamp(path: Path) -> Stamp | None:
     return (status.st_size, status.st_mtime_ns, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
-def dangles(path: Path) -> bool:
+def is_broken_link(path: Path) -> bool:
     return os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114 (Path's may raise)
 
 
