@@ -27,7 +27,7 @@ DETACH = "python -c 'import os, sys; os.setsid(); print(flush=True); os.execvp(s
         ("", "", 0),
         ("kill -9 $$", "", 137),
         ("echo a\0b", "ab\n", 0),
-        ("echo '\ud800 \u2028 é \x01 \\n'", "\\xed\\xa0\\x80 \u2028 é \x01 \\n\n", 0),
+        ("echo '\ud800 \u2028 é \x01 \\n'", "\ufffd\ufffd\ufffd \u2028 é \x01 \\n\n", 0),
         (f"wc -c <<'EOF' | tr -d ' '\n{'x' * 3_000_000}\nEOF", "3000001\n", 0),
     ],
     ids=["streams", "home", "stdin", "empty", "killed", "nul", "odd", "long"],
