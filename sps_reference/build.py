@@ -18,7 +18,7 @@ from sps_reference.assessment.running import assess
 from sps_reference.assessment.threshold import own_threshold
 from sps_reference.audit import audit, load_subject
 from sps_reference.cache import file_digest
-from sps_reference.checks import run_checks
+from sps_reference.checks.running import run_checks
 from sps_reference.datasets import wdbc, write_table
 from sps_reference.errors import SpsError
 from sps_reference.inputs.review import review
@@ -77,6 +77,7 @@ def build(request: Request, folder: Path, progress: Progress) -> None:
         "details": found.details | more_details | ({"warnings": warnings} if warnings else {}),
         "checks": checks,
     }
+    # Not orjson, which would turn a NaN among the details into null, and refuses the surrogates of a path.
     (folder / RESULT_FILE).write_text(json.dumps(result, indent=2))
 
 

@@ -1,36 +1,30 @@
-"""All the checks in turn, and their findings as JSON."""
+"""Runs every check, and turns the findings into JSON."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Any
 
 import msgspec
 
-from sps_reference.checks import attack, loss, skill, stability, walks, weights
+from sps_reference.audit import Audit
+from sps_reference.checks import CHECKS
 from sps_reference.checks.figures import Check
 from sps_reference.checks.finding import Finding, not_applicable
 from sps_reference.errors import SpsError
 from sps_reference.score import Reference
 from sps_reference.subject import Subject
 
-CHECKS: dict[str, Callable[[Subject, Reference], Finding]] = {
-    "no-skill": skill.no_skill,
-    "two-sided-attack": attack.two_sided_attack,
-    "impossible-values": attack.impossible_values,
-    "boundary-saturated": walks.boundary_saturated,
-    "ece-weights": weights.ece_weights,
-    "loss-attack": loss.loss_attack,
-    "verdict-stability": stability.verdict_stability,
-}
 
-
-def run_all(
-    subject: Subject, reference: Reference, progress: Callable[[str], None]
+def run_checks(
+    subject: Subject, audit: Audit, progress: Callable[[str], None] = lambda text: None
 ) -> tuple[list[dict[str, Any]], dict[str, dict[str, Any]]]:
+    """Return each check as `{id, passed, value, message}`, and the details to add to those of the audit."""
     checks, details = [], dict[str, object]()
-    for number, (name, check) in enumerate(CHECKS.items(), 1):
+    for number, (name, function, _) in enumerate(CHECKS, 1):
+        check: Callable[[Subject, Reference], Finding] = resolve_name(f"{__package__}.{function}")
         progress(f"Checking {name} ({number}/{len(CHECKS)})")
         try:
-            found = check(subject, reference)
+            found = check(subject, audit.reference)
         except (SpsError, ValueError):
             # A model may refuse rows that only a check makes. Its words could quote a patient's values.
             found = not_applicable("Not computed: the model gave no valid prediction for this check's rows.")

@@ -16,12 +16,12 @@ from sps_reference.checks import (
     attack,
     loss,
     ranking,
-    run_checks,
     skill,
     stability,
     walks,
     weights,
 )
+from sps_reference.checks.running import run_checks
 from sps_reference.components import membership
 from sps_reference.datasets import Table
 from sps_reference.score import COMPONENTS
