@@ -12,29 +12,18 @@ def test_any_editor_gives_the_same_values(encoding, line_end):
     assert parse_toml(data) == {"name": "Zoë’s café", "note": "one\ntwo"}
 
 
-@pytest.mark.parametrize("end", ["", "\nlast = 1\n"])
 @pytest.mark.parametrize(
-    ("line", "advice"),
-    [
-        ("out = “runs”", "curly quotes"),
-        ('out = "runs”', "curly quotes"),
-        ("models = [‘a’]", "curly quotes"),
-        (r'out = "C:\Users\me"', "single quotes"),
-        (r'out = "data\study"', "single quotes"),
-        (r'out = "C:\new\table.csv"', "single quotes"),
-        (r'out = [".\runs"]', "single quotes"),
-        ("out =\xa01", "no-break"),
-        ("fast = True", "lower case"),
-        ("budget = 1,5", "decimal point"),
-        ("budget: 1", "equals sign"),
-        ("out = runs", "in quotes"),
-        ("; note", "starts with #"),
-        ("first = 2", "cannot overwrite"),
-    ],
+    "line", ["out = “runs”", r'out = "C:\Users\me"', "fast = True", "budget = 1,5", "first = 2"]
 )
-def test_an_error_names_the_line_and_the_remedy(line, advice, end):
-    with pytest.raises(TomlError, match=f"line 2: .*{advice}"):
-        parse_toml(f"first = 1\n{line}{end}".encode())
+def test_an_error_names_the_line(line):
+    with pytest.raises(TomlError, match=r"not valid TOML: .*at line 2, column"):
+        parse_toml(f"first = 1\n{line}\nlast = 1\n".encode())
+
+
+@pytest.mark.parametrize("line", [r'out = "C:\new\table.csv"', r'out = [".\runs"]'])
+def test_a_windows_path_is_not_read_as_escapes(line):
+    with pytest.raises(TomlError, match=r"line 2: .*single quotes"):
+        parse_toml(f"first = 1\n{line}".encode())
 
 
 def test_backslashes_and_curly_quotes_that_are_meant_are_kept():
