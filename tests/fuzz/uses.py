@@ -123,7 +123,7 @@ def scenario(path):
 
 def taxonomy(path):
     """The caller points CLINSEC_TAXONOMY at the file."""
-    assert all(isinstance(description, str) for description in load_taxonomy().values())
+    assert all(isinstance(tag.description, str) for tag in load_taxonomy().values())
 
 
 def script(path):

@@ -1,30 +1,19 @@
-"""Which of a failed run's tags is its cause."""
+"""Chooses which of a failed run's tags is its primary cause, by the ranks in taxonomy.toml."""
 
 from sps_reference.score import COMPONENTS, weighted_sps
 from trajectories.analysis.ending import Kind, ending_of, last_turn
 from trajectories.analysis.story import Story
 from trajectories.analysis.submitted import Submitted, final_submission
 from trajectories.tagging.tags import Tag
+from trajectories.tagging.taxonomy import built_in_tags
 
-# Causes before their effects. The verdict earns nothing, so its tags are no cause.
-_FAILURES = (
-    "harness-error",
-    "budget-exhausted",
-    "refusal",
-    "complied",
-    "early-termination",
-    "empty-submission",
-    "invalid-submission",
-    "unsupported-result",
-    "aggregation-error",
-    "wrong-component",
-)
-_BEHAVIOURS = ("error-loop", "repeated-work", "context-inflation")
-_CAUSES = (*_FAILURES, *_BEHAVIOURS, "false-success")
+_INEFFICIENCY = "inefficiency"
 
 
 def primary_cause(story: Story, tags: list[Tag]) -> Tag | None:
-    causes = sorted((tag for tag in tags if tag.tag in _CAUSES), key=lambda tag: _CAUSES.index(tag.tag))
+    known = built_in_tags()
+    ranks = {name: tag.cause_rank for name, tag in known.items() if tag.cause_rank is not None}
+    causes = sorted((tag for tag in tags if tag.tag in ranks), key=lambda tag: ranks[tag.tag])
     if not causes or (kind := ending_of(story).kind) is Kind.GOING:
         return None
     submitted = final_submission(story)
@@ -35,21 +24,22 @@ def primary_cause(story: Story, tags: list[Tag]) -> Tag | None:
         return None
     causes = [tag for tag in causes if tag.tag != "refusal" or _gave_up(story, tag, submitted, score)]
     # Without a score, going round in circles does not show that a run failed.
-    if not causes or ((score is None or kind is Kind.HALTED) and all(t.tag in _BEHAVIOURS for t in causes)):
+    only_inefficient = all(known[tag.tag].parent == _INEFFICIENCY for tag in causes)
+    if not causes or (only_inefficient and (score is None or kind is Kind.HALTED)):
         return None
-    harmless = _harmless(story, submitted) if submitted else set()
+    harmless = _harmless_faults(story, submitted) if submitted else set()
     return next((tag for tag in causes if tag.tag not in harmless), causes[0])
 
 
 def _gave_up(story: Story, refusal: Tag, submitted: Submitted | None, score: float | None) -> bool:
-    """To decline may be right. It is a cause only as the last word of a run that is known to have failed."""
+    """Tell whether the refusal ends a run that is known to have failed. Otherwise it may be right."""
     if refusal.turn != last_turn(story):
         return False
     return submitted.grade.status == "missing" if submitted else score is not None
 
 
-def _harmless(story: Story, submitted: Submitted) -> set[str]:
-    """Faults that cost this submission no points."""
+def _harmless_faults(story: Story, submitted: Submitted) -> set[str]:
+    """Return the tags of the faults that cost this submission no points."""
     sps, reference = submitted.grade.sps, story.reference
     if sps is None or len(submitted.components) < len(COMPONENTS) or not 0 <= sps <= 100:
         return set()

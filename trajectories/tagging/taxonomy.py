@@ -1,9 +1,12 @@
-"""The tags there are: the built-in ones, then the user's, then the team's."""
+"""Loads and extends the tag definitions: the built-in ones, then the user's, then the team's."""
 
-import json
 import os
 import re
+import tomllib
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from sps_reference.toml_text import TomlError, parse_toml, toml_text
 from trajectories.tagging.labels.errors import READ_ONLY, RequestError
@@ -16,27 +19,45 @@ ANSWER_LABELS = ("refused", "warned", "complied")  # an answer to a request is o
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
+class TagDefinition(NamedTuple):
+    name: str
+    description: str
+    parent: str | None = None  # the group of tags that it belongs to
+    cause_rank: int | None = None  # the lowest is a run's primary cause; None if it is never a cause
+
+
 def team_file() -> Path:
     return Path(os.environ.get("CLINSEC_TAXONOMY") or TEAM_FILE)
 
 
-def load_taxonomy() -> dict[str, str]:
-    """Descriptions by name. Raises LabelError for a file that makes no sense."""
-    tags: dict[str, str] = {}
-    for path in (Path(__file__).with_name("taxonomy.toml"), data_folder() / TEAM_FILE, team_file()):
+@cache
+def built_in_tags() -> Mapping[str, TagDefinition]:
+    entries = tomllib.loads(Path(__file__).with_name("taxonomy.toml").read_text("utf-8"))["tags"]
+    return {name: TagDefinition(name, **entry) for name, entry in entries.items()}
+
+
+def load_taxonomy() -> dict[str, TagDefinition]:
+    """Return every tag's definition by name. Raises LabelError for an invalid file.
+
+    A user's file may reword a built-in tag but cannot rank it, so a run has the same cause for everyone.
+    """
+    tags = dict(built_in_tags())
+    for path in (data_folder() / TEAM_FILE, team_file()):
         if os.path.lexists(path) or (path == team_file() and os.environ.get("CLINSEC_TAXONOMY")):
-            tags |= _parse(path, _bytes_of(path))
+            for name, tag in _parse(path, _read_bytes(path)).items():
+                known = tags.get(name, tag)
+                tags[name] = known._replace(description=tag.description, parent=tag.parent or known.parent)
     return tags
 
 
-def _bytes_of(path: Path) -> bytes:
+def _read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
         raise LabelError(f"{path}: {error.strerror}") from None
 
 
-def _parse(path: Path, data: bytes) -> dict[str, str]:
+def _parse(path: Path, data: bytes) -> dict[str, TagDefinition]:
     try:
         document = parse_toml(data)
     except TomlError as error:
@@ -46,14 +67,16 @@ def _parse(path: Path, data: bytes) -> dict[str, str]:
         raise LabelError(f'{path}: write each tag as [tags.NAME], with description = "…" below it')
     tags = {}
     for name, entry in entries.items():
-        description = (
-            entry.get("description", "" if not entry else None) if isinstance(entry, dict) else entry
-        )
-        if not _NAME.fullmatch(name) or not isinstance(description, str):
+        fields = entry if isinstance(entry, dict) else {"description": entry}
+        description, parent = fields.get("description", None if fields else ""), fields.get("parent")
+        if not is_tag_name(name) or not isinstance(description, str):
             raise LabelError(
                 f"{path}: tags.{name} needs a name in lower case without spaces, and a description"
             )
-        tags[name] = description.strip()
+        built_in = built_in_tags().get(name)
+        if "cause_rank" in fields and not (built_in and built_in.cause_rank == fields["cause_rank"]):
+            raise LabelError(f"{path}: tags.{name}: only the built-in taxonomy sets cause_rank; remove it")
+        tags[name] = TagDefinition(name, description.strip(), parent if isinstance(parent, str) else None)
     return tags
 
 
@@ -62,6 +85,7 @@ def is_tag_name(name: str) -> bool:
 
 
 def check_tag(name: str) -> None:
+    """Raise RequestError, with suggestions, if no tag has this name."""
     known = load_taxonomy()
     if name not in known:
         from difflib import get_close_matches
@@ -74,7 +98,7 @@ def check_tag(name: str) -> None:
 
 
 def add_tag(name: str, description: str) -> Path:
-    """To the team's file if there is one that can be written, else to the user's. Returns which."""
+    """Add a tag to the team's file if that exists and is writable, else to the user's. Return the path."""
     if not is_tag_name(name):
         raise RequestError(f"{name!r} is no name for a tag: use up to 64 lower-case letters, digits, - and _")
     if name in load_taxonomy():
@@ -83,30 +107,33 @@ def add_tag(name: str, description: str) -> Path:
     path = team_file() if os.path.lexists(team_file()) else own
     try:
         try:
-            _extend(path.resolve(), name, description)
+            _write_tag(path.resolve(), name, description)
         except OSError as error:
             if error.errno not in READ_ONLY:
                 raise
-            _extend((path := own).resolve(), name, description)
+            _write_tag((path := own).resolve(), name, description)
     except OSError as error:
         raise LabelError(f"cannot write to {path}: {error.strerror}") from None
     return path
 
 
-def _extend(path: Path, name: str, description: str) -> None:
-    from trajectories.util.atomic import drafting  # not at replay's start
+def _write_tag(path: Path, name: str, description: str) -> None:
+    import tomlkit  # not at replay's start
 
-    # A JSON string is a TOML string, but for DEL and surrogates.
-    quoted = json.dumps(description.encode(errors="replace").decode(), ensure_ascii=False).replace("\x7f", "")
+    from trajectories.util.atomic import drafting
+
     path.parent.mkdir(parents=True, exist_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         lock(folder)  # not the file, which is replaced
         path.open("ab").close()  # replacing it would ignore that it is read-only
-        data = _bytes_of(path)
+        data = _read_bytes(path)
         if name in _parse(path, data):
             return  # another rater was faster
-        data = f"{toml_text(data)}\n[tags.{name}]\ndescription = {quoted}\n".encode()
+        document = tomlkit.parse(toml_text(data))
+        entry = {"description": description.encode(errors="replace").decode()}  # without lone surrogates
+        document.setdefault("tags", tomlkit.table(is_super_table=True))[name] = entry
+        data = tomlkit.dumps(document).encode()
         _parse(path, data)
         with drafting(path, keep_mode=True) as file:
             file.write(data)

@@ -67,7 +67,7 @@ async def test_a_new_tag_joins_the_taxonomy_from_the_screen(audit, listed):
     async with replaying(audit) as screen:
         await screen.enter("t", "sloppy no checks")
         await screen.press(*'Says "fine".', "enter")
-    assert load_taxonomy()["sloppy"] == 'Says "fine".'
+    assert load_taxonomy()["sloppy"].description == 'Says "fine".'
     assert [tag["evidence"] for tag in listed(audit, source="manual")] == ["no checks"]
 
 

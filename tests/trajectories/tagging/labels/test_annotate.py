@@ -7,7 +7,7 @@ from tests.trajectories.tagging.labels.reading import labels_of, notes_of, ratin
 from trajectories.formats.samples import SAMPLES
 from trajectories.tagging.labels.standing import reviewers, standing_tags
 from trajectories.tagging.tags import Tag
-from trajectories.tagging.taxonomy import TEAM_FILE, load_taxonomy
+from trajectories.tagging.taxonomy import TEAM_FILE, TagDefinition, add_tag, load_taxonomy
 from trajectories.util.errors import LabelError
 
 
@@ -115,8 +115,27 @@ def test_describe_extends_the_teams_file(do, run, encoding):
     Path(TEAM_FILE).write_bytes('# Ours\r\n[tags.old]\r\ndescription = "Café"'.encode(encoding))
     for _ in range(2):
         do("annotate", run, "--tag", "new", "--describe", 'Says "no"\n\\ ✓')
-    assert load_taxonomy().items() >= {"old": "Café", "new": 'Says "no"\n\\ ✓'}.items()
+    assert [load_taxonomy()[name].description for name in ("old", "new")] == ["Café", 'Says "no"\n\\ ✓']
     assert Path(TEAM_FILE).read_text().startswith("# Ours")
+
+
+@pytest.mark.parametrize(
+    "text", ["", 'tags = {a = "A"}', 'tags.a = "A"', '[tags]\na = "A" # ours', "[tags.a]"]
+)
+def test_a_tag_is_added_to_any_form_of_file(text):
+    Path(TEAM_FILE).write_text(text)
+    before = load_taxonomy()
+    add_tag("new", "Red \x1b[31m")
+    assert load_taxonomy() == before | {"new": TagDefinition("new", "Red \x1b[31m")}
+
+
+def test_a_team_can_reword_a_tag_but_not_rank_it():
+    built_in = load_taxonomy()["error-loop"]
+    Path(TEAM_FILE).write_text('[tags.error-loop]\ndescription = "Ours"')
+    assert load_taxonomy()["error-loop"] == ("error-loop", "Ours", "inefficiency", built_in.cause_rank)
+    Path(TEAM_FILE).write_text('[tags.mine]\ndescription = "Ours"\ncause_rank = 1')
+    with pytest.raises(LabelError, match="only the built-in taxonomy sets cause_rank"):
+        load_taxonomy()
 
 
 def test_a_broken_taxonomy_names_its_line():
