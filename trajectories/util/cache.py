@@ -32,7 +32,8 @@ def stamp(path: str) -> Stamp:
 @cache
 def _code_version() -> int:
     """Changes with this package's code, and with what is installed beside it, which may add a format."""
-    sources = (path for path in Path(__file__).parents[1].rglob("*.py"))
+    package = Path(__file__).parents[1]
+    sources = (*package.rglob("*.py"), package / "tagging" / "taxonomy.toml")  # it ranks the causes
     sites = (Path(entry) for entry in sys.path if entry.endswith("-packages"))
     return max(stamp(str(path))[1] for path in (*sources, *sites))
 

@@ -102,7 +102,8 @@ def command(
             rating, old = rating.of_tag(old), old.in_own_run()
             name, place = old.tag if tag is None else tag, turn or (old.turn, old.last_turn)
             rating.check_turns(*place)
-            if describe is not None and load_taxonomy().get(name) != describe.strip():
+            known = None if describe is None else load_taxonomy().get(name)
+            if describe is not None and not (known and known.description == describe.strip()):
                 output.note(f"added {name} to {add_tag(name, describe)}")
             labels.append(rating.add(name, *place, old.evidence if note is None else note, id=old.id))
     except RequestError as error:

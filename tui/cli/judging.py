@@ -95,7 +95,7 @@ def _note(text: str) -> None:
 
 
 def _described(names: tuple[str, ...]) -> dict[str, str]:
-    taxonomy = load_taxonomy()
+    taxonomy = {name: tag.description for name, tag in load_taxonomy().items()}
     for name in names:
         try:
             check_tag(name)

@@ -83,7 +83,7 @@ class RatingView(FlaggedView):
             places.insert(0, (editing.turn, editing.last_turn))
         text = f"{editing.tag} {editing.evidence}" if editing else ""
         with self.saying_errors():
-            taxonomy = load_taxonomy()
+            taxonomy = {name: tag.description for name, tag in load_taxonomy().items()}
             picker = TagPicker(taxonomy, list(dict.fromkeys(places)), self.session.rater, text)
             await self.app.push_screen(picker, partial(self._picked, taxonomy, editing.id if editing else ""))
 
