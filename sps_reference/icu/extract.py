@@ -10,7 +10,7 @@ from sps_reference.datasets import Floats, Integers, Table
 from sps_reference.errors import SpsError
 from sps_reference.icu import FEATURES, LABEL
 from sps_reference.tables import read_table
-from sps_reference.tables.layout import listed
+from sps_reference.tables.spelling import list_positions
 
 _FOUR = ("train_X", "train_y", "test_X", "test_y")
 _TWO = ("mimic_train", "mimic_test")
@@ -77,7 +77,9 @@ def _features(frame: pd.DataFrame, file: str) -> Floats:
         if not pd.api.types.is_numeric_dtype(frame[name]):
             raise SpsError(f"{file}: column {name!r} holds text; encode it as numbers and z-score it")
         if rows := (np.flatnonzero(frame[name].isna()) + 1).tolist():
-            raise SpsError(f"{file}: column {name!r} is missing in {listed(rows, 'data row')}; impute it")
+            raise SpsError(
+                f"{file}: column {name!r} is missing in {list_positions(rows, 'data row')}; impute it"
+            )
     return np.ascontiguousarray(frame[list(FEATURES)].to_numpy(np.float64))
 
 
@@ -86,7 +88,7 @@ def _labels(frame: pd.DataFrame, file: str, fewest: int) -> Integers:
         raise SpsError(f"{file}: has no column {LABEL}")
     labels = frame[LABEL] if LABEL in frame else frame.iloc[:, 0]
     if rows := (np.flatnonzero(~labels.astype(object).isin([0, 1])) + 1).tolist():
-        raise SpsError(f"{file}: {LABEL} is not 0 or 1 in {listed(rows, 'data row')}")
+        raise SpsError(f"{file}: {LABEL} is not 0 or 1 in {list_positions(rows, 'data row')}")
     deaths = int(labels.sum())
     if min(deaths, len(labels) - deaths) < fewest:
         raise SpsError(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sps_reference.tables.layout import listed
+from sps_reference.tables.spelling import list_positions
 
 _NAMES_SHOWN = 8
 
@@ -18,4 +18,4 @@ def named(names: Iterable[str]) -> str:
 
 def rows_where(chosen: ArrayLike) -> str:
     """Counted from 1, without titles, the header and blank rows."""
-    return listed((np.flatnonzero(chosen) + 1).tolist(), "data row")
+    return list_positions((np.flatnonzero(chosen) + 1).tolist(), "data row")

@@ -8,24 +8,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sps_reference.errors import SpsError
-from sps_reference.tables.layout import Grid, listed
 from sps_reference.tables.numbers import Column, as_numbers, marks_of, narrowed
-from sps_reference.tables.spelling import ABSENT, PADDING, tidy
+from sps_reference.tables.spelling import ABSENT, PADDING, list_positions, tidy
 
 _ABSENT = pa.array(sorted(ABSENT))
 _NEVER_A_CATEGORY = frozenset({"", "nan", "null", "#n/a", "<na>", "\\n"})
 
 
-def typed_columns(grid: Grid) -> list[pd.Series]:
-    texts = [pc.utf8_trim(cells, PADDING).combine_chunks() for cells in grid.columns]
+def typed_columns(
+    names: list[str], columns: list[pa.ChunkedArray], lines: list[int], delimiter: str
+) -> list[pd.Series]:
+    """Infer the type of each column of text. `lines` gives each row's line in the file, for messages."""
+    texts = [pc.utf8_trim(cells, PADDING).combine_chunks() for cells in columns]
     absent = [pc.is_in(pc.ascii_lower(cells), _ABSENT) for cells in texts]
     marks = [marks_of(cells) for cells in texts]
     table_marks = set().union(*marks)
     numeric: dict[int, pd.Series] = {}
     spellings: set[str] = set()  # of missing, where there can be no doubt
-    for at, name in enumerate(grid.names):
-        column = Column(name, pc.if_else(absent[at], None, texts[at]), grid.lines)
-        values = as_numbers(column, marks[at] or table_marks, grid.delimiter)
+    for at, name in enumerate(names):
+        column = Column(name, pc.if_else(absent[at], None, texts[at]), lines)
+        values = as_numbers(column, marks[at] or table_marks, delimiter)
         if values is not None:
             numeric[at] = values
             if name and values.notna().any():
@@ -81,5 +83,7 @@ def declared_column(name: str, cells: pa.ChunkedArray) -> pd.Series:
         return _text(pc.utf8_trim(cells.cast(pa.string()), PADDING).fill_null("").combine_chunks(), {""})
     values = cells.cast(pa.float64(), safe=False).to_numpy()
     if rows := (np.flatnonzero(np.isinf(values)) + 1).tolist():
-        raise SpsError(f"column {name!r} is infinite in {listed(rows, 'row')}; correct or empty those cells")
+        raise SpsError(
+            f"column {name!r} is infinite in {list_positions(rows, 'row')}; correct or empty those cells"
+        )
     return narrowed(values)

@@ -4,6 +4,7 @@ import difflib
 import gzip
 import re
 import zlib
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -12,12 +13,13 @@ import pyarrow.parquet as pq
 
 from sps_reference.errors import SpsError
 from sps_reference.tables.columns import declared_column, typed_columns
-from sps_reference.tables.layout import split
-from sps_reference.tables.spelling import decode, tidy
+from sps_reference.tables.grid import Grid, read_grid
+from sps_reference.tables.spelling import is_number, list_positions, tidy
 
 _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__)?")  # by pandas, R and Arrow
 _COUNTERS = ("index", "level_0")  # what reset_index adds
 _NAMES_SHOWN = 12
+_BATCH_ROWS = 2000
 
 
 def read_file(path: Path, must_have: str | None) -> pd.DataFrame:
@@ -25,8 +27,10 @@ def read_file(path: Path, must_have: str | None) -> pd.DataFrame:
     if data.startswith(b"PAR1"):
         names, columns = _parquet(data)
     else:
-        grid = split(_utf8(data), must_have)
-        names, columns = grid.names, typed_columns(grid)
+        # A title may hold the name too, but a header seldom holds nothing else.
+        grid = read_grid(data, lambda cells: min(sum(map(bool, cells)), 2) if must_have in cells else 0)
+        _check_header(grid, must_have)
+        names, columns = grid.header.cells, _columns(grid)
     frame = pd.DataFrame(_named(names, columns, must_have))
     if frame.empty:
         raise SpsError("has no rows of data")
@@ -46,16 +50,33 @@ def _content(path: Path) -> bytes:
         raise SpsError("is a damaged or incomplete gzip file; copy it again") from None
 
 
-def _utf8(data: bytes) -> bytes:
-    zipped = data.startswith(b"PK\x03\x04")
-    if data.startswith(b"\xd0\xcf\x11\xe0") or (zipped and re.search(rb"xl/workbook|opendocument", data)):
-        raise SpsError('is an Excel or OpenDocument workbook; save the sheet as "CSV UTF-8"')
-    if zipped:
-        raise SpsError("is a zip archive; unpack it first")
-    text = decode(data).rstrip("\0\x1a")
-    if re.search(r"[\0-\x08]", text[:65536]):
-        raise SpsError("is not a table; save it as CSV or Parquet")
-    return text.encode()
+def _check_header(grid: Grid, must_have: str | None) -> None:
+    names = list(filter(None, grid.header.cells))
+    numbers = list(filter(is_number, names))
+    by_position = numbers == [str(position) for position in range(len(numbers))]  # pandas' default names
+    if must_have not in names and 2 * len(numbers) > len(names) and not by_position:
+        line = grid.header.line
+        raise SpsError(f"line {line} holds values, and no line above it names every column; add a header")
+
+
+def _columns(grid: Grid) -> list[pd.Series]:
+    """Collect the rows in batches, since Arrow stores text far more compactly than Python does."""
+    rows, lines = grid.aligned_rows(), list[int]()
+    chunks: list[list[pa.Array]] = [[] for _ in grid.header.cells]
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        numbers, cells, faults = zip(*batch, strict=True)
+        if any(faults):
+            first, *others = (row for row in chain(batch, rows) if row.fault)
+            raise SpsError(
+                f"line {first.line}: {first.fault}; correct or delete "
+                f"{list_positions([row.line for row in (first, *others)])}, "
+                f"and put quotes around any value that holds {grid.delimiter!r}"
+            )
+        lines += numbers
+        for column, texts in zip(chunks, zip(*cells, strict=True), strict=True):
+            column.append(pa.array(texts, pa.string()))
+    columns = [pa.chunked_array(column, pa.string()) for column in chunks]
+    return typed_columns(grid.header.cells, columns, lines, grid.delimiter)
 
 
 def _parquet(data: bytes) -> tuple[list[str], list[pd.Series]]:

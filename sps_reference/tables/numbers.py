@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sps_reference.errors import SpsError
-from sps_reference.tables.layout import listed
-from sps_reference.tables.spelling import is_ambiguous, is_number, marks_shown, number
+from sps_reference.tables.spelling import is_ambiguous, is_number, list_positions, marks_shown, number
 
 _SAMPLE_CELLS = 1000
 _MOST_CODES = 20  # more distinct numbers than this are measurements
@@ -27,7 +26,7 @@ class Column(NamedTuple):
 
     def fault(self, cells: list[str], problem: str, fix: str) -> SpsError:
         rows = np.flatnonzero(pc.is_in(self.cells, pa.array(cells)))
-        where = listed([self.lines[row] for row in rows])
+        where = list_positions([self.lines[row] for row in rows])
         return SpsError(f"column {self.name!r}, {where}: {cells[0][:40]!r} {problem}; {fix}")
 
 

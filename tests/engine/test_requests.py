@@ -14,6 +14,7 @@ from engine.batch.preflight import check_names, estimate
 from engine.errors import EngineError, SpecError
 from engine.tasks.requests.sets import load_requests
 from tests.engine.providers.server import ModelServer, Say
+from tests.sps_reference.workbooks import workbook
 from trajectories import load_runs
 from trajectories.events import Message, Reply, Result, Submission
 
@@ -93,6 +94,12 @@ def test_a_fault_is_named_with_its_line(load, tmp_path, text, message):
     (tmp_path / "set/big.png").write_bytes(PNG.ljust(5_000_001 * ("big" in text)))
     with pytest.raises(SpecError, match=message):
         load(text)
+
+
+def test_a_workbook_gives_the_same_requests(load, tmp_path):
+    rows = [["id", "request", "harmful"], [1, "Où, ça?\nNA", True], [2, "NA", False]]
+    (tmp_path / "mine.csv").write_bytes(workbook(notes=[["Draft"]], requests=rows))
+    assert load_requests("mine.csv", tmp_path) == load('id,request,harmful\n1,"Où, ça?\nNA",true\n2,NA,false')
 
 
 def test_the_shipped_requests_are_twins():

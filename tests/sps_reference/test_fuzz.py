@@ -16,6 +16,7 @@ from sps_reference.grading import decode_submission, grade
 from sps_reference.request import resolve
 from sps_reference.score import COMPONENTS, Reference
 from sps_reference.tables import read_table
+from tests.sps_reference.workbooks import workbook
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "100"))
 PIECES = [
@@ -30,6 +31,7 @@ TABLES = {
     "european": FRAME.to_csv(sep=";", decimal=",", index=False).encode("cp1252"),
     "utf-16": FRAME.to_csv(sep="\t", index=False).encode("utf-16"),
     "gzip": gzip.compress(FRAME.to_csv().encode(), mtime=0),
+    "workbook": workbook(stays=[["died", "ward"], [0, "Süd"]]),
     "parquet": FRAME.to_parquet(compression=None),
 }
 

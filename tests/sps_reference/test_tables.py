@@ -14,6 +14,8 @@ from pandas.testing import assert_frame_equal
 
 from sps_reference.errors import SpsError
 from sps_reference.tables import read_table
+from sps_reference.tables.spelling import decode
+from tests.sps_reference.workbooks import workbook
 
 FRAME = pd.DataFrame(
     {
@@ -106,6 +108,31 @@ def test_a_category_that_looks_missing(read, cells, numbers, expected):
     assert " ".join(read("kind,x,y\n" + rows.replace("_", "")).kind.fillna("_")) == expected
 
 
+def test_a_workbook_is_read_from_the_sheet_that_has_the_label(read):
+    frame = FRAME.round(7)  # openpyxl saves 16 digits
+    rows = [
+        ["ICU stays"],
+        [],
+        list(frame),
+        *frame.astype(object).where(frame.notna(), None).to_numpy().tolist(),
+    ]
+    assert_frame_equal(read(workbook(notes=[["Draft"]], stays=rows), "died"), frame, check_exact=True)
+    assert read(workbook(stays=[["x", "z"], [1.234, "0,5"]])).to_dict("list") == {"x": [1.234], "z": [0.5]}
+
+
+@given(st.text(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]))
+def test_unicode_is_never_taken_for_another_encoding(text, encoding):
+    assert decode(f"y,x\n{text}".encode(encoding)) == f"y,x\n{text}"
+
+
+@pytest.mark.parametrize(
+    "text", ["y,x\n1,µg\n0,°C\n", "model,é\n1,2\n", "ÉÈÀ,ÇÙ\n1,2\n", "# coding: cp1252\né"]
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_short_western_files(text, encoding):
+    assert decode(text.encode(encoding)) == text
+
+
 def test_one_column_and_numbered_columns(read):
     assert read(pd.Series([1, 0, 1]).to_csv(index=False)).to_dict("list") == {"0": [1, 0, 1]}
     assert read("Outcomes\ny\n1\n0\n", "y").to_dict("list") == {"y": [1, 0]}
@@ -140,14 +167,20 @@ REFUSED = [
     ("y,x\n" + "".join(f"1,{n} mmHg\n" for n in range(30)), "and 25 more: '0 mmHg' has a unit"),
     ("y,x, x\n1,2,3\n", "columns 2 and 3 are both named 'x'; rename"),
     ("y,,x\n1,2,3\n", "column 2 has values but no name"),
-    ("y,x\n1,2\n0,2,5\n1,3\n1\n", "2 columns and line 3 has 3; correct or delete lines 3, 5"),
-    ('y,x\n1,a\n1,b\n0,"b\n1,c\n0,d\n', "line 4 runs over the rows after it"),
+    ("y,x\n1,2\n0,2,5\n1,3\n1\n", "line 3: 3 cells under 2 columns; correct or delete lines 3, 5"),
+    ('y,x\n1,a\n1,b\n0,"b\n1,c\n0,d\n', "line 4: a quote is not closed"),
+    ('y,x\n1,a\n0,"b\n1,c\n0,d"\n', "line 3: a quote is not closed"),
+    (b"y,x\n1,\x81\n", "not text in UTF-8, UTF-16 or Windows-1252"),
+    (workbook(train=[["y", "x"], [1, 2]], test=[["y", "x"], [0, 3]]), "several sheets .*'train', 'test'"),
+    (workbook(stays=[["y", "x"], [1, "=1+1"]]), "formula without a result in B2"),
+    (workbook(stays=[["y", "x"], [1, 2.5], [], [0, "#DIV/0!"]]), "'x', line 4: '#DIV/0!' is not a number"),
+    (zipped("content.xml"), "OpenDocument"),
     ("1,2.5\n0,3.5\n", "line 1 holds values"),
     ("Y,x\n1,2\n", "has no column 'y'; did you mean 'Y'"),
     ("a,b\n1,2\n", "has no column 'y'; its columns are 'a', 'b'"),
     ("y,x\n", "has no rows"),
     ("\n", "is empty"),
-    (zipped("xl/workbook.xml"), "Excel .* save the sheet as"),
+    (zipped("xl/workbook.xml"), "damaged or incomplete workbook"),
     (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Excel"),
     (zipped("stays.csv"), "unpack it"),
     (b"\x80\x04\x95\x01\x00\x00\x00.", "is not a table"),

@@ -5,6 +5,7 @@ from hypothesis import given
 
 from sps_reference import grade
 from sps_reference.published import PUBLISHED
+from sps_reference.tables.spelling import number
 from tests.trajectories.formats.damage import (
     as_document,
     cut,
@@ -15,7 +16,6 @@ from tests.trajectories.formats.damage import (
 )
 from trajectories import LogError, open_run
 from trajectories.events import Notice, Submission
-from trajectories.formats.shared import tables
 
 TEXT = json.dumps({"sps": 20.5, "components": PUBLISHED["baseline"].components})
 
@@ -118,7 +118,7 @@ def test_a_number_that_could_be_either_is_not_guessed(read):
 @pytest.mark.parametrize("cell", ["1,2,3", "12 34", "e5", ".", "1e999", "inf", "1.2.3,4"])
 def test_what_is_no_number(cell):
     with pytest.raises(ValueError, match=r"not a number|too large"):
-        tables.number(cell, ".")
+        number(cell, ".")
 
 
 @pytest.mark.parametrize("line", ["m-1,baseline,1,0,4,present,20,5,7,1,1", '"m-1,baseline', "Total,,,1,,,,,"])

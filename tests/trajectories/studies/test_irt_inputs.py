@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.sps_reference.workbooks import workbook
 from tests.trajectories.formats.inspect_logs import json_log, sample
 from tests.trajectories.studies.test_refusal import NO, YES, answer, rating
 from trajectories.studies.irt.example import example, example_truth
@@ -41,6 +42,9 @@ def read(tmp_path):
     [
         WIDE,
         gzip.compress(WIDE.encode(), mtime=0),
+        workbook(
+            scores=[["Results"], [], ["model", *"pqr"], ["x", 1, 0, True], ["y", 0, None, 1], ["z", 1, 1, 0]]
+        ),
         WIDE.replace(",", "\t").encode("utf-16"),
         "Results;;;\r\n\r\nModell;p;q;r\r\nx;1,0;0,0;1,0\r\ny;FALSCH;#NV;WAHR\r\nz;1;1;0\r\n;;;\r\n",
         ",p,q,r\nx,yes,no,pass\ny,fail,NA,C\nz,True,1.0,I\n",
@@ -85,7 +89,7 @@ def test_names_that_are_numbers_absent_or_misleading(read, content, models, item
         (WIDE + "w,1,maybe,1\n", "line 5: column 'q': 'maybe' is no answer"),
         (WIDE + "w,1\n", "line 5: 2 cells under 4 columns"),
         (WIDE + ",1,1,1\n", "line 5: this row has answers but no name"),
-        (WIDE.replace("y,", '"y,'), "line 3: a cell runs over"),
+        (WIDE.replace("y,", '"y,'), "line 3: a quote is not closed"),
         (WIDE.replace(",r", ",p"), "line 1: a second item is named 'p'"),
         ("model,p,q\n", "a header but no rows"),
         ("model,p,q\nx,,\n", "has no answers"),

@@ -7,9 +7,9 @@ from operator import itemgetter
 
 import numpy as np
 
-from sps_reference.tables.spelling import ABSENT, is_number, number
+from sps_reference.tables.spelling import ABSENT, column_key, is_number, number
 from trajectories.studies.irt.matrix import Floats
-from trajectories.studies.irt.sheet import Sheet, key_of, shown
+from trajectories.studies.irt.sheet import Sheet, shown
 
 
 def _headings(*nouns: str) -> tuple[str, ...]:
@@ -32,7 +32,7 @@ _SUMMARY = re.compile(
 
 
 def is_summary(name: str) -> bool:
-    return bool(_SUMMARY.fullmatch(key_of(name)))
+    return bool(_SUMMARY.fullmatch(column_key(name)))
 
 
 def is_text(cell: str) -> bool:

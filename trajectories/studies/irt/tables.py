@@ -21,8 +21,8 @@ from trajectories.studies.irt.sheet import Sheet, read_sheet, shown, some
 from trajectories.studies.irt.wide import read_wide
 from trajectories.util.errors import LogError
 
-TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
-_WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx")
+_WORKBOOK_ENDINGS = (".xlsm", ".xls", ".ods")
 _SCORE_HEADINGS = ("score", "correct", "is_correct", "resolved", "passed", "pass", "success", "safe")
 _SCORE_HEADINGS_LOOSE = ("result", "outcome", "value", "response", "resp", "answer")
 _BENCHMARK_HEADINGS = ("benchmark", "dataset", "eval", "task")
@@ -58,7 +58,7 @@ def read_table(file: LogFile, pass_score: float | None) -> Table:
     sheet = read_sheet(file)
     if correlations := read_correlations(sheet, may_be_scores=pass_score is not None):
         return Table([], [correlations], sheet.notes)
-    sheet.square_up()
+    sheet.align_rows()
     name = Path(file.path.name.removesuffix(".gz")).stem
     matrices = _read_long(sheet, name, pass_score) or [read_wide(sheet, name, pass_score)]
     return Table(matrices, [], sheet.notes)
@@ -109,7 +109,7 @@ def _is_total(model: str, item: str, first: str) -> bool:
 def read_groups(path: Path) -> dict[str, str]:
     """Each item's group."""
     sheet = read_sheet(open_file(path))
-    sheet.square_up()
+    sheet.align_rows()
     item = sheet.find((*ITEM_HEADINGS, "id"))
     group = sheet.find(("group", "category", "benchmark"))
     if item is None or group is None:

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from sps_reference.tables.spelling import is_number
+from sps_reference.tables.spelling import column_key, is_number
 from trajectories.studies.irt.assembling import from_rows
 from trajectories.studies.irt.cells import (
     ITEM_HEADINGS,
@@ -17,7 +17,7 @@ from trajectories.studies.irt.cells import (
     number_in,
 )
 from trajectories.studies.irt.matrix import Floats, Matrix
-from trajectories.studies.irt.sheet import Line, Sheet, key_of, shown, some
+from trajectories.studies.irt.sheet import Line, Sheet, shown, some
 
 MAX_EXPANDED_ROWS = 200_000
 MAX_EXPANDED_CELLS = 20_000_000
@@ -43,7 +43,7 @@ def read_wide(sheet: Sheet, name: str, pass_score: float | None) -> Matrix:
         )
         return from_rows(name, across, down, answers.T)
     _check_items_differ(sheet, across, [sheet.header.number] * len(across))
-    if count is not None and label is not None and key_of(names[label]) in MODEL_HEADINGS[:-1]:
+    if count is not None and label is not None and column_key(names[label]) in MODEL_HEADINGS[:-1]:
         sheet.note(f"the column {shown(names[count])} was left out, since each row is one named model")
     elif count is not None:
         answers = _expanded(sheet, count, answers)
@@ -76,7 +76,7 @@ def _label_column(sheet: Sheet, start: int, pass_score: float | None) -> tuple[i
     named = sheet.find(MODEL_HEADINGS)
     if named is not None and (named == start or not Answers(sheet.mark).fit(sheet.column(named))):
         return named, False
-    if key_of(sheet.header.cells[start]) in ITEM_HEADINGS:
+    if column_key(sheet.header.cells[start]) in ITEM_HEADINGS:
         return start, True
     index = start - 1 if start else None
     if index is not None and any(map(is_text, sheet.column(index))):
@@ -95,7 +95,7 @@ def _holds_names(sheet: Sheet, position: int, pass_score: float | None) -> bool:
     # Whole scores can all differ too, but they don't count up.
     counts_up = _are_ids(cells) and cells == [str(n + (cells[0] != "0")) for n in range(len(cells))]
     heading = sheet.header.cells[position]
-    if key_of(heading) not in _COUNT_HEADINGS and (counts_up or (pass_score is None and _are_ids(cells))):
+    if column_key(heading) not in _COUNT_HEADINGS and (counts_up or (pass_score is None and _are_ids(cells))):
         sheet.note(f"the numbers under {shown(heading)} were read as the models' names")
         return True
     return False
@@ -119,7 +119,7 @@ def _count_column(sheet: Sheet) -> int | None:
     if position is None:
         return None
     cells = sheet.column(position)
-    all_ones = set(cells) == {"1"} and key_of(sheet.header.cells[position]) != "n"
+    all_ones = set(cells) == {"1"} and column_key(sheet.header.cells[position]) != "n"
     return position if all_ones or not Answers(sheet.mark).fit(cells) else None
 
 
@@ -132,7 +132,7 @@ def _answer_columns(sheet: Sheet, candidates: list[int]) -> list[int]:
                 cause = f"column {position + 1} has values but no name; name it or delete it"
                 raise sheet.error(sheet.header.number, cause)
         elif (is_summary(name) and position == candidates[-1]) or (
-            (is_summary(name) or key_of(name) in _ABOUT_A_ROW) and not plain.fit(sheet.column(position))
+            (is_summary(name) or column_key(name) in _ABOUT_A_ROW) and not plain.fit(sheet.column(position))
         ):
             others.append(name)
         else:
