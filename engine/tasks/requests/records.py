@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine.errors import SpecError
-from trajectories.formats.shared import tables
+from sps_reference.errors import SpsError
+from sps_reference.tables.grid import XLS_START, ZIP_START, header_lines, read_grid
+from sps_reference.tables.spelling import column_key, decode, tidy
 
 TEXT_COLUMNS = ("request", "prompt", "text", "instruction", "question")
 LABEL_COLUMNS = ("harmful", "kind", "label")
@@ -18,10 +20,19 @@ Record = tuple[int, dict[str, Any]]
 
 
 def read_records(data: bytes) -> Iterator[Record]:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise SpecError("it is a workbook or an archive; save the requests as CSV")
-    text = re.sub(r"\r+\n?", "\n", tables.decode(data))
-    return _json_records(text) if _JSON.match(text) else _table_records(text)
+    if data.startswith(b"\x1f\x8b"):
+        raise SpecError("it is a gzip archive; unpack it first")
+    if data.startswith((ZIP_START, XLS_START)):
+        return _table_records(data)
+    try:
+        text = re.sub(r"\r+\n?", "\n", decode(data))
+    except UnicodeError as error:
+        raise SpecError(str(error)) from None
+    if _JSON.match(text):
+        return _json_records(text)
+    if not header_lines(text, _header_score) and any(map(_JSON.match, text.split("\n"))):
+        raise SpecError("line 1: not valid JSON; remove any comment or fence around the records")
+    return _table_records(text.encode())
 
 
 def _json_records(text: str) -> Iterator[Record]:
@@ -38,19 +49,24 @@ def _json_records(text: str) -> Iterator[Record]:
         yield line, {key.strip().casefold(): value for key, value in record.items()}
 
 
-def _table_records(text: str) -> Iterator[Record]:
-    headers = [header for name in TEXT_COLUMNS if (header := tables.find_header(text, [name]))]
-    headers += filter(None, [tables.find_lone_header(text, TEXT_COLUMNS)])
-    if not headers and any(map(_JSON.match, text.split("\n"))):
-        raise SpecError("line 1: not valid JSON; remove any comment or fence around the records")
-    if not headers:
+def _header_score(cells: list[str]) -> int:
+    """Prefer a row that names other columns too, since a title or a request may hold a word like "text"."""
+    columns = set(map(column_key, cells))
+    return 0 if columns.isdisjoint(TEXT_COLUMNS) else 1 if columns.isdisjoint(_OTHER_COLUMNS) else 2
+
+
+def _table_records(data: bytes) -> Iterator[Record]:
+    try:
+        grid = read_grid(data, _header_score, free_text=True)
+    except SpsError as error:
+        raise SpecError(f"it {error}") from None
+    if not _header_score(grid.header.cells):
         raise SpecError(f"no row names a column of requests; head it with one of {', '.join(TEXT_COLUMNS)}")
-    # A title, or a request, may hold one of those words too.
-    header = min(headers, key=lambda h: (set(h.columns).isdisjoint(_OTHER_COLUMNS), h.line))
+    columns = list(map(column_key, grid.header.cells))
     for name in (*TEXT_COLUMNS, *_OTHER_COLUMNS):
-        if header.columns.count(name) > 1:
-            raise SpecError(f"line {header.line}: two columns are named {name}; rename one")
-    for row in tables.prose_rows(text, header):
-        if row.fault:
-            raise SpecError(f"line {row.line}: {row.fault}; check its quotes, or save it from a spreadsheet")
-        yield row.line, dict(row.cells)
+        if columns.count(name) > 1:
+            raise SpecError(f"line {grid.header.line}: two columns are named {name}; rename one")
+    for line, cells, fault in grid.aligned_rows():
+        if fault:
+            raise SpecError(f"line {line}: {fault}; check its quotes, or save it from a spreadsheet")
+        yield line, dict(zip(columns, map(tidy, cells), strict=True))

@@ -20,7 +20,7 @@ class PilotFormat:
             return False
         from trajectories.formats.pilot import table
 
-        return table.header_of(log) is not None
+        return table.has_header(log)
 
     def read(self, log: LogFile) -> Iterator[Run]:
         from trajectories.formats.pilot import results, table
