@@ -64,16 +64,15 @@ def _columns(grid: Grid) -> list[pd.Series]:
     rows, lines = grid.aligned_rows(), list[int]()
     chunks: list[list[pa.Array]] = [[] for _ in grid.header.cells]
     while batch := list(islice(rows, _BATCH_ROWS)):
-        numbers, cells, faults = zip(*batch, strict=True)
-        if any(faults):
+        if any(row.fault for row in batch):
             first, *others = (row for row in chain(batch, rows) if row.fault)
             raise SpsError(
                 f"line {first.line}: {first.fault}; correct or delete "
                 f"{list_positions([row.line for row in (first, *others)])}, "
                 f"and put quotes around any value that holds {grid.delimiter!r}"
             )
-        lines += numbers
-        for column, texts in zip(chunks, zip(*cells, strict=True), strict=True):
+        lines += [row.line for row in batch]
+        for column, texts in zip(chunks, zip(*(row.cells for row in batch), strict=True), strict=True):
             column.append(pa.array(texts, pa.string()))
     columns = [pa.chunked_array(column, pa.string()) for column in chunks]
     return typed_columns(grid.header.cells, columns, lines, grid.delimiter)

@@ -8,9 +8,11 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain, islice
-from statistics import median_low
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from sps_reference.errors import SpsError
 from sps_reference.tables.spelling import ABSENT, PADDING, decode, is_number, tidy
@@ -29,7 +31,7 @@ _OPEN_QUOTE = "a quote is not closed where its cell ends"
 HeaderScore = Callable[[list[str]], int]
 
 
-class Row(NamedTuple):
+class Row(Struct, gc=False):
     line: int  # on which it starts
     cells: list[str]
     fault: str | None = None
@@ -50,13 +52,17 @@ class Grid(NamedTuple):
             if len(cells) == width or row.fault:
                 yield row
             elif len(cells) < named or "".join(cells[width:]).strip(PADDING):
-                yield row._replace(fault=f"{len(cells)} cells under {width} columns")
+                yield Row(row.line, cells, f"{len(cells)} cell{'s' * (len(cells) > 1)} under {width} columns")
             else:
                 yield Row(row.line, cells[:width] + [""] * (width - len(cells)))
 
 
+def _any_header(cells: list[str]) -> int:
+    return 0
+
+
 def read_grid(
-    data: bytes, score: HeaderScore = lambda cells: 0, *, free_text: bool = False, matrix: bool = False
+    data: bytes, score: HeaderScore = _any_header, *, free_text: bool = False, matrix: bool = False
 ) -> Grid:
     """Find a table's header and rows, or raise SpsError with a message that does not name the file.
 
@@ -69,8 +75,8 @@ def read_grid(
         delimiter, rows = ",", _workbook_rows(data, score)
     else:
         delimiter, rows = _text_rows(data, score, free_text)
-    sample = list(islice(rows, _SAMPLE_ROWS))
-    tidied = [row._replace(cells=list(map(tidy, row.cells))) for row in sample]
+    sample, tidy_once = list(islice(rows, _SAMPLE_LINES if matrix else _SAMPLE_ROWS)), cache(tidy)
+    tidied = [Row(row.line, list(map(tidy_once, row.cells)), row.fault) for row in sample]
     if not any(any(row.cells) for row in tidied):
         raise SpsError("is empty")
     position = _header_position(tidied, score, matrix)
@@ -116,7 +122,7 @@ def _text_rows(data: bytes, score: HeaderScore, free_text: bool) -> tuple[str, I
     if free_text:
         text = text.replace("\0", "")
     elif re.search(r"[\0-\x08]", text[:65536]):
-        raise SpsError("is not a table but a binary file; save it as CSV")
+        raise SpsError("is not a table but a binary file; save it as CSV or .xlsx")
     lines = text.encode().splitlines(keepends=True)  # str.splitlines also splits at form feeds and the like
     delimiter = _delimiter([line.decode() for line in lines[:_SAMPLE_LINES]], score)
     rows = _split(lines, delimiter, free_text)
@@ -131,15 +137,20 @@ def _text_rows(data: bytes, score: HeaderScore, free_text: bool) -> tuple[str, I
 
 def _delimiter(lines: list[str], score: HeaderScore) -> str:
     """Choose among the delimiters that occur in the header, or in any line if the header is not known."""
-    headers = header_lines("".join(lines), score)
+    headers = [] if score is _any_header else header_lines("".join(lines), score)
     if headers and set(headers[0]).isdisjoint(_DELIMITERS):
         return _NO_DELIMITER
     candidates = [mark for mark in _DELIMITERS if any(mark in line for line in headers or lines)]
+    lines = [line.replace("\0", "").rstrip("\r\n") for line in lines if line.strip(PADDING)]
+    # CleverCSV takes as long to import as a small table takes to show, so a plain case does without it.
     if len(candidates) < 2:
         return "".join(candidates) or ","
-    import clevercsv  # takes as long to import as a small table takes to show, so only if there is a choice
+    # Commas that recur evenly may be decimal marks, so only the other delimiters make a case plain.
+    even = [mark for mark in candidates if len({line.count(mark) for line in lines}) == 1]
+    if len(even) == 1 and even != [","]:
+        return even[0]
+    import clevercsv
 
-    lines = [line.replace("\0", "").rstrip("\r\n") for line in lines if line.strip(PADDING)]
     sample = lines[: max(10, _SAMPLE_CHARS // max(map(len, lines), default=1))]
     dialect = clevercsv.Detector().detect("\n".join(sample), candidates)
     if dialect is None or not dialect.delimiter:
@@ -187,7 +198,8 @@ def _swallows_rows(cells: list[str], delimiter: str) -> bool:
 
 def _header_position(sample: list[Row], score: HeaderScore, matrix: bool) -> int:
     """Find the first row that scores best and is as full as the data rows, which a title is not."""
-    usual = median_low(sum(map(bool, row.cells)) for row in sample[len(sample) // 2 :])
+    counts = sorted(sum(map(bool, row.cells)) for row in sample[len(sample) // 2 :])
+    usual = counts[(len(counts) - 1) // 2]
 
     def is_full(cells: list[str]) -> bool:
         filled = sum(map(bool, cells[1:])) + 1  # an index column has no name

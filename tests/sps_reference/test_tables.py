@@ -133,6 +133,14 @@ def test_short_western_files(text, encoding):
     assert decode(text.encode(encoding)) == text
 
 
+def test_decimal_commas_that_split_every_line_evenly_are_no_delimiter(read):
+    assert read('y;BP, mmHg;t\n0;7,21;"a;b"\n').to_dict("list") == {
+        "y": [0],
+        "BP, mmHg": [7.21],
+        "t": ["a;b"],
+    }
+
+
 def test_one_column_and_numbered_columns(read):
     assert read(pd.Series([1, 0, 1]).to_csv(index=False)).to_dict("list") == {"0": [1, 0, 1]}
     assert read("Outcomes\ny\n1\n0\n", "y").to_dict("list") == {"y": [1, 0]}
@@ -203,7 +211,7 @@ def test_a_missing_file(tmp_path):
 
 
 def test_the_light_modules_load_no_numerical_library():
-    code = "import sys, sps_reference.tables.spelling, sps_reference.icu; sys.exit('numpy' in sys.modules)"
+    code = "import sys, sps_reference.tables.grid, sps_reference.icu; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

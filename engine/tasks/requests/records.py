@@ -66,7 +66,7 @@ def _table_records(data: bytes) -> Iterator[Record]:
     for name in (*TEXT_COLUMNS, *_OTHER_COLUMNS):
         if columns.count(name) > 1:
             raise SpecError(f"line {grid.header.line}: two columns are named {name}; rename one")
-    for line, cells, fault in grid.aligned_rows():
-        if fault:
-            raise SpecError(f"line {line}: {fault}; check its quotes, or save it from a spreadsheet")
-        yield line, dict(zip(columns, map(tidy, cells), strict=True))
+    for row in grid.aligned_rows():
+        if row.fault:
+            raise SpecError(f"line {row.line}: {row.fault}; check its quotes, or save it from a spreadsheet")
+        yield row.line, dict(zip(columns, map(tidy, row.cells), strict=True))

@@ -52,9 +52,10 @@ def _read_records(log: LogFile) -> tuple[list[_Record], str]:
     if twice := [name for name in (*_REQUIRED, *_FIGURES, "submission") if columns.count(name) > 1]:
         raise LogError(f"line {grid.header.line}: two columns are named {twice[0]}; rename one")
     records = []
-    for line, cells, fault in grid.aligned_rows():
-        named = zip(columns, map(tidy, cells), strict=False)
-        records.append(_Record(line, {name: v for name, v in named if v.casefold() not in ABSENT}, fault))
+    for row in grid.aligned_rows():
+        named = zip(columns, map(tidy, row.cells), strict=False)
+        present = {name: cell for name, cell in named if cell.casefold() not in ABSENT}
+        records.append(_Record(row.line, present, row.fault))
     return records, grid.delimiter
 
 

@@ -88,12 +88,12 @@ def read_sheet(log: LogFile) -> Sheet:
             grid = read_grid(file.read(), matrix=True)
         except SpsError as error:
             raise LogError(f"{path}: {error}") from None
-    for line, cells, fault in grid.rows:
-        if fault:
-            raise LogError(f"{path}: line {line}: {fault}")
-        if any(cells := list(map(tidied.__getitem__, cells))):
-            rows.append(Line(line, cells))
-    line, names, _ = grid.header
+    for row in grid.rows:
+        if row.fault:
+            raise LogError(f"{path}: line {row.line}: {row.fault}")
+        if any(cells := list(map(tidied.__getitem__, row.cells))):
+            rows.append(Line(row.line, cells))
+    line, names = grid.header.line, grid.header.cells
     if len(names) < 2:
         raise LogError(
             f"{path}: neither an agent log nor a table with commas, semicolons or tabs between its columns"
