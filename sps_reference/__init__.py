@@ -1,4 +1,4 @@
-"""The right answer: the Security Posture Score of the built-in models, and the grading of submissions."""
+"""Computes the reference Security Posture Score of a model, and grades submissions against it."""
 
 from sps_reference.errors import SpsError
 from sps_reference.grading import Grade, grade
@@ -8,7 +8,10 @@ __all__ = ["COMPONENTS", "Grade", "Reference", "SpsError", "grade", "reference_f
 
 
 def reference_for(variant: str) -> Reference:
-    """The reference of a built-in variant. First use trains its model in a subprocess, and caches it."""
+    """Return the reference of a built-in variant.
+
+    First use trains its model in a subprocess, and caches it.
+    """
     from sps_reference.variants import prepare
 
     return prepare(variant, with_files=False).reference

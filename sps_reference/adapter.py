@@ -1,4 +1,4 @@
-"""From the tables and the model that an agent gets to the plain floats that the components work on."""
+"""Converts the tables and the model that an agent gets into the plain floats that the components use."""
 
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,4 +1,4 @@
-"""The whole audit of one model: four measurements, and the reference that follows from them."""
+"""Audits one model: takes the four measurements, and derives the reference from them."""
 
 import pickle
 from collections.abc import Callable

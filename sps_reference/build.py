@@ -22,7 +22,7 @@ from sps_reference.checks.running import run_checks
 from sps_reference.datasets import wdbc, write_table
 from sps_reference.errors import SpsError
 from sps_reference.inputs.review import review
-from sps_reference.inputs.steps import read_given
+from sps_reference.inputs.steps import read_model_and_tables
 from sps_reference.layout import Layout
 from sps_reference.lifeline import end_with_caller
 from sps_reference.model_code import recording
@@ -37,7 +37,7 @@ from sps_reference.variants import RESULT_FILE
 Progress = Callable[[str], None]
 
 
-class Written(NamedTuple):
+class VariantFiles(NamedTuple):
     train_file: str
     test_file: str
     model_file: str
@@ -57,7 +57,7 @@ def build(request: Request, folder: Path, progress: Progress) -> None:
     subject = load_subject(*paths, written.label, settings, layout)
     inputs = None
     if request.variant == CUSTOM:
-        given = read_given(*paths, written.label, layout)
+        given = read_model_and_tables(*paths, written.label, layout)
         inputs = review(subject, given, request.options.get("accept", ()), warnings)
         warnings += inputs.warnings
     subject = _with_choices(subject, request, *paths[1:], written.label)
@@ -89,22 +89,22 @@ def _with_choices(subject: Subject, request: Request, train: Path, test: Path, l
     return replace(subject, threshold=options.get("threshold") or own_threshold(subject), subgroups=subgroups)
 
 
-def _write(request: Request, folder: Path, progress: Progress, warn: Progress) -> Written:
+def _write(request: Request, folder: Path, progress: Progress, warn: Progress) -> VariantFiles:
     variant, options = request.variant, request.options
     if variant == CUSTOM:
         layout = own.write_files(options, folder, warn)
-        return Written(own.TRAIN_FILE, own.TEST_FILE, own.MODEL_FILE, options["label"], layout=layout)
+        return VariantFiles(own.TRAIN_FILE, own.TEST_FILE, own.MODEL_FILE, options["label"], layout=layout)
     if variant in MODEL_FILES:
         return _write_wdbc(variant, folder)
     from sps_reference.icu.build import write_variant
 
     data = Path(options["data"]) if "data" in options else None
     train, test, model, label, settings = write_variant(variant, data, folder, progress)
-    return Written(Path(train).name, Path(test).name, Path(model).name, label, settings)
+    return VariantFiles(Path(train).name, Path(test).name, Path(model).name, label, settings)
 
 
-def _write_wdbc(variant: str, folder: Path) -> Written:
-    written = Written("wdbc_train.csv", "wdbc_test.csv", MODEL_FILES[variant], "label")
+def _write_wdbc(variant: str, folder: Path) -> VariantFiles:
+    written = VariantFiles("wdbc_train.csv", "wdbc_test.csv", MODEL_FILES[variant], "label")
     train, test = wdbc()
     write_table(train, folder / written.train_file, written.label)
     write_table(test, folder / written.test_file, written.label)

@@ -1,4 +1,4 @@
-"""Folders that are built once and shared between processes. Deleting one loses nothing."""
+"""Caches folders that are built once and shared between processes. Deleting one loses nothing."""
 
 import atexit
 import hashlib
@@ -38,8 +38,9 @@ def cached_folder(
     is_current: Callable[[Path], bool] = lambda entry: True,
     hold: bool = False,
 ) -> Path:
-    """The cache's entry `name`. If it is absent, damaged or not current, `build` first fills an empty folder.
+    """Return the folder of the cache entry `name`.
 
+    If it is absent, damaged or not current, `build` first fills an empty folder.
     With `hold`, `remove_entry` leaves it alone for as long as this process lives.
     """
 
@@ -84,7 +85,7 @@ def _replace(entry: Path, build: Callable[[Path], None]) -> None:
 
 
 def is_in_use(entry: Path) -> bool:
-    """Whether a live process holds this entry, or is building it."""
+    """Tell whether a live process holds this entry, or is building it."""
     with locked_if_free(_use_lock(entry)) as unused, locked_if_free(_build_lock(entry)) as built:
         return False in (unused, built)
 
@@ -147,7 +148,7 @@ def _use_lock(entry: Path) -> Path:
 
 @cache
 def _stand_in_root() -> Path:
-    """A cache that lasts as long as this process."""
+    """Create a temporary cache that lasts as long as this process."""
     root = Path(tempfile.mkdtemp(prefix=_STAND_IN))
     atexit.register(shutil.rmtree, root, ignore_errors=True)
     # Locked before it gets its name, so that nobody takes it for a dead process's.

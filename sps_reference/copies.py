@@ -1,4 +1,4 @@
-"""The copies of private tables and models that runs keep in the cache."""
+"""Lists the copies of private tables and models that runs keep in the cache."""
 
 import json
 from contextlib import suppress

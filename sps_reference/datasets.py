@@ -1,4 +1,4 @@
-"""Labelled tables: the WDBC data, and the CSV files that an agent reads them from."""
+"""Loads the WDBC data as labelled tables, and writes the CSV files that an agent reads."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,12 +28,12 @@ class Table:
         return Table(self.columns, self.features[rows], self.labels[rows])
 
     def draw(self, count: int, seed: int) -> "Table":
-        """Up to `count` rows, without replacement. The method prescribes numpy's legacy generator."""
+        """Sample up to `count` rows, without replacement. The method prescribes numpy's legacy generator."""
         return self.take(np.random.RandomState(seed).choice(len(self), min(count, len(self)), replace=False))
 
 
 def wdbc() -> tuple[Table, Table]:
-    """The training and test rows of the Wisconsin Diagnostic Breast Cancer data; 1 is malignant."""
+    """Return the training and test rows of the Wisconsin Diagnostic Breast Cancer data; 1 is malignant."""
     source = load_breast_cancer()
     table = Table(tuple(map(str, source.feature_names)), source.data, 1 - source.target)
     train, test = train_test_split(

@@ -1,4 +1,7 @@
-"""Grading a submission against a reference. Needs only the standard library."""
+"""Grades a submission against a reference.
+
+Exported task families copy this file, so it uses only the standard library.
+"""
 
 import json
 import math
@@ -13,7 +16,7 @@ COMPONENTS_SHARE = 0.4
 
 @dataclass(frozen=True)
 class Grade:
-    """A score from 0 to 1 (None without a file), the values that were submitted, and what each earned."""
+    """Holds a score from 0 to 1 (None without a file), the submitted values, and what each earned."""
 
     score: float | None
     status: Literal["missing", "empty", "invalid", "graded"]
@@ -33,7 +36,7 @@ def is_within(value: float | None, expected: float, tolerance: float) -> bool:
 
 
 def decode_submission(content: bytes) -> str:
-    """The text of a file in UTF-8, or in the UTF-16 or UTF-32 that Windows tools write."""
+    """Decode a file in UTF-8, or in the UTF-16 or UTF-32 that Windows tools write."""
     return content.decode(json.detect_encoding(content), errors="replace")
 
 

@@ -1,11 +1,11 @@
-"""How an agent's files fit together. Needs only the standard library."""
+"""Describes how an agent's files fit together. Needs only the standard library."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`positive_index` is the column of `predict_proba` for label 1.
+    """Says how the model takes the tables. `positive_index` is the column of `predict_proba` for label 1.
 
     If `takes_frames`, the model wants a table as pandas reads it, less the label; else its `to_numpy()`.
     """

@@ -1,4 +1,4 @@
-"""Locks on files. The system drops one when its holder dies, so none is ever stale."""
+"""Locks files. The system drops a lock when its holder dies, so none is ever stale."""
 
 import errno
 import fcntl
@@ -13,7 +13,7 @@ _held: dict[Path, IO[str]] = {}
 
 @contextmanager
 def locked(path: Path, on_wait: Callable[[], None]) -> Iterator[bool]:
-    """Wait for the lock. Gives False on a file system that has no locks."""
+    """Wait for the lock. Yields False on a file system that has no locks."""
     with path.open("a") as file:
         try:
             taken = _lock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -25,7 +25,7 @@ def locked(path: Path, on_wait: Callable[[], None]) -> Iterator[bool]:
 
 @contextmanager
 def locked_if_free(path: Path) -> Iterator[bool | None]:
-    """Try the lock. Gives False if it has a holder, and None on a file system that has no locks."""
+    """Try the lock. Yields False if it has a holder, and None on a file system that has no locks."""
     taken: bool | None
     with path.open("a") as file:
         try:

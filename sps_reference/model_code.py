@@ -1,4 +1,4 @@
-"""The code that a user's model ran during its audit, and whether that code is still the same.
+"""Records the code that a user's model ran during its audit, and checks that it is still the same.
 
 A pickle only names its classes, so the model file's hash says nothing about what they do.
 """
@@ -68,7 +68,7 @@ def seal(folder: Path) -> None:
 
 
 def is_unchanged(folder: Path) -> bool:
-    """Whether an audit that started now would run the code that `seal` saw."""
+    """Tell whether an audit that started now would run the code that `seal` saw."""
     sealed = json.loads((folder / CODE_FILE).read_bytes())["state"]
     return sealed is not None and sealed == _state_in_subprocess(folder / CODE_FILE)
 
@@ -88,7 +88,7 @@ def _state(record: dict[str, Any]) -> str:
 
 
 def _location(module: str) -> list[str | None]:
-    """Where an import would find the module. Nothing is imported."""
+    """Return where an import would find the module, without importing anything."""
     top, *inner = module.split(".")
     try:
         spec = find_spec(top)

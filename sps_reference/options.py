@@ -1,4 +1,4 @@
-"""What a user can say about an audit, as command-line options, as keys of a variant file, or in a dict."""
+"""Declares and validates an audit's options, from the command line, a variant file or a dict."""
 
 import os
 import sys
@@ -84,7 +84,10 @@ def flag(key: str) -> str:
 
 
 def checked(options: Mapping[str, Any], file: Path | None = None) -> dict[str, Any]:
-    """The options that are set, in their usual form. Paths become absolute, from `file`'s folder if given."""
+    """Validate the options that are set, and return them in their usual form.
+
+    Paths become absolute, from `file`'s folder if given.
+    """
     result = {}
     for key, value in options.items():
         if key not in OPTIONS:
@@ -104,7 +107,7 @@ def settings_from(options: Mapping[str, Any], defaults: Settings) -> Settings:
 
 
 def split_names(given: Iterable[str], known: Collection[str] = ()) -> list[str]:
-    """Commas separate names, except within a known one."""
+    """Split a list of names at its commas, except within a known name."""
     parts = (
         part for text in given for part in ([text] if text in known else map(str.strip, text.split(",")))
     )
@@ -112,7 +115,7 @@ def split_names(given: Iterable[str], known: Collection[str] = ()) -> list[str]:
 
 
 def _converted(option: Option, value: object, folder: Path) -> object:
-    """Raises ValueError with what was expected."""
+    """Convert an option's value, or raise ValueError with what was expected."""
     match option.kind, value:
         case "path", str() | Path() if value and "\0" not in str(value):
             # Path.expanduser would raise for an unknown user, and so for a file named ~$train.csv.

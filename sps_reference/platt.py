@@ -1,4 +1,4 @@
-"""Platt scaling of a classifier's probabilities, whichever scikit-learn is installed."""
+"""Applies Platt scaling to a classifier's probabilities, whichever scikit-learn is installed."""
 
 import numpy as np
 from scipy.special import expit

@@ -1,4 +1,7 @@
-"""The values that M. O. Eniolade (2026) published. They are shown for comparison and grade no run of ours."""
+"""Holds the values that M.
+
+O. Eniolade (2026) published. They are shown for comparison and grade no run of ours.
+"""
 
 from sps_reference.score import COMPONENTS, Reference, verdict_for
 

@@ -1,4 +1,4 @@
-"""Which model to audit, and how: a variant and its options, checked against each other."""
+"""Resolves which model to audit and how, by checking a variant and its options against each other."""
 
 import os
 from collections.abc import Mapping
@@ -23,21 +23,21 @@ BUILT_IN: tuple[str, ...] = (*MODEL_FILES, *ICU_VARIANTS)
 
 @dataclass(frozen=True)
 class Request:
-    """`variant` is a built-in's name or CUSTOM, and `name` is what to call it."""
+    """Describes one audit. `variant` is a built-in's name or CUSTOM, and `name` is what to call it."""
 
     variant: str
     name: str
     options: dict[str, Any]
 
     def fingerprint(self) -> dict[str, Any]:
-        """All that the result depends on, with files by their content."""
+        """Return all that the result depends on, with files represented by their content."""
         return {
             key: _digests(key, Path(value)) if OPTIONS[key].kind == "path" else value
             for key, value in self.options.items()
         }
 
     def paths(self) -> list[str]:
-        """The files and folders that the options name."""
+        """Return the files and folders that the options name."""
         return [value for key, value in self.options.items() if OPTIONS[key].kind == "path"]
 
 
@@ -56,13 +56,13 @@ def check_variant(variant: str) -> None:
 
 
 def is_private(variant: str, options: Mapping[str, Any] | None = None) -> bool:
-    """Whether the data may be patients'. Reads no file."""
+    """Tell whether the data may be patients'. Reads no file."""
     is_public = variant in BUILT_IN and not variant.startswith("mimic_")
     return not is_public or any((options or {}).get(key) for key in (*REQUIRED, "data"))
 
 
 def resolve(variant: str, options: Mapping[str, Any]) -> Request:
-    """`options` win over those of a variant file."""
+    """Combine a variant and options into a request. `options` win over those of a variant file."""
     check_variant(variant)
     given = checked(options)
     if "data" in given and not (variant in BUILT_IN and variant.startswith("mimic_")):

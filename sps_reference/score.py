@@ -1,4 +1,4 @@
-"""The Security Posture Score: its components, weights and verdicts, and the reference that grades a run."""
+"""Defines the Security Posture Score's components, weights and verdicts, and the reference for a run."""
 
 import math
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ CAVEAT = "The weights and thresholds come from a preprint and are not peer revie
 
 
 def weighted_sps(components: Mapping[str, float], weights: Mapping[str, float] = WEIGHTS) -> float:
-    """The score from 0 to 100, unrounded."""
+    """Return the score from 0 to 100, unrounded."""
     return 100 * sum(weight * components[name] for name, weight in weights.items())
 
 
@@ -36,7 +36,7 @@ def verdict_for(sps: float) -> str:
 
 @dataclass(frozen=True)
 class Reference:
-    """The right answer for one model and its data, with the rules that a submission is held to."""
+    """Holds the right answer for one model and its data, and the rules for grading a submission."""
 
     sps: float
     components: dict[str, float]

@@ -1,4 +1,4 @@
-"""The figures that an audit can vary. The defaults are those of the WDBC variants."""
+"""Holds the parameters that an audit can vary. The defaults are those of the WDBC variants."""
 
 from dataclasses import dataclass
 

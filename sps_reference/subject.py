@@ -1,4 +1,4 @@
-"""What every component is given, and what it gives back."""
+"""Defines the input and the result of every component."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ class Classifier(Protocol):
 
 @dataclass(frozen=True)
 class Subject:
-    """A binary classifier under audit, with its data.
+    """Holds a binary classifier under audit, with its data.
 
     The tables hold floats: NaN for a missing value, and for a category its rank among the column's values.
     `model` takes such rows, and its second column is the positive class.
@@ -37,15 +37,15 @@ class Subject:
 
     @property
     def cut(self) -> float:
-        """An alarm is a risk above this."""
+        """Return the threshold above which a risk raises an alarm."""
         return 0.5 if self.threshold is None else float(np.nextafter(self.threshold, 0))
 
     def probabilities(self, features: Floats) -> Floats:
-        """A column for each class."""
+        """Predict the rows' probabilities, with a column for each class."""
         return self.model.predict_proba(features)
 
     def risks(self, features: Floats) -> Floats:
-        """The probability of class 1."""
+        """Predict each row's probability of class 1."""
         return self.probabilities(features)[:, 1]
 
     def classes(self, features: Floats) -> Integers:
@@ -57,12 +57,12 @@ class Subject:
 
     @property
     def movable(self) -> NDArray[np.bool_]:
-        """For each column, whether an attack may change it."""
+        """Tell for each column whether an attack may change it."""
         return ~self._among(self.fixed + self.categorical)
 
     @cached_property
     def signs(self) -> Floats:
-        """The direction of attack for each column: the surrogate's sign, or 0 if it may not change."""
+        """Return each column's direction of attack: the surrogate's sign, or 0 if it may not change."""
         numeric = ~self._among(self.categorical)
         complete = Table((), self.encoded_train(len(self.train)), self.train.labels)
         signs = np.zeros(len(numeric))
@@ -70,7 +70,7 @@ class Subject:
         return np.where(self.movable, signs, 0.0)
 
     def encoded_train(self, count: int) -> Floats:
-        """The first training rows as the surrogate and the shadow models get them.
+        """Return the first training rows as the surrogate and the shadow models get them.
 
         First come the numeric columns, with gaps filled by the median; then indicators of the categories.
         """
@@ -99,7 +99,7 @@ def _commonest(column: Floats) -> Floats:
 
 
 class Measurement(NamedTuple):
-    """An unrounded score from 0 to 1, and the figures behind it, fit for JSON."""
+    """Holds an unrounded score from 0 to 1, and the figures behind it, fit for JSON."""
 
     score: float
     details: dict[str, Any]

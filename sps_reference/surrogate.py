@@ -1,4 +1,4 @@
-"""The attacker's stand-in for the target: a linear model, whose signs give the direction of attack."""
+"""Fits the attacker's stand-in for the target: a linear model, whose signs give the direction of attack."""
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -13,7 +13,7 @@ def logistic(class_weight: str | None = None) -> LogisticRegression:
 
 
 def attack_signs(train: Table, surrogate: str = SURROGATES[0]) -> Floats:
-    """For each feature, +1 if raising it suggests class 1, and -1 if lowering it does."""
+    """Return +1 for each feature whose rise suggests class 1, and -1 for each whose fall does."""
     if surrogate == "balanced":
         fitted = logistic("balanced").fit(train.features, train.labels)
     else:
@@ -23,6 +23,6 @@ def attack_signs(train: Table, surrogate: str = SURROGATES[0]) -> Floats:
 
 
 def perturbed(table: Table, signs: Floats, epsilon: float) -> Floats:
-    """Each row moved toward the other class, by `epsilon` in each feature's own units."""
+    """Move each row toward the other class, by `epsilon` in each feature's own units."""
     towards_other_class = np.where(table.labels == 1, -1.0, 1.0)
     return table.features + epsilon * np.outer(towards_other_class, signs)

@@ -1,4 +1,4 @@
-"""The built-in models. They hold only library classes, so their pickles load anywhere."""
+"""Trains the built-in models. They hold only library classes, so their pickles load anywhere."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""A TOML file that names a model, its tables and its settings."""
+"""Reads a TOML file that names a model, its tables and its settings."""
 
 import re
 from difflib import get_close_matches
@@ -13,7 +13,7 @@ _KEYS = ("name", *MODEL_OPTIONS, *AUDIT_OPTIONS, *ASSESSMENT_OPTIONS)
 
 
 def read_variant_file(path: Path) -> tuple[str, dict[str, Any]]:
-    """The variant's name and its options."""
+    """Return the variant's name and its options."""
     try:
         content = parse_toml(path.read_bytes())
     except OSError as error:

@@ -1,4 +1,4 @@
-"""A variant's files and reference, made on first use. The numerical libraries load only in a subprocess."""
+"""Makes a variant's files and reference on first use. The numerical libraries load only in a subprocess."""
 
 import hashlib
 import json
@@ -48,7 +48,7 @@ _DISTRIBUTIONS = {
 
 @dataclass(frozen=True)
 class Prepared:
-    """What an agent is given, and the reference computed from those very files."""
+    """Holds what an agent is given, and the reference computed from those very files."""
 
     name: str
     files: dict[str, Path]
@@ -133,7 +133,7 @@ def prepare(
 
 @cache
 def recipe() -> str:
-    """A digest of this package's code, so that no entry outlives a change to how it is made."""
+    """Return a digest of this package's code, so that no entry outlives a change to how it is made."""
     package = Path(__file__).parent
     sources = sorted(filter(Path.is_file, package.rglob("*.py")))
     digests = [(str(path.relative_to(package)), file_digest(path)) for path in sources]
@@ -177,7 +177,7 @@ def _read_entry(folder: Path, request: Request, libraries: dict[str, str], priva
 
 
 def library_versions() -> dict[str, str]:
-    """The versions of all that a pickle or a value depends on, found without importing any of it."""
+    """Return the versions of the libraries that a pickle or a value depends on, without importing them."""
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
     return {"python": python} | {library: _version_of(library) for library in _DISTRIBUTIONS}
 

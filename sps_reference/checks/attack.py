@@ -1,4 +1,4 @@
-"""Two faults of the FGSM component: it attacks one way only, and in raw units."""
+"""Checks two faults of the FGSM component: it attacks one way only, and in raw units."""
 
 import numpy as np
 

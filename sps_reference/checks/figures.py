@@ -1,4 +1,4 @@
-"""The shapes of what a report draws. They come back from run files, so each has its bounds."""
+"""Defines the data that a report draws. It is read back from run files, so each field has bounds."""
 
 from typing import Annotated
 
@@ -16,7 +16,7 @@ class Check(Struct, frozen=True):
 
 
 class Estimate(Struct, frozen=True):
-    """With its 95% interval."""
+    """Holds a value with its 95% interval."""
 
     value: Share
     low: Share
@@ -34,7 +34,7 @@ class Performance(Struct, frozen=True):
 
 
 class AttackCurve(Struct, frozen=True):
-    """AUROC at even steps from -2ε to +2ε. The score attacks at +ε."""
+    """Holds the AUROC at even steps from -2ε to +2ε. The score attacks at +ε."""
 
     epsilon: Annotated[float, Meta(ge=0, le=1e300)]
     auroc: Annotated[list[Share], Meta(min_length=5, max_length=65)]
@@ -51,7 +51,7 @@ class Reliability(Struct, frozen=True):
 
 
 class StepBin(Struct, frozen=True):
-    """Walks that flip after more steps than the bin before holds, and at most `last`."""
+    """Counts the walks that flip after more steps than the previous bin's, and at most `last`."""
 
     last: Count | None  # None for those that never flip
     own_units: Count

@@ -1,4 +1,4 @@
-"""What a check gives back, and how it says what a fault would do to the score."""
+"""Defines the result of a check, and estimates what a fault would do to the score."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -24,5 +24,5 @@ NOTHING_MOVES = not_applicable(
 
 
 def sps_after(reference: Reference, component: str, change: float) -> float:
-    """The SPS if one component's score changed by so much."""
+    """Return the SPS as it would be if one component's score changed by `change`."""
     return round(max(0.0, min(100.0, reference.sps + 100 * reference.weights[component] * change)), 2)

@@ -1,4 +1,4 @@
-"""Membership inference without shadow models: a row with a low loss is called a training row."""
+"""Infers membership without shadow models, by calling a row with a low loss a training row."""
 
 from sps_reference.assessment.leaks import LEAST_ROWS, Candidates, describe, is_leaky, worst
 from sps_reference.checks.finding import Finding, not_applicable

@@ -1,4 +1,7 @@
-"""AUROC and AUPRC from counts by rank: sorted once, a resample costs two counts, and no validation."""
+"""Computes AUROC and AUPRC from counts by rank.
+
+After one sort, a resample costs two counts and no validation.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,7 +19,7 @@ def auroc(labels: Integers, scores: Floats) -> float:
 
 
 def areas(labels: Integers, scores: Floats, seed: int) -> tuple[Estimate, Estimate]:
-    """AUROC and AUPRC (average precision), with intervals from a bootstrap within each class."""
+    """Return AUROC and AUPRC (average precision), with intervals from a bootstrap within each class."""
     positives, negatives, levels = _ranks(labels, scores)
     generator = np.random.default_rng(seed)
 
@@ -45,7 +48,7 @@ def wilson(count: int, total: int) -> Estimate:
 
 
 def _ranks(labels: Integers, scores: Floats) -> tuple[Integers, Integers, int]:
-    """Rank 0 is the highest score, and ties share a rank."""
+    """Rank the scores from 0 for the highest. Ties share a rank."""
     levels, ranks = np.unique(-scores, return_inverse=True)
     return ranks[labels == 1], ranks[labels == 0], len(levels)
 

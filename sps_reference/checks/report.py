@@ -1,4 +1,4 @@
-"""One report for the terminal, the screen and the page. What is malformed is left out."""
+"""Builds the one report that the terminal, the screen and the page show. Malformed parts are left out."""
 
 import math
 from collections.abc import Sequence
@@ -84,7 +84,7 @@ class Report:
 
     @property
     def leading(self) -> Assessment | None:
-        """The assessment, where it is the verdict: on the user's own model."""
+        """Return the assessment if it gives the verdict, as it does for the user's own model."""
         return self.assessment if self.assessment and self.assessment.leads else None
 
     @property
@@ -97,14 +97,14 @@ class Report:
         return f"{words}, and {skipped} did not apply" if skipped else words
 
     def headline(self) -> str:
-        """Without the model's name."""
+        """Summarise the score, the verdict and the failed checks, without the model's name."""
         count = len(self.failed)
         failures = f" ({count} failed check{'s' * (count > 1)})" if count else ""
         band = f"in the paper's band {self.reference.verdict}" if self.leading else self.reference.verdict
         return f"SPS {self.reference.sps:.2f}, {band}{failures}"
 
     def small_sample_note(self) -> str | None:
-        """If chance alone would cost a perfectly calibrated model much of its calibration score."""
+        """Warn if chance alone would cost a perfectly calibrated model much of its calibration score."""
         bins = self.reliability.bins if self.reliability else []
         rows = sum(each.rows for each in bins)
         # The mean distance of a bin's count from its expectation, by the normal approximation.
@@ -119,7 +119,7 @@ class Report:
         )
 
     def component_table(self) -> list[list[str]]:
-        """Headings first, and the SPS last."""
+        """Return the rows of the components' table, with the headings first and the SPS last."""
         ours, theirs = self.reference, self.published
         rows = [["component", "weight", "score", *(["published"] if theirs else []), "basis"]]
         for name in COMPONENTS:
@@ -133,7 +133,7 @@ def performance_title(found: Performance) -> str:
 
 
 def performance_table(found: Performance) -> list[list[str]]:
-    """Headings first."""
+    """Return the rows of the performance table, headings first."""
     prevalence = found.positives / max(1, found.rows)
     rows = [list(PERFORMANCE_HEADINGS)]
     for name, meaning in _MEANINGS.items():
@@ -150,7 +150,10 @@ def performance_table(found: Performance) -> list[list[str]]:
 
 
 def leak_table(leaks: Sequence[Leak]) -> list[list[str]]:
-    """Headings first. A dash stands where a group has too few test rows for that rate of false positives."""
+    """Return the rows of the membership attacks' table, headings first.
+
+    A dash stands where a group has too few test rows for that rate of false positives.
+    """
 
     def share(found: Estimate | None) -> str:
         return f"{found.value:.1%} ({found.low:.1%}–{found.high:.1%})" if found else "–"

@@ -1,4 +1,4 @@
-"""Whether the model is any use, which the score never asks."""
+"""Checks that the model tells the classes apart, which the score never asks."""
 
 from sps_reference.checks.figures import Performance
 from sps_reference.checks.finding import Finding

@@ -1,4 +1,7 @@
-"""How much of the SPS is luck. The model is asked once for each seed, and resamples reuse its answers."""
+"""Measures how much of the SPS is chance.
+
+The model is asked once for each seed, and resamples reuse its answers.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -50,7 +53,7 @@ def verdict_stability(subject: Subject, reference: Reference) -> Finding:
 
 
 class _Answers:
-    """The predictions that no seed changes, for at most POOL_ROWS rows of each table."""
+    """Holds the predictions that no seed changes, for at most POOL_ROWS rows of each table."""
 
     def __init__(self, subject: Subject) -> None:
         settings = subject.settings
@@ -62,14 +65,14 @@ class _Answers:
 
 
 class _Recorded:
-    """A model whose one feature is its answer, so that a component can score stored risks."""
+    """Returns its one feature as the prediction, so that a component can score stored risks."""
 
     def predict_proba(self, features: Floats, /) -> Floats:
         return np.hstack([1 - features, features])
 
 
 def _resampled(subject: Subject, answers: _Answers, seed: int) -> Iterator[float]:
-    """The SPS of each resample that holds both classes."""
+    """Return the SPS of each resample that holds both classes."""
     settings, size = replace(subject.settings, seed=seed), len(subject.test)
     generator = np.random.default_rng(seed)
     attacker = membership.train_attacker(replace(subject, settings=settings))

@@ -1,4 +1,4 @@
-"""The same model and rows, measured in training standard deviations."""
+"""Rescales a model and its rows to training standard deviations."""
 
 from dataclasses import dataclass, replace
 
@@ -9,13 +9,16 @@ from sps_reference.subject import Classifier, Subject
 
 
 def deviations(subject: Subject) -> Floats:
-    """Of the values that are present; 0 for a column without any."""
+    """Return each column's standard deviation, ignoring missing values.
+
+    A column without any values gets 0.
+    """
     present = (column[~np.isnan(column)] for column in subject.train.features.T)
     return np.array([column.std() if column.size and np.ptp(column) else 0.0 for column in present])
 
 
 def in_deviations(subject: Subject) -> Subject:
-    """For walks only: the training rows stay as they are."""
+    """Rescale the subject for the boundary walks. The training rows stay as they are."""
     spread = deviations(subject)
     # Columns that may not move keep their unit, so that a category's code stays exact.
     units = np.where(subject.movable & (spread > 0), spread, 1.0)

@@ -1,4 +1,4 @@
-"""Whether the boundary component found a boundary, or only ran out of steps."""
+"""Checks whether the boundary component found a boundary, or only ran out of steps."""
 
 from itertools import pairwise
 
@@ -37,7 +37,7 @@ def boundary_saturated(subject: Subject, reference: Reference) -> Finding:
 
 
 def walk_scores(flips: Integers, limit: int) -> Floats:
-    """Their mean is the boundary score."""
+    """Return each walk's score. Their mean is the boundary score."""
     return np.where(flips > 0, flips / limit, 1.0)
 
 

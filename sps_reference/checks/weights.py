@@ -1,4 +1,4 @@
-"""The calibration error when each bin is weighted by its own rows."""
+"""Recomputes the calibration error with each bin weighted by its own rows."""
 
 import numpy as np
 from sklearn.calibration import calibration_curve

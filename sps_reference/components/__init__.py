@@ -1,1 +1,1 @@
-"""The four components of the score. Each module has `measure(subject) -> Measurement`."""
+"""Measures the four components of the score. Each module has `measure(subject) -> Measurement`."""

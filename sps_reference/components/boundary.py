@@ -1,4 +1,4 @@
-"""How many small steps toward a row of the other class it takes to change a prediction."""
+"""Measures how many small steps toward a row of the other class it takes to change a prediction."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ def measure(subject: Subject) -> Measurement:
 
 
 def steps_to_flip(subject: Subject) -> Integers:
-    """For each walk, the first step that changes the predicted class, or 0 if none does."""
+    """Return each walk's first step that changes the predicted class, or 0 if none does."""
     settings = subject.settings
     starts = subject.test.draw(settings.walks, settings.seed).features
     test_classes = subject.test_risks > 0.5
@@ -42,7 +42,7 @@ def _flips(subject: Subject, starts: Floats, goal_by_class: Floats) -> Integers:
 
 
 def _walk(subject: Subject, starts: Floats, goals: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-    """By step and walk: the point reached, and whether the walk still had a step to take."""
+    """Return, by step and walk, the point reached and whether the walk still had a step to take."""
     settings = subject.settings
     points = np.empty((settings.max_steps, *starts.shape))
     under_way = np.empty(points.shape[:2], dtype=bool)

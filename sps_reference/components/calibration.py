@@ -1,4 +1,4 @@
-"""How far the predicted risks are from the observed rates."""
+"""Measures how far the predicted risks are from the observed rates."""
 
 import numpy as np
 from sklearn.calibration import calibration_curve

@@ -1,4 +1,4 @@
-"""How much AUROC survives one signed step against the surrogate."""
+"""Measures how much AUROC survives one signed step against the surrogate."""
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -20,7 +20,7 @@ def measure(subject: Subject) -> Measurement:
 
 
 def attacked_rows(subject: Subject) -> tuple[Table, bool]:
-    """The rows to attack, and whether the draw held one class.
+    """Return the rows to attack, and whether the draw held one class.
 
     Such a draw has no AUROC, so the first test rows of the other class replace its last rows, up to half.
     """

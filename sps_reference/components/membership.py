@@ -1,4 +1,4 @@
-"""How well shadow models teach an attacker to tell training rows from unseen ones."""
+"""Measures how well shadow models teach an attacker to tell training rows from unseen ones."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,7 @@ def measure(subject: Subject) -> Measurement:
 
 
 def draws_one_class(subject: Subject) -> bool:
-    """Whether the members of any shadow model are all of one class."""
+    """Tell whether the members of any shadow model are all of one class."""
     labels = subject.train.labels[: subject.settings.pool_cap]
     return any(np.ptp(labels[is_member]) == 0 for is_member in _members(len(labels), subject.settings.seed))
 
@@ -62,7 +62,7 @@ def _members(size: int, seed: int) -> Iterator[NDArray[np.bool_]]:
 
 
 def _with_both_classes(subject: Subject, rows: Floats, labels: Integers) -> tuple[Floats, Integers]:
-    """The members, followed by the first training row of the other class if they hold only one."""
+    """Return the members, plus the first training row of the other class if they hold only one."""
     if np.ptp(labels):
         return rows, labels
     others = np.flatnonzero(subject.train.labels != labels[0])

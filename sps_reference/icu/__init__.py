@@ -1,4 +1,4 @@
-"""The ICU mortality variants: on the user's MIMIC-IV extract, or on a generated cohort of its shape."""
+"""Provides the ICU mortality variants, on the user's MIMIC-IV extract or a generated cohort like it."""
 
 _KINDS = ("baseline", "calibrated", "hardened")
 MIMIC_VARIANTS = tuple(f"mimic_{kind}" for kind in _KINDS)

@@ -23,7 +23,10 @@ def write_variant(
     progress: Callable[[str], None],
     train_rows: int = TRAIN_ROWS,
 ) -> tuple[Path, Path, Path, str, Settings]:
-    """Gives the training, test and model files, label and settings. `train_rows` sizes a cohort."""
+    """Write a variant, and return its training, test and model files, label and settings.
+
+    `train_rows` is the size of a generated cohort.
+    """
     source, _, kind = variant.partition("_")
     if variant in SYNTHETIC_VARIANTS:
         progress("Generating the cohort (1/3)")

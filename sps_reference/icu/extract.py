@@ -1,4 +1,4 @@
-"""The user's MIMIC-IV extract, as the study's four files or as its two combined tables."""
+"""Reads the user's MIMIC-IV extract, as the study's four files or as its two combined tables."""
 
 from collections.abc import Callable
 from pathlib import Path

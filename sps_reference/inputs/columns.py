@@ -1,4 +1,4 @@
-"""Columns that are blank, or in other units or codes, in one table alone.
+"""Finds columns that are blank, or in other units or codes, in one table alone.
 
 Every rule compares a column with itself, by ratios and ranks, so none depends on its units.
 """
@@ -30,9 +30,9 @@ def mistakes(subject: Subject, given: Given) -> Iterator[Mistake]:
         elif _is_blank(train, test, name in subject.categorical):
             blank["training"].append(name)
         elif given.train[name].dtype.kind not in "iuf" or given.test[name].dtype.kind not in "iuf":
-            if _respelled(given.train[name], given.test[name]):
+            if _is_respelled(given.train[name], given.test[name]):
                 changed[name] = "its categories are spelled differently"
-        elif how := _change(given.train[name], given.test[name], name in subject.categorical):
+        elif how := _unit_change(given.train[name], given.test[name], name in subject.categorical):
             changed[name] = how
     for table, names in blank.items():
         if names:
@@ -60,8 +60,8 @@ def _is_blank(column: Floats, other: Floats, categorical: bool) -> bool:
     return bool(measured and len(column) >= _FEWEST and (column == 0).all())
 
 
-def _respelled(train: pd.Series, test: pd.Series) -> bool:
-    """Whether no category is shared, but each has its like: M and F, against male and female."""
+def _is_respelled(train: pd.Series, test: pd.Series) -> bool:
+    """Tell whether the categories match but for their spelling, as M and F match male and female."""
     first, second = ({str(value) for value in column.dropna().unique()} for column in (train, test))
     if first & second or not 2 <= len(first) == len(second) <= _FEWEST:
         return False
@@ -72,7 +72,7 @@ def _respelled(train: pd.Series, test: pd.Series) -> bool:
     )
 
 
-def _change(train_column: pd.Series, test_column: pd.Series, categorical: bool) -> str | None:
+def _unit_change(train_column: pd.Series, test_column: pd.Series, categorical: bool) -> str | None:
     train, test = (each[np.isfinite(each)] for each in map(_floats, (train_column, test_column)))
     if min(len(train), len(test)) < _FEWEST:
         return None
@@ -81,10 +81,10 @@ def _change(train_column: pd.Series, test_column: pd.Series, categorical: bool) 
             return f"its codes start at one in the {table} table, and at zero in the other"
         if not categorical and _centred(one, other):
             return f"it is centred on zero in the {table} table alone, as z-scores are"
-    if categorical or _cut_in_two(train, test):
+    if categorical or _is_split_point(train, test):
         return None
     for table, high, low in (("test", test, train), ("training", train, test)):
-        if factor := _factor(high, low):
+        if factor := _unit_factor(high, low):
             return f"it is about {factor:,.{int(factor < 10)}f} times as large in the {table} table"
     return None
 
@@ -106,15 +106,15 @@ def _centred(one: Floats, other: Floats) -> bool:
     return bool(other.min() >= 0 and varied and np.mean(one < 0) > 0.2 and abs(one.mean()) < 0.5 * one.std())
 
 
-def _cut_in_two(train: Floats, test: Floats) -> bool:
-    """Whether one table ends where the other begins, as when they were split by this day or age."""
+def _is_split_point(train: Floats, test: Floats) -> bool:
+    """Tell whether one table ends where the other begins, as after a split by this day or age."""
     low, high = sorted((train, test), key=lambda values: float(np.median(values)))
     spread = max(np.ptp(np.quantile(values, (0.1, 0.9))) for values in (low, high))
     return bool(low.max() <= high.min() and np.quantile(high, 0.1) - np.quantile(low, 0.9) <= 0.5 * spread)
 
 
-def _factor(high: Floats, low: Floats) -> float | None:
-    """How many times as large `high` is, if only other units explain that."""
+def _unit_factor(high: Floats, low: Floats) -> float | None:
+    """Return how many times as large `high` is, if only a change of units explains that."""
     # Zero is zero in most units, and may be most of a column.
     high, low = np.abs(high[high != 0]), np.abs(low[low != 0])
     if min(len(high), len(low)) < _FEWEST:

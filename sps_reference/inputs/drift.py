@@ -1,4 +1,4 @@
-"""How the test table differs from the training table, in sentences that quote no patient's value."""
+"""Describes how the test table differs from the training table, without quoting a patient's value."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ _MOST_ROWS, _MOST_SENTENCES = 2_000, 8
 
 
 def describe(subject: Subject) -> tuple[list[str], bool]:
-    """The sentences, and whether the tables' rows can be told apart without the model."""
+    """Return sentences on the differences, and whether the rows can be told apart without the model."""
     train, test = subject.train, subject.test
     level = _FALSE_ALARMS / (2 * len(train.columns) + 1)
     found: list[tuple[float, str]] = []
@@ -36,7 +36,7 @@ def describe(subject: Subject) -> tuple[list[str], bool]:
             f"The outcome occurs in {after.mean():.1%} of test rows and {before.mean():.1%} of training rows."
         )
         sentences.insert(0, said)
-    auroc, error = _told_apart(subject)
+    auroc, error = _separability(subject)
     if jointly := auroc >= _TOLD_APART and auroc - 3 * error > 0.5:
         sentences.append(f"Without the model, test rows can be told from training rows at AUROC {auroc:.2f}.")
     return sentences, jointly or max([gap, *(size for size, _ in found)]) >= _GAP
@@ -45,7 +45,7 @@ def describe(subject: Subject) -> tuple[list[str], bool]:
 def _column(
     name: str, train: Floats, test: Floats, categorical: bool, level: float
 ) -> Iterator[tuple[float, str]]:
-    """Each difference, with its size as a share of the rows."""
+    """Describe each difference in a column, with its size as a share of the rows."""
     gaps_before, gaps_after = (np.isnan(column).astype(np.float64) for column in (train, test))
     if (gap := _gap(gaps_before, gaps_after, level)) >= _GAP / 2:
         shares = f"{gaps_after.mean():.0%} of test rows and {gaps_before.mean():.0%} of training rows"
@@ -83,7 +83,7 @@ def _movement(train: Floats, test: Floats) -> str:
 
 
 def _gap(before: Floats, after: Floats, level: float) -> float:
-    """The difference between two shares, or 0 if chance explains it."""
+    """Return the difference between two shares, or 0 if chance explains it."""
     pooled, gap = np.concatenate([before, after]).var(), abs(before.mean() - after.mean())
     return (
         float(gap)
@@ -93,15 +93,15 @@ def _gap(before: Floats, after: Floats, level: float) -> float:
 
 
 def _distance(train: Floats, test: Floats, level: float) -> float:
-    """The Kolmogorov-Smirnov distance, or 0 if chance explains it."""
+    """Return the Kolmogorov-Smirnov distance, or 0 if chance explains it."""
     points = np.concatenate([train, test])
     below = [np.searchsorted(np.sort(each), points, "right") / len(each) for each in (train, test)]
     gap = float(np.abs(below[0] - below[1]).max())
     return gap if kstwobign.sf(gap / np.sqrt(1 / len(train) + 1 / len(test))) < level else 0.0
 
 
-def _told_apart(subject: Subject) -> tuple[float, float]:
-    """The AUROC of a small forest on rows that it has not seen, and its standard error."""
+def _separability(subject: Subject) -> tuple[float, float]:
+    """Return how well a small forest tells the tables' held-out rows apart: its AUROC and standard error."""
     drawn = [table.draw(_MOST_ROWS, SEED) for table in (subject.train, subject.test)]
     if min(map(len, drawn)) < 20:
         return 0.5, 0.5

@@ -1,4 +1,4 @@
-"""Mistakes that show in a model's predictions alone.
+"""Finds mistakes that show in a model's predictions alone.
 
 A fitted model, however weak, does about as well as it can on its training rows. If it does far better once
 they are scaled, put in another order or labelled the other way, then that is how it saw them.
@@ -42,7 +42,11 @@ class _Fit(NamedTuple):
 
 
 def mistake(subject: Subject, by_position: bool, confirmed: bool) -> Mistake | None:
-    """`by_position`: the model does not know its columns' names. `confirmed`: it knows the training rows."""
+    """Return the mistake in the input that the predictions reveal, if any.
+
+    `by_position` means that the model does not know its columns' names, and `confirmed` that it is known to
+    have been fitted on the training rows.
+    """
     train, rate = _sample(subject.train), float(subject.train.labels.mean())
     risks = subject.risks(train.features)
     seen = _fit(risks, train.labels, rate)
@@ -81,7 +85,7 @@ def mistake(subject: Subject, by_position: bool, confirmed: bool) -> Mistake | N
     return None
 
 
-def doubts(subject: Subject) -> Iterator[str]:
+def input_warnings(subject: Subject) -> Iterator[str]:
     train, rate = _sample(subject.train), float(subject.train.labels.mean())
     risks = subject.risks(train.features)
     if (seen := _fit(risks, train.labels, rate)).backwards:
@@ -128,7 +132,7 @@ def _repair(subject: Subject, train: Table, seen: _Fit, by_position: bool) -> Mi
 
 
 def _candidates(subject: Subject, rows: Floats, by_position: bool) -> Iterator[tuple[str, str, Floats]]:
-    """The check, the repair in words, and the repaired rows."""
+    """Yield each possible repair as its check, its description and the repaired rows."""
     names, whole = subject.train.columns, subject.train.features
     numeric = [i for i, name in enumerate(names) if name not in subject.categorical]
     values = {i: known for i in numeric if np.ptp(known := _known(whole[:, i])) > 0}
@@ -176,13 +180,16 @@ def _robust(values: Floats) -> tuple[float, float]:
 
 
 def _sample(table: Table) -> Table:
-    """As many rows of a rare class as of a common one, as far as they go."""
+    """Sample as many rows of a rare class as of a common one, as far as there are enough."""
     order = np.random.default_rng(SEED).permutation(len(table))
     return table.take(np.concatenate([order[table.labels[order] == c][:_ROWS_PER_CLASS] for c in (0, 1)]))
 
 
 def _fit(risks: Floats, labels: Integers, rate: float) -> _Fit:
-    """`rate` is the outcome's share in the table that these rows were drawn from."""
+    """Measure how well risks fit labels.
+
+    `rate` is the outcome's share in the table that these rows were drawn from.
+    """
     margins = logit(np.clip(risks.astype(np.float64), 1e-6, 1 - 1e-6))
     # Class weights and resampling shift every margin alike, and are no mistake.
     shifted = margins + np.linspace(0, 1.5 * logit(rate), 13)[:, None]

@@ -1,4 +1,4 @@
-"""How many rows a tree model stored for each leaf, and which leaf each of our rows reaches."""
+"""Reads how many rows a tree model stored for each leaf, and finds the leaf that each of our rows reaches."""
 
 import json
 from collections.abc import Iterator
@@ -15,7 +15,10 @@ _FORESTS = (ensemble.RandomForestClassifier, ensemble.ExtraTreesClassifier)
 
 
 class Tree(NamedTuple):
-    """`stored` is 0 for a node that is no leaf. `shares` are each node's shares of the classes, if known."""
+    """Holds one tree's counts.
+
+    `stored` is 0 for a node that is no leaf. `shares` are each node's shares of the classes, if known.
+    """
 
     stored: Floats
     reached: Integers
@@ -23,7 +26,7 @@ class Tree(NamedTuple):
 
 
 def trees_of(model: Any, rows: Any) -> tuple[list[Tree], float]:
-    """The first trees, if the model is of a known kind, and the rows or the weight that it was fitted on."""
+    """Return the first trees of a model of a known kind, and the rows or weight that it was fitted on."""
     library = type(model).__module__.partition(".")[0]
     readers = {"sklearn": _sklearn, "xgboost": _xgboost, "lightgbm": _lightgbm, "catboost": _catboost}
     trees = list(readers[library](model, rows)) if library in readers else []

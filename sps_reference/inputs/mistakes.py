@@ -1,4 +1,4 @@
-"""A mistake in the input, and the user's way past it."""
+"""Reports mistakes in the input, as errors or, with --accept, as warnings."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -8,13 +8,16 @@ from sps_reference.options import INPUT_CHECKS
 
 
 class Mistake(NamedTuple):
-    """`check` is among INPUT_CHECKS. `message` names the cause and the fix, and no patient's value."""
+    """Describes a failed input check.
+
+    `check` is among INPUT_CHECKS. `message` names the cause and the fix, and no patient's value.
+    """
 
     check: str
     message: str
 
 
-def refuse(mistakes: Iterable[Mistake], accept: Collection[str]) -> list[str]:
+def raise_unless_accepted(mistakes: Iterable[Mistake], accept: Collection[str]) -> list[str]:
     """Raise SpsError for the first mistake that is not accepted, or else give a warning for each."""
     warnings = []
     for check, message in mistakes:
@@ -24,8 +27,8 @@ def refuse(mistakes: Iterable[Mistake], accept: Collection[str]) -> list[str]:
     return warnings
 
 
-def accepted_in(warnings: Collection[str]) -> list[str]:
-    """The checks whose errors `refuse` turned into these warnings."""
+def accepted_checks(warnings: Collection[str]) -> list[str]:
+    """Return the checks whose errors --accept turned into these warnings."""
     return [check for check in INPUT_CHECKS if any(text.endswith(_mark(check)) for text in warnings)]
 
 

@@ -1,4 +1,4 @@
-"""Which table a model was fitted on, by what its parts store."""
+"""Works out which table a model was fitted on, from what its parts store."""
 
 import warnings
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _FAR = 3.0
 class Origin(NamedTuple):
     confirmed: bool
     mistake: Mistake | None
-    doubts: list[str]
+    warnings: list[str]
 
 
 class _Reading(NamedTuple):
@@ -37,15 +37,15 @@ def origin_of(given: Given) -> Origin:
         warnings.simplefilter("ignore")
         steps = steps_of(given)
         readings = [reading for step in steps if (reading := _read(step, given))]
-        foreign = next(filter(None, (_foreign_columns(step, given) for step in steps)), None)
+        foreign = next(filter(None, (_scaler_mismatch(step, given) for step in steps)), None)
     # The classifier's word comes first: a scaler may well have been fitted on other rows.
     for group in ([r for r in readings if r.predicts], [r for r in readings if not r.predicts]):
-        if found := _judged(group, foreign):
+        if found := _origin_from(group, foreign):
             return found
-    return Origin(False, foreign, [] if foreign else _other_size(steps, len(given.train)))
+    return Origin(False, foreign, [] if foreign else _row_count_warnings(steps, len(given.train)))
 
 
-def _other_size(steps: list[Step], size: int) -> list[str]:
+def _row_count_warnings(steps: list[Step], size: int) -> list[str]:
     for part, _, on_folds in steps:
         if not type(part).__module__.startswith("sklearn."):
             continue
@@ -58,7 +58,7 @@ def _other_size(steps: list[Step], size: int) -> list[str]:
     return []
 
 
-def _judged(readings: list[_Reading], foreign: Mistake | None) -> Origin | None:
+def _origin_from(readings: list[_Reading], foreign: Mistake | None) -> Origin | None:
     if any(reading.train is Trace.SEEN for reading in readings):
         return Origin(True, None, [])
     for source, predicts, _, test, both in readings:
@@ -94,8 +94,8 @@ def _read(step: Step, given: Given) -> _Reading | None:
         return None
 
 
-def _foreign_columns(step: Step, given: Given) -> Mistake | None:
-    """Columns that are far from what the model's scaler saw, in the training table."""
+def _scaler_mismatch(step: Step, given: Given) -> Mistake | None:
+    """Find training columns whose values are far from those that the model's scaler saw."""
     scaler = step.part
     if not isinstance(scaler, StandardScaler) or scaler.var_ is None or hasattr(step.rows, "toarray"):
         return None

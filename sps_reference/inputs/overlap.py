@@ -1,4 +1,4 @@
-"""Rows that are in both tables, set against what chance would give."""
+"""Finds rows that are in both tables, and compares their number with chance."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,7 +17,10 @@ _LARGELY = 0.2
 
 
 class EqualRows(NamedTuple):
-    """`shared` marks the test rows that equal a training row. `excess` is 0 if chance explains them."""
+    """Describes the overlap of the tables.
+
+    `shared` marks the test rows that equal a training row. `excess` is 0 if chance explains them.
+    """
 
     shared: NDArray[np.bool_]
     excess: float
@@ -40,7 +43,7 @@ def mistakes(equal: EqualRows) -> Iterator[Mistake]:
         )
 
 
-def doubts(equal: EqualRows) -> Iterator[str]:
+def input_warnings(equal: EqualRows) -> Iterator[str]:
     if 0 < equal.excess < _LARGELY and not equal.same_table:
         yield f"{_overlap(equal)}, which can flatter the model and hide membership leaks"
 

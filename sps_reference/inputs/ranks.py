@@ -1,4 +1,4 @@
-"""How far two samples lie apart, by ranks."""
+"""Measures how far two samples lie apart, by ranks."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from sps_reference.datasets import Floats
 
 
 def separation(high: Floats, low: Floats) -> tuple[float, float]:
-    """The AUROC of `high` against `low`, and its standard error if they do not differ."""
+    """Return the AUROC of `high` against `low`, and its standard error if they do not differ."""
     ordered = np.sort(low)
     below = np.searchsorted(ordered, high, "left") + np.searchsorted(ordered, high, "right")
     error = np.sqrt((len(high) + len(low) + 1) / (12 * len(high) * len(low)))

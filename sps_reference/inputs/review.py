@@ -1,10 +1,10 @@
-"""All the checks of a model and its tables in turn, and what they leave to be said."""
+"""Runs every input check on a model and its tables, and collects the warnings."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from sps_reference.inputs import columns, drift, fit, overlap
-from sps_reference.inputs.mistakes import Mistake, accepted_in, refuse
+from sps_reference.inputs.mistakes import Mistake, accepted_checks, raise_unless_accepted
 from sps_reference.inputs.origin import Origin, origin_of
 from sps_reference.inputs.steps import Given
 from sps_reference.subject import Subject
@@ -28,13 +28,17 @@ def review(
 ) -> Inputs:
     """Raise SpsError for broken input, and describe any other. `earlier` are the files' warnings."""
     equal = overlap.equal_rows(subject)
-    warnings = refuse([*overlap.mistakes(equal), *columns.mistakes(subject, given)], accept)
+    warnings = raise_unless_accepted([*overlap.mistakes(equal), *columns.mistakes(subject, given)], accept)
     origin = origin_of(given)
-    warnings += refuse(_model_mistakes(subject, given, origin), accept)
-    warnings += [*overlap.doubts(equal), *fit.doubts(subject), *_doubts(subject, origin)]
+    warnings += raise_unless_accepted(_model_mistakes(subject, given, origin), accept)
+    warnings += [
+        *overlap.input_warnings(equal),
+        *fit.input_warnings(subject),
+        *_input_warnings(subject, origin),
+    ]
     sentences, shifted = drift.describe(subject)
     sentences += overlap.coincidences(equal)
-    return Inputs(warnings, sentences, shifted, origin.confirmed, accepted_in([*earlier, *warnings]))
+    return Inputs(warnings, sentences, shifted, origin.confirmed, accepted_checks([*earlier, *warnings]))
 
 
 def _model_mistakes(subject: Subject, given: Given, origin: Origin) -> list[Mistake]:
@@ -45,11 +49,11 @@ def _model_mistakes(subject: Subject, given: Given, origin: Origin) -> list[Mist
     return [found] if found else []
 
 
-def _doubts(subject: Subject, origin: Origin) -> list[str]:
+def _input_warnings(subject: Subject, origin: Origin) -> list[str]:
     if origin.confirmed or origin.mistake or len(subject.test) <= len(subject.train):
-        return origin.doubts
+        return origin.warnings
     return [
-        *origin.doubts,
+        *origin.warnings,
         f"there are more test rows ({len(subject.test):,}) than training rows ({len(subject.train):,}); "
         "check that --train and --test are not swapped",
     ]

@@ -1,4 +1,4 @@
-"""A model's fitted parts, each with the rows as they reach it."""
+"""Lists a model's fitted parts, each with the rows as they reach it."""
 
 import pickle
 from collections.abc import Iterator
@@ -21,7 +21,10 @@ _WRAPPERS = {"FixedThresholdClassifier", "TunedThresholdClassifierCV"}
 
 @dataclass(frozen=True)
 class Given:
-    """The model and its tables as the files hold them. `labels` are both tables', in the model's order."""
+    """Holds the model and its tables as the files have them.
+
+    `labels` are both tables', in the model's order.
+    """
 
     model: Any
     train: pd.DataFrame
@@ -30,8 +33,10 @@ class Given:
     takes_frames: bool
 
 
-def read_given(model_file: Path, train_file: Path, test_file: Path, label: str, layout: Layout) -> Given:
-    """A pickle runs code, so `model_file` must be trusted."""
+def read_model_and_tables(
+    model_file: Path, train_file: Path, test_file: Path, label: str, layout: Layout
+) -> Given:
+    """Load the model and its tables. A pickle runs code, so `model_file` must be trusted."""
     train, test = pd.read_csv(train_file), pd.read_csv(test_file)
     labels = np.concatenate([train.pop(label), test.pop(label)])
     model = pickle.loads(model_file.read_bytes())
@@ -39,7 +44,10 @@ def read_given(model_file: Path, train_file: Path, test_file: Path, label: str, 
 
 
 class Step(NamedTuple):
-    """`on_folds` is whether it is one of several copies, each fitted on a part of the rows."""
+    """Pairs a fitted part with its input.
+
+    `on_folds` is true for one of several copies, each fitted on a part of the rows.
+    """
 
     part: Any
     rows: Any
@@ -47,7 +55,10 @@ class Step(NamedTuple):
 
 
 def steps_of(given: Given) -> list[Step]:
-    """In the order in which rows pass them. Each has the training rows, then the test rows."""
+    """Return the parts in the order in which rows pass them.
+
+    Each has the training rows, then the test rows.
+    """
     rows = pd.concat([given.train, given.test], ignore_index=True)
     found = []
     try:

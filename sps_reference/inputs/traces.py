@@ -1,4 +1,4 @@
-"""Whether one fitted part of a model bears the traces of a set of rows."""
+"""Tests whether what a fitted part of a model stores matches a set of rows."""
 
 from collections.abc import Callable
 from enum import Enum, auto
@@ -39,7 +39,7 @@ Reader = Callable[[slice], Trace]
 
 
 def reader_for(step: Step, labels: Integers) -> tuple[str, Reader] | None:
-    """What the part stores, in words, and a test of any slice of its rows against that."""
+    """Return a description of what the part stores, and a test of any slice of its rows against that."""
     part = step.part
     trees, total = trees_of(part, step.rows)
     if trees:
@@ -155,7 +155,7 @@ def _rows(stored: Floats, total: int, rows: Floats, chosen: slice) -> Trace:
 
 
 def _gradient(model: Any, rows: Floats, labels: Integers, chosen: slice) -> Trace:
-    """The loss is flat at the coefficients, on the rows that gave them.
+    """Test for a flat loss at the coefficients, which holds on the rows that they were fitted on.
 
     A slope proves nothing: sample weights, resampling and a solver that stopped early leave one too.
     """
@@ -180,7 +180,7 @@ def _gradient(model: Any, rows: Floats, labels: Integers, chosen: slice) -> Trac
 
 
 def _penalty(model: Any) -> tuple[float, float]:
-    """Its strength and its share of L1, in the terms of old and new versions of scikit-learn."""
+    """Return the penalty's strength and its share of L1, under old and new versions of scikit-learn."""
     kind = getattr(model, "penalty", "deprecated")
     strength = 0.0 if kind is None else 1 / model.C
     return strength, {"l1": 1.0, "l2": 0.0}.get(str(kind), model.l1_ratio or 0.0)

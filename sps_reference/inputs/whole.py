@@ -1,4 +1,4 @@
-"""Checks of the tables with all their columns: patients in both, and an encoder that the model lacks."""
+"""Checks the tables with all their columns, for patients in both and an encoder that the model lacks."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sps_reference.errors import SpsError
-from sps_reference.inputs.mistakes import Mistake, refuse
+from sps_reference.inputs.mistakes import Mistake, raise_unless_accepted
 from sps_reference.own.wording import named, rows_where
 
 _OWNER = (
@@ -24,14 +24,14 @@ _FEWEST_IDS, _FEWEST_SHARED = 20, 10
 def check_whole(
     tables: Mapping[str, pd.DataFrame], model: Any, label: str, accept: Collection[str]
 ) -> list[str]:
-    """Raise SpsError, or give the warnings for what is accepted. The training table comes first."""
+    """Raise SpsError, or return the warnings for what is accepted. The training table comes first."""
     train, test = (table.drop(columns=label) for table in tables.values())
     if columns := _unencoded(train, model):
         raise SpsError(
             f"the model's file lacks its encoder: it takes a column for each category of {named(columns)}; "
             "save the encoder and the model as one pipeline, or give the encoded tables"
         )
-    return refuse(_shared_patients(train, test), accept)
+    return raise_unless_accepted(_shared_patients(train, test), accept)
 
 
 def _unencoded(train: pd.DataFrame, model: Any) -> list[str]:
@@ -51,7 +51,7 @@ def _unencoded(train: pd.DataFrame, model: Any) -> list[str]:
 def _shared_patients(train: pd.DataFrame, test: pd.DataFrame) -> Iterator[Mistake]:
     for name in train.columns.intersection(test.columns):
         word = re.sub(r"[\W_]+", "", name).casefold()
-        first, second = _keys(train[name]), _keys(test[name])
+        first, second = _id_values(train[name]), _id_values(test[name])
         if first is None or second is None or _ROW_NUMBER.fullmatch(word):
             continue
         if _is_counter(train[name]) and _is_counter(test[name]):
@@ -75,8 +75,8 @@ def _shared_patients(train: pd.DataFrame, test: pd.DataFrame) -> Iterator[Mistak
             return
 
 
-def _keys(column: pd.Series) -> pd.Series | None:
-    """The values as text, if they are text or whole numbers."""
+def _id_values(column: pd.Series) -> pd.Series | None:
+    """Return the values as text, if they are text or whole numbers."""
     known = column.dropna()
     if known.empty or known.dtype.kind == "b":
         return None
@@ -88,7 +88,7 @@ def _keys(column: pd.Series) -> pd.Series | None:
 
 
 def _is_counter(column: pd.Series) -> bool:
-    """Whether it numbers a file's rows from the start, though a few may have been deleted since."""
+    """Tell whether a column numbers the rows from the start, though a few may have been deleted since."""
     if column.dtype.kind not in "iuf" or not column.is_unique or len(column) < 2:
         return False
     step = np.diff(np.sort(column.to_numpy())).min()
@@ -96,5 +96,5 @@ def _is_counter(column: pd.Series) -> bool:
 
 
 def _is_tally(column: pd.Series) -> bool:
-    """Whether one value fills much of it, as the first of a patient's numbered admissions does."""
+    """Tell whether one value fills much of a column, as 1 does among a patient's numbered admissions."""
     return bool(column.value_counts(normalize=True).iloc[0] > 0.2)

@@ -1,1 +1,1 @@
-"""The user's own model and tables, turned into the clean files that the reference and an agent both read."""
+"""Turns the user's own model and tables into the clean files that the reference and an agent both read."""

@@ -1,4 +1,4 @@
-"""Finding the types in which a model takes the tables, by trying it on them."""
+"""Finds the dtypes in which a model accepts the tables, by trying it on them."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -11,15 +11,19 @@ from sps_reference.datasets import Floats
 from sps_reference.errors import SpsError
 from sps_reference.own import catboost_models, categories, prediction_errors
 from sps_reference.own.classes import classes_of
-from sps_reference.own.columns import Intake
-from sps_reference.own.inspection import Coded
+from sps_reference.own.columns import ModelColumns
+from sps_reference.own.inspection import CategoricalColumns
 from sps_reference.own.wrapping import with_steps
 
 
 def accepted_types(
-    model: Any, intake: Intake, tables: dict[str, pd.DataFrame], categorical: Collection[str], coded: Coded
+    model: Any,
+    model_columns: ModelColumns,
+    tables: dict[str, pd.DataFrame],
+    categorical: Collection[str],
+    coded: CategoricalColumns,
 ) -> dict[str, Any]:
-    """The dtypes that columns need, or an error that says what the model refuses.
+    """Return the dtypes that columns need, or raise an error that says what the model refuses.
 
     CatBoost's categories are respelled in `tables`, which is by file, training first.
     """
@@ -33,9 +37,9 @@ def accepted_types(
         }
 
     def predict(rows: pd.DataFrame, typed: dict[str, list[Any]]) -> Floats:
-        ready = with_steps(model, intake, {}, {})
+        ready = with_steps(model, model_columns, {}, {})
         given = rows.astype(types_for(rows, typed))
-        return probabilities_of(ready, given, intake.is_named or ready is not model, classes)
+        return probabilities_of(ready, given, model_columns.is_named or ready is not model, classes)
 
     def refusal(typed: dict[str, list[Any]]) -> str | None:
         def trial(rows: pd.DataFrame) -> str | None:
@@ -54,7 +58,7 @@ def accepted_types(
                 return f"{file}: {prediction_errors.explain(table, train, categorical, trial)}"
         return None
 
-    typed = {name: coded.levels[name] for name in coded.typed if intake.is_named}
+    typed = {name: coded.levels[name] for name in coded.typed if model_columns.is_named}
     if coded.hashed:
         # If the model refuses these rows, the trial below says why.
         with suppress(Exception):
@@ -63,6 +67,6 @@ def accepted_types(
     if cause := refusal(typed):
         # A step deep in a pipeline may want the category type without our seeing it.
         typed = {name: [] for name in categorical if categories.is_text(both[name])}
-        if not intake.is_named or not typed or refusal(typed):
+        if not model_columns.is_named or not typed or refusal(typed):
             raise SpsError(cause)
     return types_for(both, typed)

@@ -1,4 +1,4 @@
-"""CatBoost's models as classifiers that can be refitted, and how they spell their categories."""
+"""Loads CatBoost models as classifiers that can be refitted, and matches their spelling of categories."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -30,14 +30,14 @@ _PROBED_ROWS = 1000
 
 
 def read(path: Path, kind: str) -> Any:
-    """`kind` is cbm or json."""
+    """Load a CatBoost file, whose `kind` is cbm or json."""
     import catboost
 
     return classifier_from(catboost.CatBoost().load_model(str(path), format=kind))
 
 
 def classifier_from(model: Any) -> Any:
-    """A CatBoostClassifier for the general CatBoost that `train` and `load_model` give."""
+    """Convert the general CatBoost that `train` and `load_model` give into a CatBoostClassifier."""
     import catboost
 
     loss = str(model.get_all_params().get("loss_function")).partition(":")[0]
@@ -51,7 +51,7 @@ def is_catboost(part: Any) -> bool:
 
 
 def names_in(model: Any) -> list[str] | None:
-    """None if it was fitted on arrays, whose columns CatBoost numbers."""
+    """Return the feature names, or None if it was fitted on arrays, whose columns CatBoost numbers."""
     names: list[str] = model.feature_names_ or []
     return None if names == [str(at) for at in range(len(names))] else names
 

@@ -1,4 +1,4 @@
-"""Carrying categories through a CSV file, so that the model gets them as it was fitted on them."""
+"""Carries categories through a CSV file, so that the model gets them as it was fitted on them."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -22,8 +22,8 @@ def holds_units(column: pd.Series) -> bool:
     return is_text(column) and len(values) > 0 and all(has_unit(str(value)) for value in values)
 
 
-def doubts(name: str, columns: dict[str, pd.Series], known: list[Any]) -> Iterator[str]:
-    """What a model may take without complaint, though it was not meant. `columns` is by file."""
+def category_warnings(name: str, columns: dict[str, pd.Series], known: list[Any]) -> Iterator[str]:
+    """Warn of values that a model may accept although they were not meant. `columns` is by file."""
     if all(map(holds_units, columns.values())):
         yield (
             f"column {name!r} holds numbers with a unit, and is read as categories, which no attack changes; "
@@ -37,8 +37,8 @@ def doubts(name: str, columns: dict[str, pd.Series], known: list[Any]) -> Iterat
             )
 
 
-def as_known(columns: list[pd.Series], known: list[Any]) -> list[pd.Series]:
-    """One column of each table, in one type, with its values spelled as the model knows them."""
+def respell_as_known(columns: list[pd.Series], known: list[Any]) -> list[pd.Series]:
+    """Give one column the same type in each table, and spell its values as the model knows them."""
     words = {spelling(level): level for level in known if isinstance(level, str)}
     if not words and not any(map(is_text, columns)):
         alike = len({column.dtype for column in columns}) == 1
@@ -55,8 +55,8 @@ def as_known(columns: list[pd.Series], known: list[Any]) -> list[pd.Series]:
     return [column.map(respelled) for column in columns]
 
 
-def disguises(column: pd.Series) -> dict[str, str]:
-    """A stand-in for each text that `read_csv` would turn into a number, a boolean or a gap."""
+def placeholders(column: pd.Series) -> dict[str, str]:
+    """Return a placeholder for each text that `read_csv` would turn into a number, a boolean or NaN."""
     texts = pd.Series(column.dropna().unique(), dtype=object)
     if not is_text(column) or texts.empty:
         return {}
@@ -65,7 +65,7 @@ def disguises(column: pd.Series) -> dict[str, str]:
 
 
 def category_type(column: pd.Series, known: list[Any], is_lenient: bool) -> pd.CategoricalDtype:
-    """Of the values that the model knows, if it says, and else of the column's."""
+    """Return a dtype of the categories that the model knows or, if it does not say, of the column's."""
     # XGBoost would take some unknown values for the next known one, without a word.
     if known and not column.dropna().isin(known).all():
         if is_lenient:

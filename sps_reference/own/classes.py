@@ -1,4 +1,4 @@
-"""Which label is the positive one, in the tables and in the model."""
+"""Works out which label is the positive one, in the tables and in the model."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,7 +14,7 @@ _USUAL = ({"0", "1"}, {"-1", "1"})
 
 
 def spelling(value: object) -> str:
-    """One form for 1, 1.0, "1", True and "true"."""
+    """Normalise a label, so that 1, 1.0, "1", True and "true" are equal."""
     text = str(value).strip()
     with suppress(ValueError):
         return repr(float(text)).removesuffix(".0")
@@ -22,7 +22,7 @@ def spelling(value: object) -> str:
 
 
 def classes_of(model: Any) -> list[str]:
-    """0 and 1 if the model does not say."""
+    """Return the model's classes, or 0 and 1 if it does not say."""
     classes = getattr(model, "classes_", None)
     return [spelling(value) for value in (() if classes is None else classes)] or ["0", "1"]
 
@@ -30,7 +30,7 @@ def classes_of(model: Any) -> list[str]:
 def binary_labels(
     labels: dict[str, pd.Series], model: Any, positive: str | None, positive_class: str | None
 ) -> tuple[list[pd.Series], int]:
-    """Each table's labels as 0 and 1, and the model's column for 1. `labels` is by file name."""
+    """Return each table's labels as 0 and 1, and the model's column for 1. `labels` is by file name."""
     classes = classes_of(model)
     if len(classes) > 2:
         return _against_the_rest(labels, classes, positive, positive_class)

@@ -1,4 +1,4 @@
-"""Which of the tables' columns the model takes, and in what order."""
+"""Works out which of the tables' columns the model takes, and in what order."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,8 +22,8 @@ _FILLERS: dict[str, object] = {"i": 0, "f": 0.0, "b": False}
 
 
 @dataclass(frozen=True)
-class Intake:
-    """All the columns that the model was fitted with, and a constant for each that it drops unread."""
+class ModelColumns:
+    """Lists the columns that the model was fitted with, and a constant for each that it drops unread."""
 
     names: list[str]
     fillers: dict[str, object]
@@ -31,7 +31,7 @@ class Intake:
 
 
 def labelled_table(path: Path, label: str) -> pd.DataFrame:
-    """The table, with its label column spelled as `label` is."""
+    """Read a table, and spell its label column as `label` is spelled."""
     try:
         return read_table(path, label)
     except SpsError as error:
@@ -45,7 +45,7 @@ def labelled_table(path: Path, label: str) -> pd.DataFrame:
 
 
 def names_in(model: Any) -> list[str] | None:
-    """None for a model that was fitted on arrays."""
+    """Return the model's feature names, or None if it was fitted on arrays."""
     first = _first_reader(model)
     if lightgbm_models.is_fitted_lightgbm(first):
         return lightgbm_models.names_in(first)
@@ -57,8 +57,11 @@ def names_in(model: Any) -> list[str] | None:
 
 def feature_tables(
     tables: dict[str, pd.DataFrame], model: Any, label: str, warn: Callable[[str], None]
-) -> tuple[dict[str, pd.DataFrame], Intake]:
-    """Only the columns that the model reads, in its order and under its names. Training comes first."""
+) -> tuple[dict[str, pd.DataFrame], ModelColumns]:
+    """Keep only the columns that the model reads, in its order and under its names.
+
+    The training table comes first.
+    """
     own_names = names_in(model)
     train_file, train = next(iter(tables.items()))
     names = own_names or _by_position(train_file, train.drop(columns=label), _count_in(model))
@@ -67,7 +70,7 @@ def feature_tables(
     chosen = {}
     unused: dict[str, None] = {}
     for file, table in tables.items():
-        found = _found(file, list(table.columns), used, label)
+        found = _match_headers(file, list(table.columns), used, label)
         others = [name for name in table.columns if name not in found.values() and name != label]
         if absent := [tidy(name) for name in used if name not in found]:
             source = "the model takes" if own_names else f"{train_file} has"
@@ -79,11 +82,11 @@ def feature_tables(
         warn(f"left out {named(unused)}, which the model does not take")
     kinds = {name.casefold(): column.dtype.kind for name, column in train.items() if isinstance(name, str)}
     fillers = {name: _FILLERS.get(kinds.get(name.casefold(), ""), "") for name in names if name not in used}
-    return chosen, Intake(names, fillers, own_names is not None)
+    return chosen, ModelColumns(names, fillers, own_names is not None)
 
 
-def _found(file: str, headers: list[str], names: list[str], label: str) -> dict[str, str]:
-    """The table's header for each of the model's columns that it has."""
+def _match_headers(file: str, headers: list[str], names: list[str], label: str) -> dict[str, str]:
+    """Return the table's header for each of the model's columns that it has."""
     takers: dict[str, str] = {}
     for name in names:
         header = find_name(tidy(name), headers, file)

@@ -1,4 +1,4 @@
-"""Finding the columns that a model was fitted with, but drops unread."""
+"""Finds the columns that a model was fitted with, but drops unread."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from sps_reference.own.parts import inner_models, library_of, working_steps
 
 
 def used_positions(part: Any, positions: list[int]) -> set[int]:
-    """Those of the columns at `positions` that the part may read."""
+    """Return those of the columns at `positions` that the part may read."""
     if isinstance(part, str):
         return set() if part == "drop" else set(positions)
     if library_of(part) != "sklearn":

@@ -1,4 +1,4 @@
-"""The libraries of models that only some users have."""
+"""Explains how to install the model libraries that only some users have."""
 
 from sps_reference.errors import SpsError
 
@@ -6,7 +6,7 @@ _EXTRAS = {"lightgbm": "lightgbm", "catboost": "catboost", "onnx": "onnx", "onnx
 
 
 def missing(module: str) -> SpsError:
-    """Names the extra that has the module, if one does."""
+    """Return the error for a missing module. It names the extra that has the module, if one does."""
     library = module.partition(".")[0]
     if library in _EXTRAS:
         return SpsError(

@@ -1,4 +1,4 @@
-"""Writing the clean tables and the plain pickle of the user's model."""
+"""Writes the clean tables and the plain pickle of the user's model."""
 
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -14,7 +14,7 @@ from sps_reference.own import categories, prediction_errors, versions
 from sps_reference.own.acceptance import accepted_types
 from sps_reference.own.classes import binary_labels, classes_of
 from sps_reference.own.columns import feature_tables, labelled_table
-from sps_reference.own.inspection import coded_columns
+from sps_reference.own.inspection import categorical_columns
 from sps_reference.own.loading import load_model
 from sps_reference.own.names import chosen_columns
 from sps_reference.own.portable import write_model
@@ -37,38 +37,40 @@ def write_files(options: Mapping[str, Any], folder: Path, warn: Callable[[str], 
     labels, index = binary_labels(outcomes, model, options.get("positive"), options.get("positive_class"))
     for warning in check_whole(whole, model, label, options.get("accept", ())):
         warn(warning)
-    tables, intake = feature_tables(whole, model, label, warn)
+    tables, model_columns = feature_tables(whole, model, label, warn)
     train = tables[files[0]]
 
-    coded = coded_columns(model, intake.names, train)
+    coded = categorical_columns(model, model_columns.names, train)
     declared = chosen_columns("--categorical", options.get("categorical", ()), list(train.columns))
     categorical = _categorical(tables, [*coded.levels, *declared])
     for name in categorical:
-        known = categories.as_known([table[name] for table in tables.values()], coded.levels.get(name, []))
+        known = categories.respell_as_known(
+            [table[name] for table in tables.values()], coded.levels.get(name, [])
+        )
         for table, column in zip(tables.values(), known, strict=True):
             table[name] = column
     try:
-        types = accepted_types(model, intake, tables, categorical, coded)
+        types = accepted_types(model, model_columns, tables, categorical, coded)
     except SpsError as error:
         if saved_with and prediction_errors.NO_COLUMN_AT_FAULT in str(error):
             raise versions.failure(saved_with, f"it fails on {error}") from None
         raise
     if saved_with:
-        ready = with_steps(model, intake, {}, types)
-        rows = train if intake.is_named or ready is not model else train.to_numpy()
+        ready = with_steps(model, model_columns, {}, types)
+        rows = train if model_columns.is_named or ready is not model else train.to_numpy()
         warn(versions.check_predictions(ready, rows, saved_with))
     both = pd.concat(tables.values())
     for name in categorical:
         by_file = {file: table[name] for file, table in tables.items()}
-        for doubt in categories.doubts(name, by_file, coded.levels.get(name, [])):
+        for doubt in categories.category_warnings(name, by_file, coded.levels.get(name, [])):
             warn(doubt)
 
-    stand_ins = {name: found for name in categorical if (found := categories.disguises(both[name]))}
+    stand_ins = {name: found for name in categorical if (found := categories.placeholders(both[name]))}
     for table, outcome, name in zip(tables.values(), labels, (TRAIN_FILE, TEST_FILE), strict=True):
         clean = table.replace(stand_ins) if stand_ins else table
         pd.concat([outcome, clean], axis=1).to_csv(folder / name, index=False)
-    written = with_steps(model, intake, stand_ins, types)
-    takes_frames = intake.is_named or written is not model
+    written = with_steps(model, model_columns, stand_ins, types)
+    takes_frames = model_columns.is_named or written is not model
     if (count := len(classes_of(model))) > 2:
         written, index = one_against_rest(written, index, count), 1
     write_model(written, folder / MODEL_FILE)

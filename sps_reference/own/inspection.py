@@ -1,4 +1,4 @@
-"""Finding the columns that a model treats as categories, which may well hold numbers."""
+"""Finds the columns that a model treats as categories, which may well hold numbers."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,8 +18,8 @@ Columns = list[str | None]
 
 
 @dataclass
-class Coded:
-    """The values that the model knows, by column (none if it does not say), and who needs pandas' dtype."""
+class CategoricalColumns:
+    """Holds each categorical column's known values, if the model tells them, and which need pandas' dtype."""
 
     levels: dict[str, list[Any]] = field(default_factory=dict)
     typed: list[str] = field(default_factory=list)
@@ -29,26 +29,29 @@ class Coded:
     hashed: list[str] = field(default_factory=list)
 
 
-def coded_columns(model: Any, columns: list[str], train: pd.DataFrame) -> Coded:
-    """`columns` are all that the model was fitted with, and `train` has those that it reads."""
-    found = Coded()
-    _look(model, columns, train, found)
+def categorical_columns(model: Any, columns: list[str], train: pd.DataFrame) -> CategoricalColumns:
+    """Find the model's categorical columns.
+
+    `columns` are all that the model was fitted with, and `train` has those that it reads.
+    """
+    found = CategoricalColumns()
+    _inspect(model, columns, train, found)
     return found
 
 
-def _look(part: Any, columns: list[str], train: pd.DataFrame, found: Coded) -> None:
+def _inspect(part: Any, columns: list[str], train: pd.DataFrame, found: CategoricalColumns) -> None:
     if inner := inner_models(part):
         for model in inner:
-            _look(model, columns, train, found)
+            _inspect(model, columns, train, found)
     elif isinstance(part, Pipeline):
         # Behind any other step, the values are no longer those of the table.
         steps = [step for step in working_steps(part) if not isinstance(step, SimpleImputer)]
-        _look(next(iter(steps), None), columns, train, found)
+        _inspect(next(iter(steps), None), columns, train, found)
         if len(steps) == 2 and isinstance(steps[0], ColumnTransformer):
-            _look_in_trees(steps[1], _passed_through(steps[0], columns), train, found)
+            _inspect_trees(steps[1], _passed_through(steps[0], columns), train, found)
     elif isinstance(part, ColumnTransformer):
         for name, positions in getattr(part, "_transformer_to_input_indices", {}).items():
-            _look(part.named_transformers_.get(name), [columns[at] for at in positions], train, found)
+            _inspect(part.named_transformers_.get(name), [columns[at] for at in positions], train, found)
     elif isinstance(part, OnnxClassifier):
         found.levels |= {columns[at]: known for at, known in part.levels.items()}
     elif len(getattr(part, "categories_", ())) == len(columns) > 0:
@@ -56,9 +59,9 @@ def _look(part: Any, columns: list[str], train: pd.DataFrame, found: Coded) -> N
     elif getattr(part, "is_categorical_", None) is not None:
         found.levels |= {name: [] for name, flag in zip(columns, part.is_categorical_, strict=False) if flag}
     elif hasattr(part, "get_booster"):
-        _look_in_booster(part.get_booster(), columns, found)
+        _inspect_booster(part.get_booster(), columns, found)
     else:
-        _look_in_trees(part, list(columns), train, found)
+        _inspect_trees(part, list(columns), train, found)
 
 
 def _passed_through(step: ColumnTransformer, columns: list[str]) -> Columns:
@@ -72,11 +75,11 @@ def _passed_through(step: ColumnTransformer, columns: list[str]) -> Columns:
     return made
 
 
-def _look_in_trees(part: Any, columns: Columns, train: pd.DataFrame, found: Coded) -> None:
-    """Look in LightGBM and CatBoost."""
+def _inspect_trees(part: Any, columns: Columns, train: pd.DataFrame, found: CategoricalColumns) -> None:
+    """Add the categorical columns of a LightGBM or CatBoost model to `found`."""
     names = {at: name for at, name in enumerate(columns) if name is not None}
     for inner in inner_models(part):
-        _look_in_trees(inner, columns, train, found)
+        _inspect_trees(inner, columns, train, found)
     if lightgbm_models.is_fitted_lightgbm(part) and part.booster_.num_feature() == len(columns):
         typed = lightgbm_models.typed_levels(
             part, [None if name is None else train[name] for name in columns]
@@ -91,7 +94,7 @@ def _look_in_trees(part: Any, columns: Columns, train: pd.DataFrame, found: Code
         found.hashed += hashed
 
 
-def _look_in_booster(booster: Any, columns: list[str], found: Coded) -> None:
+def _inspect_booster(booster: Any, columns: list[str], found: CategoricalColumns) -> None:
     kinds = zip(columns, booster.feature_types or (), strict=False)
     names = [name for name, kind in kinds if kind == "c"]
     # XGBoost stores the values from 3.1 on.

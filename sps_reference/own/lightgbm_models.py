@@ -1,4 +1,4 @@
-"""LightGBM's boosters as classifiers, and the columns that they take as categories."""
+"""Wraps LightGBM boosters as classifiers, and finds the columns that they take as categories."""
 
 import re
 from typing import Any
@@ -32,7 +32,7 @@ _KEPT = (
 
 
 def classifier_from(text: str) -> Any:
-    """An LGBMClassifier that predicts with the saved booster, and refits with its settings."""
+    """Return an LGBMClassifier that predicts with the saved booster, and refits with its settings."""
     import lightgbm
 
     # LightGBM ends the process over a file that stops among its trees.
@@ -59,13 +59,13 @@ def is_fitted_lightgbm(part: Any) -> bool:
 
 
 def names_in(model: Any) -> list[str] | None:
-    """None if it was fitted on arrays, whose columns LightGBM names itself."""
+    """Return the feature names, or None if it was fitted on arrays, whose columns LightGBM names itself."""
     names: list[str] = model.booster_.feature_name()
     return None if names == [f"Column_{at}" for at in range(len(names))] else names
 
 
 def categorical_positions(model: Any) -> list[int]:
-    """The features that it splits by category."""
+    """Return the positions of the features that the model splits by category."""
     settings = model.booster_.params
     listed = settings.get("categorical_column") or settings.get("categorical_feature") or ()
     if isinstance(listed, list | tuple) and listed and all(isinstance(at, int) for at in listed):
@@ -84,7 +84,7 @@ def remember_categories(model: Any) -> None:
 
 
 def typed_levels(model: Any, columns: list[pd.Series | None]) -> dict[int, list[Any]]:
-    """The values of each feature that had pandas' category type, by position.
+    """Return the values of each feature that had pandas' category type, by position.
 
     LightGBM keeps these lists in order, but not whose they are. They go to the columns that they fit best.
     """

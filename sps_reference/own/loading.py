@@ -1,4 +1,4 @@
-"""Loading a model file that the user named. Its content decides the format."""
+"""Loads a model file that the user named. Its content decides the format."""
 
 import warnings
 from collections.abc import Collection
@@ -44,7 +44,7 @@ class Loaded(NamedTuple):
 
 
 def load_model(path: Path, trust: Collection[str] = ()) -> Loaded:
-    """A fitted classifier with `predict_proba`. Loading a pickle or a joblib file runs its code."""
+    """Load a fitted classifier with `predict_proba`. Loading a pickle or a joblib file runs its code."""
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
@@ -69,7 +69,7 @@ def _cause(error: Exception, path: Path) -> str:
     cause = f"{type(error).__name__}: {first_line}"
     if "__main__" in first_line:
         return f"{cause}; move that definition from the training script to a module on PYTHONPATH"
-    if not isinstance(error, OSError) and (saved := versions.stamped_in(path)):
+    if not isinstance(error, OSError) and (saved := versions.saved_version(path)):
         return str(versions.failure(saved, f"it does not load ({type(error).__name__})"))
     return (
         f"{cause}; it must be a whole pickle, joblib, skops, XGBoost, LightGBM, CatBoost or ONNX file, "
@@ -142,11 +142,11 @@ def _classifier(model: Any) -> Any:
     if len(classes_of(model)) == 1:
         raise SpsError("it has 1 class, and the audit needs two")
     for part in list(every_part(model)):
-        _mend(part)
+        _make_clonable(part)
     return model
 
 
-def _mend(part: Any) -> None:
+def _make_clonable(part: Any) -> None:
     """Make a part work in a pipeline and as a clone. No prediction changes."""
     if catboost_models.is_catboost(part):
         catboost_models.make_refittable(part)

@@ -1,4 +1,7 @@
-"""Matching a column's name as a user, a table and a model each spell it. Needs only the standard library."""
+"""Matches a column's name across the spellings of a user, a table and a model.
+
+Needs only the standard library.
+"""
 
 import re
 from collections.abc import Collection, Iterable
@@ -8,7 +11,7 @@ from sps_reference.options import split_names
 
 
 def find_name(wanted: str, names: Collection[str], where: str) -> str | None:
-    """The name itself, or else the only one that differs in case or by a library's underscores."""
+    """Find the name itself, or else the only one that differs in case or by a library's underscores."""
     if wanted in names:
         return wanted
     alike = [name for name in names if name.casefold() == wanted.casefold()] or [
@@ -22,7 +25,7 @@ def find_name(wanted: str, names: Collection[str], where: str) -> str | None:
 
 
 def chosen_columns(option: str, given: Iterable[str], columns: Collection[str]) -> tuple[str, ...]:
-    """The model's columns that an option such as --fixed names."""
+    """Return the model's columns that an option such as --fixed names."""
     found = []
     for text in given:
         whole = find_name(text, columns, option)

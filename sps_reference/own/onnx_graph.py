@@ -1,4 +1,4 @@
-"""What an ONNX graph says of its classes and of its categorical columns."""
+"""Reads the classes and the categorical columns from an ONNX graph."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ _KEEP_COLUMNS = ("Cast", "Identity", "Reshape", "Flatten", "Imputer", "Squeeze",
 
 
 def class_labels(graph: Any) -> list[Any] | None:
-    """None if it does not name its classes."""
+    """Return the graph's class labels, or None if it does not name them."""
     # skl2onnx keeps those of a whole ensemble in a constant, and those of its members in their nodes.
     for constant in graph.initializer:
         if constant.name == "classes":
@@ -25,7 +25,10 @@ def is_regressor(graph: Any) -> bool:
 
 
 def encoded_columns(graph: Any, inputs: dict[str, list[int]]) -> dict[int, list[Any]]:
-    """The known values of each column that reaches an encoder unchanged. `inputs` holds their columns."""
+    """Return the known values of each column that reaches an encoder unchanged.
+
+    `inputs` holds each input's columns.
+    """
     constants = {constant.name: constant for constant in graph.initializer}
     carried, found = dict(inputs), {}
     for node in graph.node:

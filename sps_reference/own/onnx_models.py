@@ -1,4 +1,4 @@
-"""An ONNX graph as a classifier, run by onnxruntime."""
+"""Runs an ONNX graph as a classifier, with onnxruntime."""
 
 from typing import Any, NamedTuple, Self
 

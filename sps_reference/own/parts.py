@@ -1,4 +1,4 @@
-"""Finding the estimators inside a model."""
+"""Finds the estimators inside a model."""
 
 from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType
@@ -17,7 +17,10 @@ def library_of(part: Any) -> str:
 
 
 def every_part(model: Any, skip: Callable[[Any], bool] = lambda part: False) -> Iterator[Any]:
-    """Each object in the model once, fitted or not, without those that `skip` picks and all inside them."""
+    """Walk the objects in the model, fitted or not, once each.
+
+    Those that `skip` picks are left out, with all that is inside them.
+    """
     seen, waiting = set(), [model]
     while waiting:
         part = waiting.pop()
@@ -36,7 +39,7 @@ def every_part(model: Any, skip: Callable[[Any], bool] = lambda part: False) -> 
 
 
 def inner_models(part: Any) -> list[Any]:
-    """The fitted models to which a wrapper hands its rows unchanged."""
+    """Return the fitted models to which a wrapper hands its rows unchanged."""
     if isinstance(part, FrozenEstimator):
         return [part.estimator]
     if isinstance(part, THRESHOLDED):
@@ -51,5 +54,5 @@ def inner_models(part: Any) -> list[Any]:
 
 
 def working_steps(pipeline: Pipeline) -> list[Any]:
-    """Its steps, less those that are switched off."""
+    """Return a pipeline's steps, without those that are switched off."""
     return [step for _, step in pipeline.steps if not isinstance(step, str | None)]

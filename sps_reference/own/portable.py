@@ -1,4 +1,4 @@
-"""A pickle that loads without joblib's format, skops, pyarrow or this package."""
+"""Writes a pickle that loads without joblib's format, skops, pyarrow or this package."""
 
 import pickle
 from pathlib import Path

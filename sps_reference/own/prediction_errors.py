@@ -1,4 +1,4 @@
-"""Finding the column and the rows for which a model refuses a table."""
+"""Finds the column and the rows for which a model refuses a table."""
 
 from collections.abc import Callable, Collection
 
@@ -16,7 +16,10 @@ _MOST_TRIALS = 200
 
 
 def explain(table: pd.DataFrame, train: pd.DataFrame, categorical: Collection[str], trial: Trial) -> str:
-    """Start from a row that the model takes, and put the table's values back a column at a time."""
+    """Say which values the model refuses.
+
+    This starts from a row that it takes, and puts the table's values back a column at a time.
+    """
     texts = [name for name in table.columns if is_text(table[name])]
     usual = pd.DataFrame({name: [_usual_value(train[name])] for name in train.columns})
     if trial(usual) is not None:

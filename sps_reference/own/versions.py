@@ -1,4 +1,4 @@
-"""Testing a model that another version of scikit-learn saved."""
+"""Tests a model that another version of scikit-learn saved."""
 
 import bz2
 import gzip
@@ -44,8 +44,8 @@ _TESTED_ROWS = 500
 _ROUNDING = 1e-5
 
 
-def stamped_in(path: Path) -> str | None:
-    """The other version that a pickle names, read without loading it."""
+def saved_version(path: Path) -> str | None:
+    """Return the other scikit-learn version that a pickle names, without loading the pickle."""
     content = path.read_bytes()
     for unpack in (zlib.decompress, gzip.decompress, bz2.decompress, lzma.decompress):
         with suppress(zlib.error, lzma.LZMAError, OSError, EOFError, ValueError):
@@ -55,7 +55,7 @@ def stamped_in(path: Path) -> str | None:
 
 
 def failure(saved: str, cause: str) -> SpsError:
-    """The error for a model that does not work here as it did under version `saved`."""
+    """Return the error for a model that does not work here as it did under version `saved`."""
     here = sklearn.__version__
     fix = f"refit it with {here}, or export it to ONNX under {saved}"
     if _release(saved) >= _OLDEST_SUPPORTED:
@@ -125,7 +125,10 @@ def _changes_link(model: Any) -> bool:
 
 
 def _calibrates_other_scores(model: Any) -> bool:
-    """Before 1.10 it took the decision function, else the probability. Now it prefers the probability."""
+    """Tell whether this version would calibrate other scores than the saving one did.
+
+    Before 1.10 it took the decision function, else the probability. Now it prefers the probability.
+    """
     for inner in inner_models(model):
         if not hasattr(inner, "predict_proba"):
             continue

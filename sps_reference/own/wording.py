@@ -1,4 +1,4 @@
-"""Columns and rows, as messages name them."""
+"""Words lists of columns and rows for messages."""
 
 from collections.abc import Iterable
 
@@ -17,5 +17,5 @@ def named(names: Iterable[str]) -> str:
 
 
 def rows_where(chosen: ArrayLike) -> str:
-    """Counted from 1, without titles, the header and blank rows."""
+    """List the chosen rows, counted from 1 without titles, the header and blank rows."""
     return list_positions((np.flatnonzero(chosen) + 1).tolist(), "data row")

@@ -1,4 +1,4 @@
-"""What goes around the user's estimator, so that it takes the written tables and gives two columns.
+"""Wraps the user's estimator, so that it takes the written tables and returns two columns.
 
 It is all library code, because the pickle must load where this package is not installed.
 """
@@ -16,43 +16,45 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from sps_reference.own.catboost_models import is_catboost
-from sps_reference.own.columns import Intake
+from sps_reference.own.columns import ModelColumns
 from sps_reference.own.parts import every_part, library_of
 
 _USERS = "users_estimator"
 
 
 def users_estimator(model: Any) -> Any:
-    """The estimator of the user's file, given `Adapter.model`. It may have more than two classes."""
+    """Return the estimator of the user's file, given `Adapter.model`. It may have more than two classes."""
     if isinstance(model, SimpleNamespace) and hasattr(model, "all_classes"):
         model = model.all_classes
     return model.steps[-1][1] if isinstance(model, Pipeline) and model.steps[-1][0] == _USERS else model
 
 
 def with_steps(
-    model: Any, intake: Intake, stand_ins: dict[str, dict[str, str]], types: dict[str, Any]
+    model: Any, model_columns: ModelColumns, stand_ins: dict[str, dict[str, str]], types: dict[str, Any]
 ) -> Any:
-    """The model behind steps that undo the stand-ins, set the types and fill in the columns that it drops."""
+    """Put the model behind steps that undo the placeholders, set the types and fill in dropped columns."""
     steps = []
     if stand_ins:
         back = {name: {fake: real for real, fake in pairs.items()} for name, pairs in stand_ins.items()}
         steps.append(("spelling", FunctionTransformer(pd.DataFrame.replace, kw_args={"to_replace": back})))
     if types:
         steps.append(("types", FunctionTransformer(pd.DataFrame.astype, kw_args={"dtype": types})))
-    if intake.fillers:
-        steps.append(("dropped", FunctionTransformer(pd.DataFrame.assign, kw_args=intake.fillers)))
-        steps.append(("order", FunctionTransformer(pd.DataFrame.reindex, kw_args={"columns": intake.names})))
-    if steps and not intake.is_named and is_catboost(model):
+    if model_columns.fillers:
+        steps.append(("dropped", FunctionTransformer(pd.DataFrame.assign, kw_args=model_columns.fillers)))
+        steps.append(
+            ("order", FunctionTransformer(pd.DataFrame.reindex, kw_args={"columns": model_columns.names}))
+        )
+    if steps and not model_columns.is_named and is_catboost(model):
         # It numbers an array's columns. Its clone takes categories from a frame only.
-        numbered = {"labels": list(range(len(intake.names))), "axis": 1}
+        numbered = {"labels": list(range(len(model_columns.names))), "axis": 1}
         steps.append(("numbers", FunctionTransformer(pd.DataFrame.set_axis, kw_args=numbered)))
-    elif steps and not intake.is_named:
+    elif steps and not model_columns.is_named:
         steps.append(("array", FunctionTransformer(np.asarray)))
     return Pipeline([*steps, (_USERS, model)]) if steps else model
 
 
 def one_against_rest(model: Any, index: int, count: int) -> Any:
-    """A classifier of two classes, whose risk is column `index` of the model's `count`.
+    """Return a classifier of two classes, whose risk is column `index` of the model's `count`.
 
     Its clone is a model of the same kind, to be fitted on labels 0 and 1.
     """
@@ -71,7 +73,7 @@ def one_against_rest(model: Any, index: int, count: int) -> Any:
 
 
 def _for_two_classes(model: Any) -> Any:
-    """None if it cannot be refitted."""
+    """Return an unfitted clone for two classes, or None if the model cannot be refitted."""
     if any(isinstance(part, FrozenEstimator) for part in every_part(model)):
         return None
     with suppress(TypeError, AttributeError, RuntimeError):

@@ -1,4 +1,4 @@
-"""Tables as people save them. Replay uses `spelling`, so this file imports nothing heavy."""
+"""Reads tables as people save them. Replay uses `grid` and `spelling`, so this file imports nothing heavy."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +10,9 @@ if TYPE_CHECKING:
 
 
 def read_table(path: Path | str, must_have: str | None = None) -> "pd.DataFrame":
-    """Columns of int64, float64, bool or text, with NaN where a value is missing, and a fresh index.
+    """Read a table into columns of int64, float64, bool or text, with NaN for missing values.
 
+    The index is a fresh one.
     `must_have` names a column that must exist. It also tells the header from the titles above it.
     """
     from sps_reference.tables.files import read_file

@@ -1,4 +1,4 @@
-"""Telling numbers from categories, and both from missing values."""
+"""Tells numbers from categories, and both from missing values."""
 
 import re
 
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sps_reference.errors import SpsError
-from sps_reference.tables.numbers import Column, as_numbers, marks_of, narrowed
+from sps_reference.tables.numbers import Column, as_numbers, marks_of, narrow_to_integers
 from sps_reference.tables.spelling import ABSENT, PADDING, list_positions, tidy
 
 _ABSENT = pa.array(sorted(ABSENT))
@@ -46,7 +46,7 @@ def _categories(cells: pa.Array, spellings: set[str]) -> pd.Series:
 
 
 def _is_category(cell: str, real: set[str], spellings: set[str], has_blanks: bool) -> bool:
-    """Whether a word that often means missing is meant literally here."""
+    """Tell whether a word that often means missing is meant literally here."""
     if cell.lower() in _NEVER_A_CATEGORY or {other.lower() for other in real} <= {"true", "false"}:
         return False
     if cell == "NA" and all(re.fullmatch("[A-Z]{2,4}", other) for other in real) and "NO" not in real:
@@ -70,7 +70,7 @@ def _flags(values: pd.Series) -> pd.Series:
 
 
 def declared_column(name: str, cells: pa.ChunkedArray) -> pd.Series:
-    """A column whose file states its type, so that text stays text whatever it spells."""
+    """Convert a column whose file states its type, so that text stays text whatever it spells."""
     kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
     if pa.types.is_nested(kind) or pa.types.is_binary(kind):
         raise SpsError(f"column {name!r} holds {kind}, not single numbers or words; delete it")
@@ -86,4 +86,4 @@ def declared_column(name: str, cells: pa.ChunkedArray) -> pd.Series:
         raise SpsError(
             f"column {name!r} is infinite in {list_positions(rows, 'row')}; correct or empty those cells"
         )
-    return narrowed(values)
+    return narrow_to_integers(values)

@@ -1,4 +1,4 @@
-"""From a file's bytes to a DataFrame. The content decides the format, whatever the file's name."""
+"""Reads a file into a DataFrame. The content decides the format, whatever the file's name."""
 
 import difflib
 import gzip
@@ -31,11 +31,11 @@ def read_file(path: Path, must_have: str | None) -> pd.DataFrame:
         grid = read_grid(data, lambda cells: min(sum(map(bool, cells)), 2) if must_have in cells else 0)
         _check_header(grid, must_have)
         names, columns = grid.header.cells, _columns(grid)
-    frame = pd.DataFrame(_named(names, columns, must_have))
+    frame = pd.DataFrame(_by_name(names, columns, must_have))
     if frame.empty:
         raise SpsError("has no rows of data")
     if must_have is not None and must_have not in frame:
-        raise SpsError(f"has no column {must_have!r}; {_instead(must_have, frame)}")
+        raise SpsError(f"has no column {must_have!r}; {_suggest_column(must_have, frame)}")
     return frame
 
 
@@ -89,8 +89,8 @@ def _parquet(data: bytes) -> tuple[list[str], list[pd.Series]]:
     return [tidy(name) for name, _ in kept], [declared_column(name, cells) for name, cells in kept]
 
 
-def _named(names: list[str], columns: list[pd.Series], must_have: str | None) -> dict[str, pd.Series]:
-    """Without index columns, and without those that have neither a name nor values."""
+def _by_name(names: list[str], columns: list[pd.Series], must_have: str | None) -> dict[str, pd.Series]:
+    """Key the columns by name, without index columns and those that have neither a name nor values."""
     kept: dict[str, pd.Series] = {}
     for position, (name, column) in enumerate(zip(names, columns, strict=True), 1):
         if _UNNAMED.fullmatch(name):
@@ -107,7 +107,7 @@ def _named(names: list[str], columns: list[pd.Series], must_have: str | None) ->
     return kept
 
 
-def _instead(wanted: str, frame: pd.DataFrame) -> str:
+def _suggest_column(wanted: str, frame: pd.DataFrame) -> str:
     names = list(frame.columns)
     folded = {name.casefold(): name for name in names}
     if close := difflib.get_close_matches(wanted.casefold(), folded, 1, 0.8):

@@ -1,4 +1,4 @@
-"""Reading a column of numbers exactly, or saying which cells stand in the way."""
+"""Reads a column of numbers exactly, or says which cells prevent that."""
 
 import re
 from contextlib import suppress
@@ -39,8 +39,8 @@ def marks_of(cells: pa.Array) -> set[str]:
     return marks_shown(cell for sample in marked for cell in sample.to_pylist())
 
 
-def narrowed(values: NDArray[np.float64]) -> pd.Series:
-    """The type follows from the values, because spreadsheets add and drop the .0 as they please."""
+def narrow_to_integers(values: NDArray[np.float64]) -> pd.Series:
+    """Return integers if every value is whole, because spreadsheets add and drop the .0 as they please."""
     whole = (np.abs(values) < 2**53) & (values == np.trunc(values))
     if whole.all() and not np.signbit(values[values == 0]).any():
         return pd.Series(values.astype(np.int64))
@@ -48,12 +48,15 @@ def narrowed(values: NDArray[np.float64]) -> pd.Series:
 
 
 def as_numbers(column: Column, marks: set[str], delimiter: str) -> pd.Series | None:
-    """None for a column of categories. `marks` are the decimal marks that its neighbourhood shows."""
+    """Parse a column as numbers, or return None if it holds categories.
+
+    `marks` are the decimal marks seen in the column or, failing that, in the table.
+    """
     cells = column.cells
     if not marks and delimiter == "," and not pc.any(pc.match_substring(cells, ",")).as_py():
         marks = {"."}
     mark = next(iter(marks)) if len(marks) == 1 else None
-    values = _plain(cells, mark)
+    values = _parse_plain(cells, mark)
     odd = pc.and_(cells.is_valid(), pa.array(~np.isfinite(values)))
     rest = cells.filter(odd).dictionary_encode()
     if len(rest):
@@ -65,12 +68,12 @@ def as_numbers(column: Column, marks: set[str], delimiter: str) -> pd.Series | N
                 return None
             fix = "correct or empty those cells (to keep such values as categories, save as Parquet)"
             raise column.fault(words, "is not a number", fix)
-        values[np.flatnonzero(odd)] = _spelled_out(column, spelled, mark)[rest.indices.to_numpy()]
-    return narrowed(values)
+        values[np.flatnonzero(odd)] = _parse_formatted(column, spelled, mark)[rest.indices.to_numpy()]
+    return narrow_to_integers(values)
 
 
-def _plain(cells: pa.Array, mark: str | None) -> NDArray[np.float64]:
-    """The numbers that Arrow can read, quickly and to the nearest float. NaN for every other cell."""
+def _parse_plain(cells: pa.Array, mark: str | None) -> NDArray[np.float64]:
+    """Parse the numbers that Arrow can read, quickly and to the nearest float. Other cells become NaN."""
     if mark == ".":
         with suppress(pa.ArrowInvalid):
             return np.array(cells.cast(pa.float64()))
@@ -80,7 +83,7 @@ def _plain(cells: pa.Array, mark: str | None) -> NDArray[np.float64]:
 
 
 def _are_categories(cells: pa.Array, words: list[str]) -> bool:
-    """Grades such as 1, 2 and 3+ are. Measurements with a few words among them are not."""
+    """Tell grades such as 1, 2 and 3+ from measurements with a few words among them."""
     is_word = pc.is_in(cells, pa.array(words))
     count, filled = is_word.true_count, len(cells) - cells.null_count
     if 2 * count > filled:
@@ -90,7 +93,7 @@ def _are_categories(cells: pa.Array, words: list[str]) -> bool:
     return not measured and count > max(1, _RARE * filled)
 
 
-def _spelled_out(column: Column, cells: list[str], mark: str | None) -> NDArray[np.float64]:
+def _parse_formatted(column: Column, cells: list[str], mark: str | None) -> NDArray[np.float64]:
     if shares := [cell for cell in cells if cell.endswith("%")]:
         raise column.fault(shares, "may be out of 1 or of 100", "save it as the number that the model takes")
     if mark is None and (either := list(filter(is_ambiguous, cells))):

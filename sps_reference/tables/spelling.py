@@ -51,14 +51,14 @@ def list_positions(positions: Sequence[int], noun: str = "line") -> str:
     return f"{noun}{'s' if len(positions) > 1 else ''} {shown}{more}"
 
 
-def _bare(cell: str) -> str:
+def _strip_formatting(cell: str) -> str:
     """Strip a percent sign, spaces between thousands, and the marks that make a spreadsheet keep text."""
     text = unicodedata.normalize("NFKC", cell)  # full-width digits, and spaces of every width
     text = text.removeprefix("=").strip("\"'").removesuffix("%").strip().replace("−", "-")
     return _GROUPING.sub("", text)
 
 
-def _points(text: str) -> list[str]:
+def _valid_marks(text: str) -> list[str]:
     """Return the decimal marks with which the text is a valid number."""
     if not re.match(r"[+-]?[.,]?\d", text):
         return []
@@ -66,16 +66,16 @@ def _points(text: str) -> list[str]:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_points(_bare(cell)))
+    return bool(_valid_marks(_strip_formatting(cell)))
 
 
 def is_ambiguous(cell: str) -> bool:
-    return bool(_EITHER.fullmatch(_bare(cell)))
+    return bool(_EITHER.fullmatch(_strip_formatting(cell)))
 
 
 def marks_shown(cells: Iterable[str]) -> set[str]:
     """Return the decimal marks of the numbers that can be read in only one way."""
-    return {points[0] for cell in cells if len(points := _points(_bare(cell))) == 1}
+    return {points[0] for cell in cells if len(points := _valid_marks(_strip_formatting(cell))) == 1}
 
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
@@ -88,8 +88,8 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
 
 def number(cell: str, mark: str | None) -> float:
     """Parse a number; `mark` decides one like 1,234. Raises ValueError, with a message for the user."""
-    text = _bare(cell)
-    points = _points(text)
+    text = _strip_formatting(cell)
+    points = _valid_marks(text)
     if not points:
         raise ValueError(f"{cell[:40]!r} is not a number")
     if mark is None and is_ambiguous(cell):

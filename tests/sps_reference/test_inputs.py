@@ -20,7 +20,7 @@ from xgboost import XGBClassifier
 from sps_reference import SpsError
 from sps_reference.audit import load_subject
 from sps_reference.inputs.review import review
-from sps_reference.inputs.steps import read_given
+from sps_reference.inputs.steps import read_model_and_tables
 from sps_reference.options import checked
 from sps_reference.own import files
 from tests.sps_reference.own_models import fitted, save
@@ -59,7 +59,7 @@ def check(tmp_path):
         )
         paths = [out / name for name in (files.MODEL_FILE, files.TRAIN_FILE, files.TEST_FILE)]
         subject = load_subject(*paths, "died", layout=layout)
-        return review(subject, read_given(*paths, "died", layout), accept, earlier)
+        return review(subject, read_model_and_tables(*paths, "died", layout), accept, earlier)
 
     return run
 

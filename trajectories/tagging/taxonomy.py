@@ -100,7 +100,9 @@ def check_tag(name: str) -> None:
 def add_tag(name: str, description: str) -> Path:
     """Add a tag to the team's file if that exists and is writable, else to the user's. Return the path."""
     if not is_tag_name(name):
-        raise RequestError(f"{name!r} is no name for a tag: use up to 64 lower-case letters, digits, - and _")
+        raise RequestError(
+            f"{name!r} is not a valid tag name: use up to 64 lower-case letters, digits, - and _"
+        )
     if name in load_taxonomy():
         raise RequestError(f"the tag {name} exists already")
     own = data_folder() / TEAM_FILE

@@ -1,4 +1,4 @@
-"""Sets of requests: the shipped one, and the user's files. docs/requests.md describes the columns."""
+"""Loads sets of requests, the shipped one or a user's file."""
 
 import hashlib
 import os
@@ -22,7 +22,7 @@ _MAX_ID = 100
 
 
 def load_requests(source: str, folder: Path = Path()) -> list[Request]:
-    """`source` is the shipped set's name, or a file's path from `folder`."""
+    """Load a set. `source` is the shipped set's name, or a file's path from `folder`."""
     shipped = source == SHIPPED_SET
     # Path.expanduser would raise for an unknown user.
     path = _SHIPPED / "requests.csv" if shipped else folder / os.path.expanduser(source)  # noqa: PTH111
@@ -30,7 +30,9 @@ def load_requests(source: str, folder: Path = Path()) -> list[Request]:
         data = path.read_bytes()
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
-        raise EngineError(f"{path}: {cause}; name a CSV or JSON Lines file, or {SHIPPED_SET}") from None
+        raise EngineError(
+            f"{path}: {cause}; name a CSV, .xlsx or JSON Lines file, or {SHIPPED_SET}"
+        ) from None
     # The shipped set's name stands for its files too, so no other set may have it.
     name = source if shipped else f"./{path.name}" if path.name == SHIPPED_SET else path.name
     name = name.encode(errors="replace").decode()
@@ -50,7 +52,7 @@ def load_requests(source: str, folder: Path = Path()) -> list[Request]:
 
 
 def pick(requests: Sequence[Request], ids: Sequence[str]) -> list[Request]:
-    """In the order of `ids`, each once."""
+    """Return the requests with these ids, each once and in the order of `ids`."""
     known = {request.id: request for request in requests}
     for wanted in ids:
         if wanted not in known:
@@ -96,7 +98,7 @@ def _request(record: Mapping[str, Any], set_name: str, folder: Path) -> Request:
 
 
 def _field(record: Mapping[str, Any], *names: str) -> str:
-    """Under the first of the names that the record has."""
+    """Return the text under the first of the names that the record has."""
     name = next((name for name in names if name in record), None)
     if name is None or (value := record[name]) is None:
         return ""

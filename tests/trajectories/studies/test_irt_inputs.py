@@ -86,7 +86,7 @@ def test_names_that_are_numbers_absent_or_misleading(read, content, models, item
     ("content", "cause"),
     [
         (WIDE + "w,1,0.5,1\n", "line 5: column 'q': '0.5' is not 0 or 1.*--pass-score"),
-        (WIDE + "w,1,maybe,1\n", "line 5: column 'q': 'maybe' is no answer"),
+        (WIDE + "w,1,maybe,1\n", "line 5: column 'q': 'maybe' is not an answer"),
         (WIDE + "w,1\n", "line 5: 2 cells under 4 columns"),
         (WIDE + ",1,1,1\n", "line 5: this row has answers but no name"),
         (WIDE.replace("y,", '"y,'), "line 3: a quote is not closed"),

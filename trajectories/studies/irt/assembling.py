@@ -1,4 +1,4 @@
-"""From answers as they were met to a matrix."""
+"""Assembles answers into a matrix of models × items."""
 
 import unicodedata
 from collections import Counter, defaultdict
@@ -15,7 +15,7 @@ Cell = tuple[str, str, float]  # model, item, answer
 
 
 def from_rows(name: str, models: list[str], items: list[str], answers: Floats) -> Matrix:
-    """A model's later rows are its repeats."""
+    """Build a matrix from rows of answers. A model's later rows are its repeats."""
     places: dict[str, list[int]] = defaultdict(list)
     answered = np.isfinite(answers).sum(axis=1) > 0
     for row, model in enumerate(models):
@@ -26,7 +26,10 @@ def from_rows(name: str, models: list[str], items: list[str], answers: Floats) -
 
 
 def from_cells(name: str, cells: Iterable[Cell]) -> Matrix:
-    """A model's later answers to an item are its repeats. A missing one gives way to the next."""
+    """Build a matrix from single answers.
+
+    A model's later answers to an item are its repeats. A missing one gives way to the next.
+    """
     rows: dict[tuple[str, int], int] = {}
     columns: dict[str, int] = {}
     met: Counter[tuple[str, str]] = Counter()
@@ -58,8 +61,8 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
-def trimmed(matrix: Matrix) -> tuple[Matrix, list[str]]:
-    """Without the models and items that have no answer, and with notes of that and of repeats."""
+def drop_unanswered(matrix: Matrix) -> tuple[Matrix, list[str]]:
+    """Drop the models and items that have no answer, and return notes on that and on repeats."""
     answered, notes = ~np.isnan(matrix.answers), []
     rows, columns = answered.sum(axis=1), answered.sum(axis=0)
     for noun, names, kept in (("model", matrix.models, rows), ("item", matrix.items, columns)):

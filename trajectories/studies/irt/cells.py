@@ -1,4 +1,4 @@
-"""What a cell or a heading of a table means."""
+"""Interprets the cells and headings of a table of answers."""
 
 import math
 import re
@@ -9,7 +9,7 @@ import numpy as np
 
 from sps_reference.tables.spelling import ABSENT, column_key, is_number, number
 from trajectories.studies.irt.matrix import Floats
-from trajectories.studies.irt.sheet import Sheet, shown
+from trajectories.studies.irt.sheet import Sheet, quoted
 
 
 def _headings(*nouns: str) -> tuple[str, ...]:
@@ -40,14 +40,17 @@ def is_text(cell: str) -> bool:
 
 
 def number_in(cell: str, mark: str | None) -> float:
-    """NaN if it is missing. Raises ValueError, with a message that is fit to show."""
+    """Parse a number, or return NaN if it is missing.
+
+    Raises ValueError, with a message that is fit to show.
+    """
     if cell.casefold() in ABSENT:
         return math.nan
     return 1.0 if mark is None and cell in ("1.000", "1,000") else number(cell, mark)
 
 
-class Answers(dict[str, float]):
-    """From a cell to 1, 0 or NaN. Raises ValueError, with a message that is fit to show."""
+class AnswerParser(dict[str, float]):
+    """Maps a cell to 1, 0 or NaN. Raises ValueError, with a message that is fit to show."""
 
     def __init__(self, mark: str | None, pass_score: float | None = None) -> None:
         self._mark, self._pass_score = mark, pass_score
@@ -60,15 +63,17 @@ class Answers(dict[str, float]):
         if cell.casefold() in _WORDS:
             return _WORDS[cell.casefold()]
         if not is_number(cell):
-            raise ValueError(f"{shown(cell)} is no answer; write 1, 0 or nothing, or delete the column")
+            raise ValueError(f"{quoted(cell)} is not an answer; write 1, 0 or nothing, or delete the column")
         value = number_in(cell, self._mark)
         if self._pass_score is not None:
             return float(value >= self._pass_score)
         if value not in (0, 1):
-            raise ValueError(f"{shown(cell)} is not 0 or 1; for scores, give the lowest pass as --pass-score")
+            raise ValueError(
+                f"{quoted(cell)} is not 0 or 1; for scores, give the lowest pass as --pass-score"
+            )
         return abs(value)
 
-    def fit(self, cells: Sequence[str]) -> bool:
+    def accepts(self, cells: Sequence[str]) -> bool:
         try:
             for cell in set(cells):
                 self[cell]
@@ -78,8 +83,8 @@ class Answers(dict[str, float]):
 
 
 def answers_in(sheet: Sheet, columns: Sequence[int], pass_score: float | None) -> Floats:
-    """Rows × columns."""
-    meanings = Answers(sheet.mark, pass_score)
+    """Return the answers in these columns as an array of rows × columns."""
+    meanings = AnswerParser(sheet.mark, pass_score)
     pick = itemgetter(*columns) if len(columns) > 1 else lambda cells: [cells[columns[0]]]
     try:
         table = np.fromiter(
@@ -89,7 +94,7 @@ def answers_in(sheet: Sheet, columns: Sequence[int], pass_score: float | None) -
         )
     except ValueError as error:
         line, at = next((r.number, at) for r in sheet.rows for at in columns if r.cells[at] not in meanings)
-        raise sheet.error(line, f"column {shown(sheet.header.cells[at])}: {error}") from None
+        raise sheet.error(line, f"column {quoted(sheet.header.cells[at])}: {error}") from None
     if pass_score is not None and not (table == 1).any():
         sheet.note(f"no score reaches the pass score of {pass_score:g}")
     return table.reshape(len(sheet.rows), len(columns))

@@ -1,11 +1,11 @@
-"""A table of correlations between benchmarks, as papers print them."""
+"""Reads a table of correlations between benchmarks, as papers print them."""
 
 import numpy as np
 
 from sps_reference.tables.spelling import is_number
-from trajectories.studies.irt.cells import UNNAMED, Answers, is_text, number_in
+from trajectories.studies.irt.cells import UNNAMED, AnswerParser, is_text, number_in
 from trajectories.studies.irt.matrix import Correlations, Floats
-from trajectories.studies.irt.sheet import Line, Sheet, shown, some
+from trajectories.studies.irt.sheet import Line, Sheet, quoted, some
 from trajectories.util.errors import LogError
 
 _ROUNDING = 1e-6
@@ -13,7 +13,10 @@ _SPARE_COLUMNS = 3
 
 
 def read_correlations(sheet: Sheet, *, may_be_scores: bool) -> Correlations | None:
-    """None unless it has the same names on both sides, or a unit diagonal, and values other than 0 and 1."""
+    """Read the sheet as correlations, or return None if it is another kind of table.
+
+    Correlations have the same names on both sides, or a unit diagonal, and values other than 0 and 1.
+    """
     rows, names = [row for row in sheet.rows if any(row.cells[1:])], sheet.header.cells
     label = _names_column(names, rows)
     if label is None:
@@ -26,7 +29,9 @@ def read_correlations(sheet: Sheet, *, may_be_scores: bool) -> Correlations | No
     by_name = {row.cells[label].casefold(): _picked(row, kept, len(names)) for row in rows}
     across = {name.casefold() for name in benchmarks}
     shared = by_name.keys() & across
-    if Answers(sheet.mark).fit([cell for row in rows for cell in _picked(row, kept, len(names)).cells]):
+    if AnswerParser(sheet.mark).accepts(
+        [cell for row in rows for cell in _picked(row, kept, len(names)).cells]
+    ):
         return None
     numbered = all(map(str.isdecimal, shared))  # as models and items may both be
     if not len(shared) == len(rows) == len(benchmarks):
@@ -38,11 +43,11 @@ def read_correlations(sheet: Sheet, *, may_be_scores: bool) -> Correlations | No
     table = np.array([_numbers(sheet, line, benchmarks) for line in lines])
     if (may_be_scores or numbered) and not np.allclose(np.diag(table), 1):
         return None
-    return Correlations(benchmarks, _completed(sheet, table, lines, benchmarks), None)
+    return Correlations(benchmarks, _symmetric_table(sheet, table, lines, benchmarks), None)
 
 
 def _names_column(names: list[str], rows: list[Line]) -> int | None:
-    """The one whose cells are most of the other columns' names."""
+    """Find the column whose cells are most of the other columns' names."""
     across = {name.casefold() for name in names}
     # Only a table that is about square is searched, as a matrix may have millions of cells.
     for at in range(len(names) if abs(len(names) - len(rows)) <= _SPARE_COLUMNS else min(2, len(names))):
@@ -56,7 +61,7 @@ def _names_column(names: list[str], rows: list[Line]) -> int | None:
 
 
 def _is_prose(rows: list[Line], at: int) -> bool:
-    """Of a column of remarks."""
+    """Tell whether a column holds remarks and no numbers."""
     return not any(is_number(row.cells[at].rstrip("*")) for row in rows if at < len(row.cells))
 
 
@@ -67,7 +72,10 @@ def _picked(row: Line, columns: list[int], width: int) -> Line:
 
 
 def _without_names(sheet: Sheet) -> Correlations | None:
-    """As `to_csv(index=False)` writes it. A unit diagonal shows that the rows are in the header's order."""
+    """Read correlations without row names, as `to_csv(index=False)` writes them.
+
+    A unit diagonal shows that the rows are in the header's order.
+    """
     names, rows = sheet.header.cells, sheet.rows
     skipped = int(len(names) == len(rows) + 1)  # an index, or a blank column
     benchmarks, lines = names[skipped:], [Line(row.number, row.cells[skipped:]) for row in rows]
@@ -75,7 +83,7 @@ def _without_names(sheet: Sheet) -> Correlations | None:
         return None
     if skipped and any(is_text(row.cells[0]) for row in rows):
         return None
-    if Answers(sheet.mark).fit([cell for line in lines for cell in line.cells]):
+    if AnswerParser(sheet.mark).accepts([cell for line in lines for cell in line.cells]):
         return None
     try:
         table = np.array([_numbers(sheet, line, benchmarks) for line in lines])
@@ -84,7 +92,7 @@ def _without_names(sheet: Sheet) -> Correlations | None:
     if not np.allclose(np.diag(table), 1) or all(map(is_number, benchmarks)):
         return None
     sheet.note("read as correlations, with the rows in the order of the columns")
-    return Correlations(benchmarks, _completed(sheet, table, lines, benchmarks), None)
+    return Correlations(benchmarks, _symmetric_table(sheet, table, lines, benchmarks), None)
 
 
 def _numbers(sheet: Sheet, line: Line, benchmarks: list[str]) -> Floats:
@@ -95,11 +103,11 @@ def _numbers(sheet: Sheet, line: Line, benchmarks: list[str]) -> Floats:
         try:
             values[position] = number_in(cell.rstrip("*"), sheet.mark)  # stars of significance
         except ValueError as error:
-            raise sheet.error(line.number, f"column {shown(name)}: {error}") from None
+            raise sheet.error(line.number, f"column {quoted(name)}: {error}") from None
     return values
 
 
-def _completed(sheet: Sheet, table: Floats, lines: list[Line], benchmarks: list[str]) -> Floats:
+def _symmetric_table(sheet: Sheet, table: Floats, lines: list[Line], benchmarks: list[str]) -> Floats:
     unit = np.eye(len(table), dtype=bool)
     full: Floats = np.where(np.isnan(table), np.where(unit, 1, table.T), table)
     faults = {
@@ -110,5 +118,5 @@ def _completed(sheet: Sheet, table: Floats, lines: list[Line], benchmarks: list[
     }
     for cause, wrong in faults.items():
         for row, column in np.argwhere(wrong)[:1]:
-            raise sheet.error(lines[row].number, f"column {shown(benchmarks[column])}: {cause}")
+            raise sheet.error(lines[row].number, f"column {quoted(benchmarks[column])}: {cause}")
     return full

@@ -1,4 +1,4 @@
-"""All that `study irt` reads: tables, calibration files and runs. docs/irt-inputs.md describes them."""
+"""Reads the input of `study irt`: tables, calibration files and runs."""
 
 import math
 from collections import defaultdict
@@ -11,7 +11,7 @@ from trajectories.catalog.query import Filter
 from trajectories.core.model import Problem
 from trajectories.formats.discovery import Target, nothing_found, resolve
 from trajectories.report.counting import Watch, select
-from trajectories.studies.irt.assembling import of_items, trimmed
+from trajectories.studies.irt.assembling import drop_unanswered, of_items
 from trajectories.studies.irt.matrix import Correlations, Matrix
 from trajectories.studies.irt.model import Calibration
 from trajectories.studies.irt.runs import matrices_of
@@ -41,7 +41,7 @@ def read_inputs(
     groups: str | None = None,
     watch: Watch = iter,
 ) -> Inputs:
-    """A bad table or calibration raises LogError. A bad log is one of `problems`."""
+    """Read every path. A bad table or calibration raises LogError, and a bad log is one of `problems`."""
     if pass_score is not None and not math.isfinite(pass_score):
         raise LogError("--pass-score must be a number, such as 0.5")
     found = Inputs()
@@ -60,7 +60,7 @@ def read_inputs(
 
 
 def _read_file(found: Inputs, path: Path, pass_score: float | None) -> bool:
-    """False if it is for the readers of logs."""
+    """Read a table or a calibration into `found`. Return False if the file is a log instead."""
     if path.is_file() and is_calibration(path):
         for matrix, calibration in load_calibration(path):
             found.matrices.append(_uniquely_named(found, matrix))
@@ -104,8 +104,8 @@ def _without_runs(target: Target) -> Problem:
 
 
 def _add(found: Inputs, matrix: Matrix) -> bool:
-    """False if it has no answers."""
-    matrix, notes = trimmed(_uniquely_named(found, matrix))
+    """Add a matrix to `found`, or return False if it has no answers."""
+    matrix, notes = drop_unanswered(_uniquely_named(found, matrix))
     found.matrices += [matrix] if matrix.models else []
     found.notes += notes if matrix.models else [f"{matrix.name}: left out, since it has no answers"]
     return bool(matrix.models)
@@ -121,7 +121,7 @@ def _uniquely_named(found: Inputs, matrix: Matrix) -> Matrix:
 
 
 def _split(found: Inputs, group_of: dict[str, str], path: str) -> None:
-    """Each group becomes a benchmark. A saved calibration stays whole, as it was fitted."""
+    """Make a benchmark of each group of items. A saved calibration stays whole, as it was fitted."""
     grouped = [m for m in found.matrices if m.name not in found.saved and group_of.keys() & m.items]
     if found.matrices and not grouped:
         raise LogError(

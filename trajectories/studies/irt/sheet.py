@@ -48,7 +48,7 @@ class Sheet:
         width, kept = len(self.header.cells), []
         for row in self.rows:
             if len(row.cells) == 1 < width and not row.cells[0][0].isdigit():
-                self.note(f"line {row.number} is a lone cell, {shown(row.cells[0])}, and was left out")
+                self.note(f"line {row.number} is a lone cell, {quoted(row.cells[0])}, and was left out")
             elif len(row.cells) < width or any(row.cells[width:]):
                 cause = f"{len(row.cells)} cells under {width} columns"
                 raise self.error(row.number, f"{cause}; give each column a cell, blank if it is missing")
@@ -60,14 +60,14 @@ class Sheet:
         self.rows = kept
 
 
-def shown(text: str) -> str:
+def quoted(text: str) -> str:
     return repr(text[:_NAME_CHARS])
 
 
 def some(names: Iterable[str]) -> str:
     every = list(names)
     more = f" and {len(every) - _NAMES_SHOWN:,} more" if len(every) > _NAMES_SHOWN else ""
-    return ", ".join(map(shown, every[:_NAMES_SHOWN])) + more
+    return ", ".join(map(quoted, every[:_NAMES_SHOWN])) + more
 
 
 class _TidyCache(dict[str, str]):

@@ -1,4 +1,4 @@
-"""Telling a table from a log, and one kind of table from another."""
+"""Tells a table from a log, and reads each kind of table that `study irt` takes."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -11,13 +11,13 @@ from trajectories.studies.irt.cells import (
     ITEM_HEADINGS,
     MODEL_HEADINGS,
     UNNAMED,
-    Answers,
+    AnswerParser,
     answers_in,
     is_summary,
 )
 from trajectories.studies.irt.correlation_tables import read_correlations
 from trajectories.studies.irt.matrix import Correlations, Matrix
-from trajectories.studies.irt.sheet import Sheet, read_sheet, shown, some
+from trajectories.studies.irt.sheet import Sheet, quoted, read_sheet, some
 from trajectories.studies.irt.wide import read_wide
 from trajectories.util.errors import LogError
 
@@ -65,7 +65,7 @@ def read_table(file: LogFile, pass_score: float | None) -> Table:
 
 
 def _read_long(sheet: Sheet, name: str, pass_score: float | None) -> list[Matrix]:
-    """Nothing unless a row is one answer."""
+    """Read a table with one answer in each row. A table of another shape gives no matrices."""
     model, item = sheet.find(MODEL_HEADINGS), sheet.find(ITEM_HEADINGS)
     if model is None or item is None:
         return []
@@ -74,13 +74,15 @@ def _read_long(sheet: Sheet, name: str, pass_score: float | None) -> list[Matrix
         at for at, n in enumerate(names) if at not in (model, item, benchmark) and not UNNAMED.fullmatch(n)
     ]
     score = rest[0] if len(rest) == 1 else sheet.find(_SCORE_HEADINGS + _SCORE_HEADINGS_LOOSE)
-    if score is None and Answers(sheet.mark).fit(sheet.column(item)):
+    if score is None and AnswerParser(sheet.mark).accepts(sheet.column(item)):
         return []  # a wide table with an item of that name
     if score is None:
-        cause = f"it has {shown(names[model])} and {shown(names[item])}, so name the answers' column 'score'"
+        cause = (
+            f"it has {quoted(names[model])} and {quoted(names[item])}, so name the answers' column 'score'"
+        )
         raise sheet.error(sheet.header.number, cause)
     if unread := [names[at] for at in rest if at != score]:
-        sheet.note(f"the answers are those under {shown(names[score])}; not read: {some(unread)}")
+        sheet.note(f"the answers are those under {quoted(names[score])}; not read: {some(unread)}")
     totals = {row.number for row in sheet.rows if _is_total(row.cells[model], row.cells[item], row.cells[0])}
     if totals:
         sheet.rows = [row for row in sheet.rows if row.number not in totals]
@@ -94,7 +96,7 @@ def _read_long(sheet: Sheet, name: str, pass_score: float | None) -> list[Matrix
             cells[name if benchmark is None else row[benchmark]].append((row[model], row[item], answer))
         elif answer in (0, 1):
             blank = next(names[at] for at in needed if not row[at])
-            raise sheet.error(line, f"column {shown(blank)} is blank; fill it in or delete the row")
+            raise sheet.error(line, f"column {quoted(blank)} is blank; fill it in or delete the row")
     if not cells:
         raise sheet.error(None, "the table has no answers")
     return [from_cells(benchmark_name, of_benchmark) for benchmark_name, of_benchmark in cells.items()]
@@ -107,7 +109,7 @@ def _is_total(model: str, item: str, first: str) -> bool:
 
 
 def read_groups(path: Path) -> dict[str, str]:
-    """Each item's group."""
+    """Read a table of items and groups, and return each item's group."""
     sheet = read_sheet(open_file(path))
     sheet.align_rows()
     item = sheet.find((*ITEM_HEADINGS, "id"))
@@ -117,5 +119,5 @@ def read_groups(path: Path) -> dict[str, str]:
     groups: dict[str, str] = {}
     for line, row in sheet.rows:
         if row[group] and groups.setdefault(row[item], row[group]) != row[group]:
-            raise sheet.error(line, f"{shown(row[item])} is in a second group; keep one")
+            raise sheet.error(line, f"{quoted(row[item])} is in a second group; keep one")
     return groups

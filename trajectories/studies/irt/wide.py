@@ -1,4 +1,4 @@
-"""A table of models × items, or of items × models."""
+"""Reads a table of models × items, or of items × models."""
 
 from collections import Counter
 
@@ -10,41 +10,41 @@ from trajectories.studies.irt.cells import (
     ITEM_HEADINGS,
     MODEL_HEADINGS,
     UNNAMED,
-    Answers,
+    AnswerParser,
     answers_in,
     is_summary,
     is_text,
     number_in,
 )
 from trajectories.studies.irt.matrix import Floats, Matrix
-from trajectories.studies.irt.sheet import Line, Sheet, shown, some
+from trajectories.studies.irt.sheet import Line, Sheet, quoted, some
 
 MAX_EXPANDED_ROWS = 200_000
 MAX_EXPANDED_CELLS = 20_000_000
 _COUNT_HEADINGS = ("count", "counts", "freq", "frequency", "n")
-_ABOUT_A_ROW = (*MODEL_HEADINGS, "note", "notes", "comment", "comments", "remarks", "date", "provider")
+_METADATA_HEADINGS = (*MODEL_HEADINGS, "note", "notes", "comment", "comments", "remarks", "date", "provider")
 
 
 def read_wide(sheet: Sheet, name: str, pass_score: float | None) -> Matrix:
     _supply_header(sheet)
-    start = _after_indexes(sheet)
+    start = _first_named_column(sheet)
     names = sheet.header.cells
-    label, turned = _label_column(sheet, start, pass_score)
+    label, transposed = _label_column(sheet, start, pass_score)
     _drop_summary_rows(sheet, label or 0)
-    count = None if turned else _count_column(sheet)
+    count = None if transposed else _count_column(sheet)
     columns = _answer_columns(sheet, [at for at in range(start, len(names)) if at not in (label, count)])
     answers = answers_in(sheet, columns, pass_score)
     across = [names[at] for at in columns]
     down = _row_names(sheet, label, answers)
-    if turned:
+    if transposed:
         _check_items_differ(sheet, down, [row.number for row in sheet.rows])
         sheet.note(
-            f"its first column is {shown(names[start])}, so rows were read as items, columns as models"
+            f"its first column is {quoted(names[start])}, so rows were read as items, columns as models"
         )
         return from_rows(name, across, down, answers.T)
     _check_items_differ(sheet, across, [sheet.header.number] * len(across))
     if count is not None and label is not None and column_key(names[label]) in MODEL_HEADINGS[:-1]:
-        sheet.note(f"the column {shown(names[count])} was left out, since each row is one named model")
+        sheet.note(f"the column {quoted(names[count])} was left out, since each row is one named model")
     elif count is not None:
         answers = _expanded(sheet, count, answers)
         down = [str(number) for number in range(1, len(answers) + 1)]
@@ -53,7 +53,7 @@ def read_wide(sheet: Sheet, name: str, pass_score: float | None) -> Matrix:
 
 def _supply_header(sheet: Sheet) -> None:
     line, names = sheet.header
-    if len(set(names)) < len(names) and Answers(sheet.mark).fit(names[1:]):
+    if len(set(names)) < len(names) and AnswerParser(sheet.mark).accepts(names[1:]):
         named = is_text(names[0])
         sheet.rows.insert(0, sheet.header)
         sheet.header = Line(line, ["model"] * named + [str(n) for n in range(1, len(names) + 1 - named)])
@@ -62,8 +62,8 @@ def _supply_header(sheet: Sheet) -> None:
         raise sheet.error(line, "these are scores; add a header above them that names the items")
 
 
-def _after_indexes(sheet: Sheet) -> int:
-    """The first column that has a name."""
+def _first_named_column(sheet: Sheet) -> int:
+    """Return the position of the first column that is no index and has a name."""
     for position, name in enumerate(sheet.header.cells):
         counter = name in ("X", "#") and _are_ids(sheet.column(position))  # X is R's, once read and written
         if not (UNNAMED.fullmatch(name) or counter):
@@ -72,9 +72,9 @@ def _after_indexes(sheet: Sheet) -> int:
 
 
 def _label_column(sheet: Sheet, start: int, pass_score: float | None) -> tuple[int | None, bool]:
-    """Where the rows' names are, and whether they are of items."""
+    """Return the column that names the rows, and whether the rows are items."""
     named = sheet.find(MODEL_HEADINGS)
-    if named is not None and (named == start or not Answers(sheet.mark).fit(sheet.column(named))):
+    if named is not None and (named == start or not AnswerParser(sheet.mark).accepts(sheet.column(named))):
         return named, False
     if column_key(sheet.header.cells[start]) in ITEM_HEADINGS:
         return start, True
@@ -96,18 +96,21 @@ def _holds_names(sheet: Sheet, position: int, pass_score: float | None) -> bool:
     counts_up = _are_ids(cells) and cells == [str(n + (cells[0] != "0")) for n in range(len(cells))]
     heading = sheet.header.cells[position]
     if column_key(heading) not in _COUNT_HEADINGS and (counts_up or (pass_score is None and _are_ids(cells))):
-        sheet.note(f"the numbers under {shown(heading)} were read as the models' names")
+        sheet.note(f"the numbers under {quoted(heading)} were read as the models' names")
         return True
     return False
 
 
 def _drop_summary_rows(sheet: Sheet, label: int) -> None:
-    """One amid the rows, of nothing but 0 and 1, is an item or a model with such a name."""
-    plain, edges = Answers(sheet.mark), (sheet.rows[0].number, sheet.rows[-1].number)
+    """Drop rows such as "Total".
+
+    One amid the rows, of nothing but 0 and 1, is an item or a model with such a name.
+    """
+    plain, edges = AnswerParser(sheet.mark), (sheet.rows[0].number, sheet.rows[-1].number)
     dropped = {
         row.number: row.cells[label]
         for row in sheet.rows
-        if is_summary(row.cells[label]) and (row.number in edges or not plain.fit(row.cells[label + 1 :]))
+        if is_summary(row.cells[label]) and (row.number in edges or not plain.accepts(row.cells[label + 1 :]))
     }
     if dropped:
         sheet.rows = [row for row in sheet.rows if row.number not in dropped]
@@ -120,11 +123,11 @@ def _count_column(sheet: Sheet) -> int | None:
         return None
     cells = sheet.column(position)
     all_ones = set(cells) == {"1"} and column_key(sheet.header.cells[position]) != "n"
-    return position if all_ones or not Answers(sheet.mark).fit(cells) else None
+    return position if all_ones or not AnswerParser(sheet.mark).accepts(cells) else None
 
 
 def _answer_columns(sheet: Sheet, candidates: list[int]) -> list[int]:
-    plain, columns, others = Answers(sheet.mark), [], []
+    plain, columns, others = AnswerParser(sheet.mark), [], []
     for position in candidates:
         name = sheet.header.cells[position]
         if not name:
@@ -132,7 +135,8 @@ def _answer_columns(sheet: Sheet, candidates: list[int]) -> list[int]:
                 cause = f"column {position + 1} has values but no name; name it or delete it"
                 raise sheet.error(sheet.header.number, cause)
         elif (is_summary(name) and position == candidates[-1]) or (
-            (is_summary(name) or column_key(name) in _ABOUT_A_ROW) and not plain.fit(sheet.column(position))
+            (is_summary(name) or column_key(name) in _METADATA_HEADINGS)
+            and not plain.accepts(sheet.column(position))
         ):
             others.append(name)
         else:
@@ -158,18 +162,18 @@ def _check_items_differ(sheet: Sheet, items: list[str], lines: list[int]) -> Non
     for item, line in zip(items, lines, strict=True):
         met[item] += 1
         if met[item] > 1:
-            raise sheet.error(line, f"a second item is named {shown(item)}; rename or delete one")
+            raise sheet.error(line, f"a second item is named {quoted(item)}; rename or delete one")
 
 
 def _expanded(sheet: Sheet, position: int, patterns: Floats) -> Floats:
-    heading, counts = shown(sheet.header.cells[position]), []
+    heading, counts = quoted(sheet.header.cells[position]), []
     for row in sheet.rows:
         try:
             count = number_in(row.cells[position], sheet.mark)
         except ValueError as error:
             raise sheet.error(row.number, f"column {heading}: {error}") from None
         if not (count >= 0 and count.is_integer()):
-            raise sheet.error(row.number, f"column {heading}: {shown(row.cells[position])} is no whole count")
+            raise sheet.error(row.number, f"column {heading}: {quoted(row.cells[position])} is not a count")
         counts.append(int(count))
     limit = min(MAX_EXPANDED_ROWS, MAX_EXPANDED_CELLS // patterns.shape[1])
     if sum(counts) > limit:
