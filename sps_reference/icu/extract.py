@@ -14,7 +14,7 @@ from sps_reference.tables.spelling import list_positions
 
 _FOUR = ("train_X", "train_y", "test_X", "test_y")
 _TWO = ("mimic_train", "mimic_test")
-_SUFFIXES = (".csv", ".csv.gz", ".tsv", ".parquet")
+_SUFFIXES = (".csv", ".csv.gz", ".tsv", ".parquet", ".xlsx")
 # Platt scaling splits the training rows five ways, and each part needs both classes.
 _FEWEST = {"train": 5, "test": 1}
 

@@ -57,7 +57,7 @@ def test_options_win_over_the_file_and_no_file_passes_for_a_built_in(tmp_path):
         (FILES + "walks = true", "walks must be a whole number"),
         (FILES + "fixed = [1]", "fixed must be a list of names"),
         (FILES + 'name = "a/b"', "name must be"),
-        (FILES + "seed =", "not valid TOML.*line 5"),
+        (FILES + "seed =\n", "not valid TOML.*line 5"),
         ('label = "died"', "missing key model_file, train, test"),
         (FILES, r"model.pkl: No such file or directory \(--model-file\)"),
     ],
