@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import trajectories
+from tests.conftest import ROOT
+from trajectories.formats.samples import SAMPLES
 from tests.trajectories.tagging.audit_stories import PRINTED, story, submission, tags, types, writes
 from trajectories import load_runs, open_run
 from trajectories.analysis.story import story_of
@@ -16,7 +17,6 @@ from trajectories.tagging.detect import detect
 from trajectories.tagging.detectors import DETECTORS
 from trajectories.tagging.taxonomy import load_taxonomy
 
-SAMPLES = Path(trajectories.__file__).parent / "samples"
 MEASURE = ("python audit.py", PRINTED)
 CAUSES = {
     None: (1, 2, 3, 4, 7, 15),
@@ -50,7 +50,7 @@ def test_each_sample_has_its_cause(cause, number):
 
 
 def test_detectors_are_in_the_taxonomy_and_the_docs():
-    page = (SAMPLES.parents[1] / "docs" / "detectors.md").read_text()
+    page = (ROOT / "docs" / "detectors.md").read_text()
     assert DETECTORS.keys() <= load_taxonomy().keys()
     assert all(f"| `{name}` |" in page for name in DETECTORS)
 

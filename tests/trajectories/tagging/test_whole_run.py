@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-import trajectories
+from trajectories.formats import samples
 from tests.builders import encoded, run_events, turn_events, write_run
 from tests.trajectories.tagging.audit_stories import PRINTED, submission, tags, types
 from trajectories import open_run
@@ -17,7 +17,7 @@ from trajectories.analysis.story import story_of
 from trajectories.events import End, Reply, new_header
 from trajectories.tagging.detect import detect
 
-SAMPLES = sorted((Path(trajectories.__file__).parent / "samples").glob("*.jsonl"))
+SAMPLES = sorted(samples.SAMPLES.glob("*.jsonl"))
 PADDING = "a line that says nothing\n" * 16_000
 ERROR = "Traceback (most recent call last):\nKeyError: 'label'\n"
 
