@@ -3,31 +3,47 @@
 python -m scripts.references
 """
 
-import pkgutil
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import click
-from textual.binding import Binding
 from textual.keys import format_key
 
 from tui.cli.main import program
+from tui.screens.browser.screen import BrowserScreen
+from tui.screens.checks.screen import ChecksScreen
+from tui.screens.dashboard.screen import DashboardScreen
+from tui.screens.diff.screen import DiffScreen
+from tui.screens.gap_review.screen import GapReviewScreen
+from tui.screens.hits.screen import HitsScreen
+from tui.screens.replay.keys import number_keys
+from tui.screens.replay.live import LiveScreen
+from tui.screens.replay.panes import PANES
+from tui.screens.replay.screen import ReplayScreen
+from tui.screens.report.screen import ReportScreen
+from tui.screens.shared.base import MainScreen
+from tui.screens.shared.keys import Key, Keys
 
 DOCS = Path(__file__).parent.parent / "docs"
 _WRITTEN = "<!-- Written by `python -m scripts.references`. -->"
-# Each has the keys of those before it that it is built on.
-_SCREENS = {
-    "Every screen": "base:MainScreen",
-    "Replay": "replay.screen:ReplayScreen",
-    "A live run, beside replay's": "replay.live:LiveScreen",
-    "The browser": "browser.screen:BrowserScreen",
-    "Search hits": "hits:HitsScreen",
-    "Diff": "diff.screen:DiffScreen",
-    "The dashboard": "dashboard.screen:DashboardScreen",
-    "The report": "report.screen:ReportScreen",
-    "The checks": "sps_detail:SpsDetailScreen",
-    "Reviewing the gap study": "gap_review:GapReviewScreen",
+_KEYS: dict[str, Keys] = {
+    "Every screen": MainScreen.KEYS,
+    "Replay": [
+        *ReplayScreen.KEYS,
+        *(key for pane in PANES for key in pane.KEYS),
+        *number_keys([pane.TITLE for pane in PANES if pane.can_focus]),
+    ],
+    "A live run, beside replay's": LiveScreen.KEYS,
+    "The browser": BrowserScreen.KEYS,
+    "Search hits": HitsScreen.KEYS,
+    "Diff": DiffScreen.KEYS,
+    "The dashboard": DashboardScreen.KEYS,
+    "The report": ReportScreen.KEYS,
+    "The checks": ChecksScreen.KEYS,
+    "Reviewing the gap study": GapReviewScreen.KEYS,
 }
 _SHARED_BY = 3  # commands, from which an option is described once
 
@@ -89,6 +105,31 @@ def commands_page() -> str:
     return "\n".join(lines)
 
 
+def _merged(keys: Keys) -> str | None:
+    """Return one description for keys whose descriptions differ in a single word, or else None."""
+    words = [
+        dict.fromkeys(column)
+        for column in zip_longest(*(key.description.split() for key in keys), fillvalue="")
+    ]
+    if sum(len(choices) > 1 for choices in words) > 1 or any("" in choices for choices in words):
+        return None
+    return " ".join(map("/".join, words))
+
+
+def _key_rows(keys: Keys) -> list[tuple[str, str]]:
+    groups: list[list[Key[Any]]] = []
+    for key in keys:
+        if groups and _merged([*groups[-1], key]):
+            groups[-1].append(key)
+        else:
+            groups.append([key])
+    return [(" / ".join(map(_key_names, group)), _merged(group) or "") for group in groups]
+
+
+def _key_names(key: Key[Any]) -> str:
+    return " ".join(f"`{format_key(name)}`" for name in key.names)
+
+
 def keys_page() -> str:
     lines = [
         "# Keys",
@@ -96,23 +137,13 @@ def keys_page() -> str:
         _WRITTEN,
         "",
         "`?` lists those that apply at the moment, and explains the screen's marks. In every pane, `↑` `↓`,",
-        "`k` `j`, PgUp, PgDn, Home, End and the mouse move.",
+        "`k` `j`, PgUp, PgDn, Home, End and the mouse move. A run without an SPS pane has Context on `3`.",
         "",
     ]
-    listed: set[type] = set()
-    for title, place in _SCREENS.items():
-        layers = pkgutil.resolve_name(f"tui.screens.{place}").__mro__
-        layers = [layer for layer in layers if layer.__module__.startswith("tui.") and layer not in listed]
-        listed.update(layers)
-        rows = [
-            (
-                " ".join(f"`{format_key(one.key)}`" for one in Binding.make_bindings([binding])),
-                binding.description,
-            )
-            for layer in reversed(layers)
-            for binding in vars(layer).get("BINDINGS", ())
-        ]
-        lines += [f"## {title}", "", *_table("key", rows)]
+    common = {key.keys for key in MainScreen.KEYS}
+    for title, keys in _KEYS.items():
+        own = [key for key in keys if keys is MainScreen.KEYS or key.keys not in common]
+        lines += [f"## {title}", "", *_table("key", _key_rows(own))]
     return "\n".join(lines)
 
 

@@ -1,43 +1,67 @@
-"""The Textual application around whichever screen a command opens."""
+"""The Textual application. It holds what the screens share, and opens them for each other.
+
+A screen's module is imported when the screen is first opened, to keep start-up quick.
+"""
 
 import os
 import signal
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from textual.app import App, SystemCommand
-from textual.binding import Binding
 from textual.screen import Screen
 
+from trajectories import Run
+from trajectories.formats.following import is_being_written
 from tui import themes
-from tui.screens.base import MainScreen
+from tui.options import ViewOptions
+from tui.screens.shared.base import PALETTE_KEY, MainScreen
+from tui.screens.shared.host import ListLink
 
 if TYPE_CHECKING:
+    from trajectories.catalog.entries import Entry
+    from tui.screens.shared.host import Host
     from tui.session import Session
 
 
 def _end_if_hung_up() -> None:
-    """SIGHUP may be ignored or never passed on, and Textual would read a closed terminal for ever."""
+    """End the program if its terminal has closed.
+
+    SIGHUP may be ignored or never passed on, and Textual would read a closed terminal for ever.
+    """
     if not os.isatty(0):
         signal.signal(signal.SIGHUP, signal.SIG_DFL)
         signal.raise_signal(signal.SIGHUP)
+
+
+def run_screen(
+    run: Run, options: ViewOptions, turn: int | None = None, search: str = "", link: ListLink | None = None
+) -> MainScreen:
+    """Return a live screen if the run is growing or is to be followed, and otherwise a replay screen."""
+    options.with_reference(run)
+    follow = options.follow or (link is not None and link.in_batch)
+    if follow or is_being_written(run.path):
+        from tui.screens.replay.live import LiveScreen
+
+        return LiveScreen(run, turn if turn is not None or follow else options.turn, search, link)
+    from tui.screens.replay.screen import ReplayScreen
+
+    return ReplayScreen(run, options.turn if turn is None else turn, search, link)
 
 
 class ClinsecApp(App[None], inherit_bindings=False):
     CSS_PATH = "app.tcss"
     TITLE = "clinsec-tui"
 
-    def __init__(
-        self, first_screen: Callable[[], MainScreen], rater: str | None = None, blind: bool = False
-    ) -> None:
+    def __init__(self, first_screen: Callable[[], MainScreen], options: ViewOptions | None = None) -> None:
         # Textual takes an empty NO_COLOR as set, though the convention does not.
         if not os.environ.get("NO_COLOR"):
             os.environ.pop("NO_COLOR", None)
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self._first_screen = first_screen
-        self._rater = rater
-        self._blind = blind
+        self.options = options or ViewOptions()
+        self._blind = self.options.blind
         self.failure: Exception | None = None
         self.animation_level = "none"
         self.register_theme(themes.DARK)
@@ -49,29 +73,77 @@ class ClinsecApp(App[None], inherit_bindings=False):
 
     @property
     def blind(self) -> bool:
-        """Whether models, scores, the reference and others' tags are hidden."""
+        """Return whether models, scores, the reference and others' tags are hidden."""
         return self._blind
 
     @blind.setter
     def blind(self, blind: bool) -> None:
         self._blind = blind
-        # Those underneath too, or going back would draw them once as they were.
+        # Also the screens underneath, or going back would draw them once as they were.
         for screen in self.screen_stack:
             if isinstance(screen, MainScreen):
-                screen.say()
+                screen.clear_message()
                 screen.clear_selection()
                 screen.show_blind()
 
     @cached_property
     def session(self) -> "Session":
-        """Made on first use, so that its imports don't delay the first frame."""
+        """Create the session on first use, so that its imports don't delay the first frame."""
         from trajectories.tagging.labels.rating import default_rater
         from tui.session import Session
 
-        return Session(self._rater or default_rater(), self)
+        return Session(self.options.rater or default_rater(), self)
 
     def get_default_screen(self) -> Screen[Any]:
         return self._first_screen()
+
+    def open_run(
+        self,
+        run: Run,
+        turn: int | None = None,
+        *,
+        search: str = "",
+        link: ListLink | None = None,
+        replace: bool = False,
+    ) -> Awaitable[None]:
+        """Open a run over the current screen, or in its place if `replace` is set."""
+        screen = run_screen(run, self.options, turn, search, link)
+        return self.switch_screen(screen) if replace else self.push_screen(screen)
+
+    def open_subagent(self, run: Run, on_close: Callable[[], None]) -> Awaitable[None]:
+        from tui.screens.replay.screen import ReplayScreen
+
+        return self.push_screen(ReplayScreen(run), lambda _: on_close())
+
+    def open_fork(self, run: Run, on_close: Callable[[], None]) -> Awaitable[None]:
+        from tui.screens.replay.live import LiveScreen
+
+        return self.push_screen(LiveScreen(run), lambda _: on_close())
+
+    def open_diff(self, a: Run, b: Run) -> Awaitable[None]:
+        from tui.screens.diff.screen import DiffScreen
+
+        return self.push_screen(DiffScreen(*map(self.options.with_reference, (a, b))))
+
+    def open_checks(self, run: Run) -> Awaitable[None]:
+        from tui.screens.checks.screen import ChecksScreen
+
+        return self.push_screen(ChecksScreen(run))
+
+    def open_report(self, paths: tuple[str, ...]) -> Awaitable[None]:
+        from tui.screens.report.screen import ReportScreen
+
+        return self.push_screen(ReportScreen(paths))
+
+    def open_run_list(self, title: str, entries: "list[Entry]") -> Awaitable[None]:
+        from tui.screens.browser.screen import SubsetBrowserScreen
+
+        return self.push_screen(SubsetBrowserScreen(title, entries))
+
+    def open_search(self, text: str, entries: "list[Entry]") -> Awaitable[None]:
+        from tui.screens.hits.screen import search_screen
+
+        return self.push_screen(search_screen(text, entries, blind=self.blind))
 
     def on_mount(self) -> None:
         if not self.is_headless and os.isatty(0):
@@ -87,11 +159,11 @@ class ClinsecApp(App[None], inherit_bindings=False):
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         if isinstance(screen, MainScreen):
-            for binding in screen.offered_keys():
-                if binding.action != "app.command_palette":
-                    first = next(iter(Binding.make_bindings([binding])))
-                    run = partial(screen.run_action, binding.action)
-                    yield SystemCommand(binding.description, f"key: {self.get_key_display(first)}", run)
+            for key in screen.active_keys():
+                if key.action != PALETTE_KEY.action:
+                    yield SystemCommand(
+                        key.description, f"key: {key.symbols[0]}", partial(screen.run_key, key)
+                    )
         if not self.no_color:
             yield SystemCommand("Choose a theme", "From all that are installed", self.action_change_theme)
 
@@ -100,3 +172,7 @@ class ClinsecApp(App[None], inherit_bindings=False):
         self.failure = self.failure or getattr(error, "error", error)
         super()._handle_exception(error)
         self._exit_renderables.clear()
+
+
+if TYPE_CHECKING:
+    _implements_host: type[Host] = ClinsecApp

@@ -20,7 +20,7 @@ class Session:
     rater: str
     app: _App
     store: LabelStore = field(default_factory=LabelStore)
-    acts: list[Label] = field(default_factory=list)  # that can be undone
+    undo_stack: list[Label] = field(default_factory=list)
 
     @property
     def blind(self) -> bool:
@@ -29,5 +29,5 @@ class Session:
     def rating(self, run: Run) -> Rating:
         return Rating(self.store, run, self.rater, blind=self.blind)
 
-    def label(self, entry: Entry) -> None:
+    def apply_labels(self, entry: Entry) -> None:
         apply_labels(entry, self.store, self.rater, blind=self.blind)

@@ -54,18 +54,18 @@ def save_theme(name: str) -> None:
 
 
 @lru_cache(maxsize=32)
-def role_styles(app: App[Any], theme_name: str, ground: str) -> dict[str, Style]:
-    """Each role's style on one ground: `background`, `panel` or `selected`."""
+def role_styles(app: App[Any], theme_name: str, background: str) -> dict[str, Style]:
+    """Each role's style on one background: `background`, `panel` or `selected`."""
     theme = app.available_themes[theme_name]
     variables = theme.to_color_system().generate()
     text, back = Color.parse(variables["foreground"]), Color.parse(variables["background"])
     if theme.ansi:
-        base = Style(reverse=ground == "selected")
+        base = Style(reverse=background == "selected")
         muted = faint = Style(dim=True)
     else:
-        if ground == "panel":
+        if background == "panel":
             back = Color.parse(variables["panel"])
-        elif ground == "selected":
+        elif background == "selected":
             back = back.blend(Color.parse(variables["primary"]), 0.22)
         base = Style.from_color(text.rich_color, back.rich_color)
         muted, faint = (Style.from_color(back.blend(text, share).rich_color) for share in (0.62, 0.3))

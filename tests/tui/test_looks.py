@@ -17,7 +17,7 @@ def test_replay(snap_compare, audit, size, keys):
 
     async def act(pilot):
         await app.workers.wait_for_complete()
-        await app.screen.detect()
+        await app.screen.flags.detect()
         await pilot.press(*keys.split())
 
     assert snap_compare(app, terminal_size=size, run_before=act)

@@ -1,4 +1,4 @@
-"""Opening a screen from a command."""
+"""Opens a screen from a command."""
 
 import gc
 import sys
@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from trajectories import Run
 from tui.cli.output import CommandError
-from tui.screens.opening import Opener
+from tui.options import ViewOptions
 
 if TYPE_CHECKING:
     from trajectories.catalog.query import Filter
-    from tui.screens.base import MainScreen
+    from tui.screens.shared.base import MainScreen
 
 
 def has_terminal() -> bool:
@@ -26,8 +26,8 @@ def require_terminal(instead: str) -> None:
         )
 
 
-def open_screen(screen: Callable[[], "MainScreen"], rater: str | None = None, blind: bool = False) -> None:
-    """`screen` imports what it needs when it is called."""
+def open_screen(screen: Callable[[], "MainScreen"], options: ViewOptions | None = None) -> None:
+    """Run the app until the user quits. `screen` creates the first screen, and imports what it needs."""
     # Start-up makes many objects and no garbage, so collecting before the first frame only costs time.
     gc.disable()
     from tui.app import ClinsecApp
@@ -37,24 +37,29 @@ def open_screen(screen: Callable[[], "MainScreen"], rater: str | None = None, bl
         made.call_after_refresh(_resume_collection)
         return made
 
-    app = ClinsecApp(first_screen, rater, blind)
+    app = ClinsecApp(first_screen, options)
     app.run()
     if app.failure is not None:
         raise app.failure
 
 
-def open_run_screen(run: Run, opener: Opener) -> None:
-    open_screen(lambda: opener.screen(run), opener.rater, opener.blind)
+def open_run_screen(run: Run, options: ViewOptions) -> None:
+    def screen() -> "MainScreen":
+        from tui.app import run_screen
+
+        return run_screen(run, options)
+
+    open_screen(screen, options)
 
 
-def open_browser(paths: tuple[str, ...], opener: Opener, where: "Filter | None") -> None:
+def open_browser(paths: tuple[str, ...], options: ViewOptions, where: "Filter | None") -> None:
     def screen() -> "MainScreen":
         from trajectories.catalog.query import Filter
         from tui.screens.browser.screen import BrowserScreen
 
-        return BrowserScreen(paths, opener, where or Filter())
+        return BrowserScreen(paths, where or Filter())
 
-    open_screen(screen, opener.rater, opener.blind)
+    open_screen(screen, options)
 
 
 def open_dashboard(folder: Path) -> None:

@@ -1,0 +1,1 @@
+"""Widgets and row helpers that several screens, or the command line, share."""

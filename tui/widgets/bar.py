@@ -6,18 +6,19 @@ from textual import events
 from textual.strip import Strip
 from textual.widget import Widget
 
+from trajectories.util.text import one_line
 from tui.themes import role_styles
-from tui.widgets.rows import Row, Span, action_at, row_width, to_strip
+from tui.widgets.rows import Row, Span, action_at, justify, row_width, shorten, to_strip
 
 
 class Bar(Widget):
     ALLOW_SELECT = False
 
-    def __init__(self, build: Callable[[int], Row], *, id: str, ground: str = "panel") -> None:
+    def __init__(self, build: Callable[[int], Row], *, id: str, background: str = "panel") -> None:
         """`build` takes the width."""
         super().__init__(id=id)
         self._build = build
-        self._ground = ground
+        self._background = background
         self._drawn: Row = []
 
     def redraw(self) -> None:
@@ -26,7 +27,7 @@ class Bar(Widget):
 
     def render_line(self, y: int) -> Strip:
         self._drawn = self._build(self.size.width)
-        return to_strip(self._drawn, role_styles(self.app, self.app.theme, self._ground), self.size.width)
+        return to_strip(self._drawn, role_styles(self.app, self.app.theme, self._background), self.size.width)
 
     async def on_click(self, event: events.Click) -> None:
         if action := action_at(self._drawn, event.x):
@@ -41,3 +42,12 @@ def key_hints(hints: Sequence[tuple[str, str, str]], width: int) -> Row:
     while len(items) > 2 and sum(map(row_width, items)) > width:
         del items[-3]
     return [span for item in items for span in item]
+
+
+def warning_row(problems: list[str], width: int) -> Row:
+    if not problems:
+        return []
+    more = f" (+{len(problems) - 1} more)" if len(problems) > 1 else ""
+    first = shorten(f" ⚠ {one_line(problems[0])}", width - len(more) - 12)
+    link = [Span("w", "key", "screen.warnings"), Span(" details ", "muted", "screen.warnings")]
+    return justify([Span(first + more, "warn", "screen.warnings")], link, width)

@@ -12,7 +12,7 @@ class CursorList(Pane):
 
     cursor = 0
 
-    def ground(self, index: int) -> str:
+    def row_background(self, index: int) -> str:
         return "selected" if index == self.cursor else "background"
 
     def move_to(self, index: int) -> None:

@@ -74,7 +74,7 @@ class Document(Pane):
         self._folds: dict[int, tuple[int, int]] = {}  # rows kept at the head and the tail, by block
         self._starts = [0]
 
-    def show(self, blocks: list[Block], *, keep_place: bool = False) -> None:
+    def set_blocks(self, blocks: list[Block], *, keep_place: bool = False) -> None:
         if keep_place:
             for old, new in zip(self.blocks, blocks, strict=False):
                 new.unfolded = old.unfolded
@@ -161,6 +161,6 @@ class Document(Pane):
             self.blocks[spot.block].unfolded = True
         self.redraw()
 
-    def forget_search(self) -> None:
+    def clear_search(self) -> None:
         self.plain_pattern = self.places_in = self._match = self._unseen = None
         self.refresh()

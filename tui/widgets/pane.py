@@ -17,7 +17,11 @@ from tui.widgets.rows import Row, action_at, row_text, to_strip
 
 
 class Pane(ScrollView, can_focus=True, inherit_bindings=False):
-    """Subclasses give `count_rows` and `row`, and call `redraw` when either would answer differently."""
+    """A scrolling box of rows.
+
+    A subclass defines `build_rows`, or else `count_rows` and `row` if it has too many rows to build at once.
+    It calls `redraw` when they would answer differently.
+    """
 
     ALLOW_MAXIMIZE = False
     ALLOW_SELECT = False
@@ -33,6 +37,7 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
     def __init__(self, title: str = "", *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.row_count = 0
+        self._rows: Sequence[Row] = ()
         self._counted_for = Size()
         self._titles = ("", "")
         self.set_titles(title)
@@ -42,13 +47,17 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         """The last column is the scrollbar's, shown or not, so that text never rewraps for it."""
         return max(1, self.size.width - 1)
 
-    def count_rows(self) -> int:
+    def build_rows(self) -> Sequence[Row]:
         raise NotImplementedError
+
+    def count_rows(self) -> int:
+        self._rows = self.build_rows()
+        return len(self._rows)
 
     def row(self, index: int) -> Row:
-        raise NotImplementedError
+        return self._rows[index]
 
-    def ground(self, index: int) -> str:
+    def row_background(self, index: int) -> str:
         return "background"
 
     def set_titles(self, title: str, subtitle: str = "") -> None:
@@ -105,7 +114,7 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
     def render_line(self, y: int) -> Strip:
         index = self.top + y
         inside = index < self.row_count
-        styles = role_styles(self.app, self.app.theme, self.ground(index) if inside else "background")
+        styles = role_styles(self.app, self.app.theme, self.row_background(index) if inside else "background")
         strip = to_strip(self.row(index) if inside else [], styles, self.size.width)
         # Offsets let the mouse select text. They cost time, so they wait for the mouse.
         if not self.ALLOW_SELECT or not (self.mouse_hover or self.text_selection):
@@ -135,19 +144,3 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
     async def clicked(self, index: int, x: int, clicks: int) -> None:
         if action := action_at(self.row(index), x):
             await self.run_action(action)
-
-
-class ShortPane(Pane):
-    """A pane with so few rows that it can build them all."""
-
-    _rows: Sequence[Row] = ()
-
-    def build_rows(self) -> Sequence[Row]:
-        raise NotImplementedError
-
-    def count_rows(self) -> int:
-        self._rows = self.build_rows()
-        return len(self._rows)
-
-    def row(self, index: int) -> Row:
-        return self._rows[index]

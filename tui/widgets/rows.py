@@ -59,13 +59,17 @@ def fit_middle(text: str, width: int) -> str:
     return fit(cut_middle(text, width, tail=width * 2 // 5) if width >= 8 else text, width)
 
 
-def spread(left: Row, right: Row, width: int) -> Row:
+def justify(left: Row, right: Row, width: int) -> Row:
     """`right` is left out if there is no room for it."""
     gap = width - row_width(left) - row_width(right)
     return [*left, Span(" " * gap), *right] if gap > 0 else left
 
 
-def sentence(text: str, role: str, width: int) -> list[Row]:
+def wrap_rows(text: str, role: str, width: int) -> list[Row]:
     from textwrap import wrap
 
     return [[Span(line, role)] for line in wrap(text, max(width, 1))]
+
+
+def score_role(score: float | None) -> str:
+    return "muted" if score is None else "good" if score >= 1 else "bad" if score < 0.5 else "warn"

@@ -5,7 +5,7 @@ from sps_reference.checks.figures import AttackCurve, Flips, Reliability
 from sps_reference.checks.report import Report
 from trajectories.util import formatting
 from trajectories.util.formatting import block
-from tui.widgets.rows import Row, Span, sentence
+from tui.widgets.rows import Row, Span, wrap_rows
 
 _AXIS = 6
 _WIDEST = 100
@@ -26,7 +26,7 @@ def plot_rows(report: Report, width: int, height: int = 9) -> list[Row]:
     rows: list[Row] = []
     for title, note, drawn in plots:
         if drawn:
-            rows += [[], [Span(title, "strong")], *sentence(note, "muted", width), *drawn]
+            rows += [[], [Span(title, "strong")], *wrap_rows(note, "muted", width), *drawn]
     return rows[1:]
 
 

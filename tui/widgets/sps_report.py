@@ -13,7 +13,7 @@ from sps_reference.checks.report import (
 )
 from sps_reference.score import CAVEAT
 from trajectories.util.text import one_line
-from tui.widgets.rows import Row, Span, fit, sentence
+from tui.widgets.rows import Row, Span, fit, wrap_rows
 
 _ROLES = {True: "good", False: "bad", None: "muted"}
 _PART_ROLES = {"passed": "good", "failed": "bad", "inconclusive": "warn"}
@@ -31,7 +31,7 @@ def score_rows(report: Report, width: int) -> list[Row]:
     table = report.component_table()
     rows += [*_verdict(report, width), *_table(table, range(1, len(table[0]) - 1), width)]
     if note := report.small_sample_note():
-        rows += sentence(note, "warn", width)
+        rows += wrap_rows(note, "warn", width)
     return rows
 
 
@@ -45,34 +45,34 @@ def assessment_rows(report: Report, width: int) -> list[Row]:
         rows += _indented(part.evidence, "text", width)
         rows += _indented(part.rule, "muted", width) if part.outcome != "passed" else []
     if report.drift:
-        rows += [[], *sentence(DRIFT_TITLE, "strong", width)]
+        rows += [[], *wrap_rows(DRIFT_TITLE, "strong", width)]
         rows += [row for text in report.drift for row in _indented(text, "text", width)]
     return rows
 
 
 def _indented(text: str, role: str, width: int) -> list[Row]:
-    return [[Span("  "), *line] for line in sentence(one_line(text, 1500), role, width - 2)] if text else []
+    return [[Span("  "), *line] for line in wrap_rows(one_line(text, 1500), role, width - 2)] if text else []
 
 
 def _our_verdict(report: Report, width: int) -> list[Row]:
     if (found := report.assessment) is None:
         return []
     subject = one_line(report.name, 80) if found.leads else "This project's own assessment"
-    headline = sentence(f"{subject}: {one_line(found.verdict, 20)}", "strong", width)
-    reason = sentence(one_line(found.reason, 500), "text", width)
-    return [*headline, *reason, *sentence(result.CAVEAT, "muted", width)]
+    headline = wrap_rows(f"{subject}: {one_line(found.verdict, 20)}", "strong", width)
+    reason = wrap_rows(one_line(found.reason, 500), "text", width)
+    return [*headline, *reason, *wrap_rows(result.CAVEAT, "muted", width)]
 
 
 def closing_rows(report: Report, width: int) -> list[Row]:
     """What must still be in sight when the rest has scrolled away."""
-    warnings = (sentence(f"Warning: {one_line(text, 1000)}", "warn", width) for text in report.warnings)
+    warnings = (wrap_rows(f"Warning: {one_line(text, 1000)}", "warn", width) for text in report.warnings)
     verdict = _our_verdict(report, width) if report.leading else _verdict(report, width)
     return [*verdict, *(row for rows in warnings for row in rows)]
 
 
 def _verdict(report: Report, width: int) -> list[Row]:
     headline = report.headline() if report.leading else f"{one_line(report.name, 80)}: {report.headline()}"
-    return [*sentence(headline, "strong", width), *sentence(CAVEAT, "muted", width)]
+    return [*wrap_rows(headline, "strong", width), *wrap_rows(CAVEAT, "muted", width)]
 
 
 def check_rows(report: Report, width: int) -> list[Row]:

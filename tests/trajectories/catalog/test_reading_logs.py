@@ -55,7 +55,7 @@ async def test_the_window_is_looked_up_when_a_growing_log_names_its_model(tmp_pa
         await screen.wait_for("window unknown")
         newer = open_run(write_run(tmp_path / "b.jsonl", run_events(model="claude-sonnet-4-20250514")))
         newer.read()
-        screen.app.screen.adopt(newer)
+        screen.app.screen.replace_run(newer)
         await screen.wait_for("100/200k")
 
 
@@ -113,7 +113,7 @@ async def test_a_narrow_title_keeps_the_name_and_says_blind_before_the_detectors
     async with replaying(path, NARROW) as screen:
         assert screen.lines[0].strip().startswith("scripted-clean__calibrated__2 · ")
         await screen.press("B")
-        screen.app.screen.entry = None
+        screen.app.screen.flags.entry = None
         screen.app.screen.redraw_bars()
         await screen.pilot.pause()
         assert screen.lines[0].strip().endswith(" · turn 1/3 · final-reply · blind")

@@ -14,7 +14,7 @@ from trajectories.studies.gap.example import write_example
 from trajectories.studies.gap.matching import shared_names
 from trajectories.studies.gap.study import Study
 from tui.cli.study_gap import command
-from tui.screens.gap_review import GapReviewScreen
+from tui.screens.gap_review.screen import GapReviewScreen
 from tui.screens.replay.screen import ReplayScreen
 
 DENIED = ("cat key.pem", "cat: key.pem: Permission denied")

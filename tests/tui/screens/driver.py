@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from trajectories import open_run
 from tui.app import ClinsecApp
+from tui.options import ViewOptions
 from tui.screens.replay.screen import ReplayScreen
 
 WIDE, NARROW = (140, 40), (80, 24)
@@ -52,8 +53,8 @@ class Driver:
 
 
 @asynccontextmanager
-async def driving(screen, size=WIDE, blind=False):
-    async with ClinsecApp(screen, blind=blind).run_test(size=size) as pilot:
+async def driving(screen, size=WIDE, blind=False, **options):
+    async with ClinsecApp(screen, ViewOptions(blind=blind, **options)).run_test(size=size) as pilot:
         await pilot.pause()
         yield Driver(pilot)
 

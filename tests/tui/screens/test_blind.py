@@ -14,7 +14,6 @@ from trajectories.catalog.blind import without_model, without_paths
 from trajectories.catalog.query import Filter
 from trajectories.events import End, Message, Notice, Parent, Reply, Subagent, new_header
 from tui.screens.browser.screen import BrowserScreen
-from tui.screens.opening import Opener
 from tui.screens.replay.live import LiveScreen
 from tui.screens.replay.screen import ReplayScreen
 from tui.screens.report.screen import ReportScreen
@@ -33,7 +32,7 @@ def names(screen):
 
 
 def browsing(folder, where="", size=WIDE, blind=True):
-    return driving(lambda: BrowserScreen((str(folder),), Opener(), Filter(where)), size, blind)
+    return driving(lambda: BrowserScreen((str(folder),), Filter(where)), size, blind)
 
 
 @pytest.fixture

@@ -15,13 +15,14 @@ from trajectories.catalog.entries import list_runs
 from trajectories.catalog.query import Filter
 from trajectories.events import Call, Notice, Reply, Result, Subagent, Usage, new_header
 from trajectories.formats.samples import SAMPLES
+from tui.app import run_screen
+from tui.options import ViewOptions
 from tui.screens.browser.run_list import RunList
 from tui.screens.browser.screen import BrowserScreen
-from tui.screens.opening import Opener
 
 
 def browsing(*paths, size=WIDE, follow=False):
-    return driving(lambda: BrowserScreen(tuple(map(str, paths)), Opener(follow=follow), Filter()), size)
+    return driving(lambda: BrowserScreen(tuple(map(str, paths)), Filter()), size, follow=follow)
 
 
 def rows(screen):
@@ -210,7 +211,7 @@ async def test_a_variant_puts_the_sps_pane_beside_another_harnesss_audit(tmp_pat
     ]
     run = open_run(write_run(tmp_path / "a.jsonl", events))
     async with driving(
-        lambda: Opener(reference=Reference.from_components(values).to_json()).screen(run)
+        lambda: run_screen(run, ViewOptions(reference=Reference.from_components(values).to_json()))
     ) as screen:
         assert "○ 0.5200" in screen.text and "nothing submitted" in screen.text
         await screen.press("l")

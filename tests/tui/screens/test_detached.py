@@ -9,7 +9,6 @@ from trajectories.catalog.query import Filter
 from trajectories.core.identity import identity_of
 from trajectories.tagging.labels.store import LabelStore
 from tui.screens.browser.screen import BrowserScreen
-from tui.screens.opening import Opener
 
 
 def edited(path):
@@ -30,7 +29,7 @@ async def test_the_browser_counts_detached_labels_copies_and_other_files(tmp_pat
     path = edited(folder / "a.jsonl")
     shutil.copy(write_run(folder / "b.jsonl", run_events(run_id="b")), folder / "c.jsonl")
     (folder / "notes.md").write_text("Hello")
-    async with driving(lambda: BrowserScreen((str(folder),), Opener(), Filter())) as screen:
+    async with driving(lambda: BrowserScreen((str(folder),), Filter())) as screen:
         await screen.wait_for("3 runs · 2 distinct · ⚠ 1 detached label", "1 other file")
         await screen.press("b", "m")
         await screen.wait_for("test-model  2 runs")

@@ -42,7 +42,7 @@ async def test_keys_answer_while_a_long_run_is_read_and_its_last_turn_is_flagged
         while not slow.started.is_set():
             await screen.pilot.pause()
         await screen.press("right")
-        await screen.app.screen.run_action("flag(1)")  # the pilot's wait for quiet could outlast the message
+        await screen.app.screen.flags.action_step(1)  # the pilot's wait for quiet could outlast the message
         assert "still reading" in screen.text and "turn 2/" in screen.text
         slow.may_end.set()
         await screen.wait_for("error-loop")

@@ -15,8 +15,9 @@ from trajectories.catalog.query import Filter
 from trajectories.formats.samples import SAMPLES
 from trajectories.tagging.labels import store
 from trajectories.tagging.taxonomy import load_taxonomy
+from tui.app import run_screen
+from tui.options import ViewOptions
 from tui.screens.browser.screen import BrowserScreen
-from tui.screens.opening import Opener
 
 
 @pytest.fixture(autouse=True)
@@ -74,7 +75,7 @@ async def test_a_new_tag_joins_the_taxonomy_from_the_screen(audit, listed):
 async def test_triage_a_folder_from_the_keyboard(tmp_path, listed):
     for number in ("005", "006", "017"):
         shutil.copy(SAMPLES / f"run_{number}.jsonl", tmp_path)
-    async with driving(lambda: BrowserScreen((str(tmp_path),), Opener(), Filter())) as screen:
+    async with driving(lambda: BrowserScreen((str(tmp_path),), Filter())) as screen:
         await screen.wait_for("aggregation-error", "early-termination")
         for name, key in (("run_005", "y"), ("run_006", "y"), ("run_017", "x")):
             await screen.press("R")
@@ -139,7 +140,7 @@ async def test_a_live_run_gets_an_early_warning_and_then_its_flag(tmp_path):
     with RunWriter(tmp_path / "live.jsonl") as writer:
         for event in (header, *events[:-2]):
             writer.write(event)
-        async with driving(lambda: Opener(follow=True).screen(open_run(writer.path))) as screen:
+        async with driving(lambda: run_screen(open_run(writer.path), ViewOptions(follow=True))) as screen:
             await screen.wait_for("values ready, nothing written, 5 turns left")
             with writer.path.open("ab") as file:
                 file.write(encoded(events[-2:]))

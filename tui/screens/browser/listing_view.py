@@ -17,14 +17,14 @@ from trajectories.formats.samples import SAMPLES
 from trajectories.util import formatting
 from trajectories.util.cache import stamp
 from trajectories.util.text import one_line
-from tui.screens.base import MainScreen
+from tui.background import Background
+from tui.scanning import FileRows, Listed, Scanned, scan
 from tui.screens.browser.preview import Preview, glance
 from tui.screens.browser.run_list import Item, RunList
 from tui.screens.browser.run_table import RunTable
-from tui.screens.opening import Opener
-from tui.screens.scanning import Background, FileRows, Listed, Scanned, scan
+from tui.screens.shared.base import MainScreen
 from tui.widgets.bar import Bar
-from tui.widgets.rows import Row, Span, row_width, shorten, spread
+from tui.widgets.rows import Row, Span, justify, row_width, shorten
 
 _COLLECT_SECONDS = 0.1
 _PREVIEW_DELAY_SECONDS = 0.08  # so that holding an arrow key reads no files
@@ -35,13 +35,12 @@ _MANY_RUNS = 1000
 class ListingView(MainScreen):
     AUTO_FOCUS = "#runs"
 
-    def __init__(self, paths: tuple[str, ...], opener: Opener, where: Filter) -> None:
+    def __init__(self, paths: tuple[str, ...], where: Filter) -> None:
         super().__init__()
         self.runs = RunList(where)
         self.runs.set_blind(self.blind)
         self.table = RunTable(self.runs)
         self._paths = paths
-        self._opener = opener
         self._filter_fault = ""
         self._reviewed = self._detached = self._copies = self._others = 0
         self._under_a_dialog = False
@@ -49,12 +48,12 @@ class ListingView(MainScreen):
         self._preview_timer: Timer | None = None
         self._bars = [
             Bar(self._title, id="title"),
-            Bar(self.table.heading, id="heading", ground="background"),
+            Bar(self.table.heading, id="heading", background="background"),
         ]
         self._scan: Background[Scanned] | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (*self._bars, self.table, self._preview, self.key_bar)
+        yield from (*self._bars, self.table, self._preview, self.footer)
 
     def includes(self, entry: Entry) -> bool:
         """For a list of only some of the runs in its files."""
@@ -65,7 +64,7 @@ class ListingView(MainScreen):
         return "samples" if self._paths == (str(SAMPLES),) else " ".join(self._paths[:20])
 
     def on_mount(self) -> None:
-        self._scan = Background(partial(scan, self._paths, self._opener.follow))
+        self._scan = Background(partial(scan, self._paths, self.host.options.follow))
         self.run_worker(self._collect(self._scan))
 
     def on_unmount(self) -> None:
@@ -78,7 +77,7 @@ class ListingView(MainScreen):
             if scanned := job.collect():
                 self._take(scanned)
             self._bars[0].redraw()
-            if not busy and not self._opener.follow:
+            if not busy and not self.host.options.follow:
                 break
             await asyncio.sleep(_COLLECT_SECONDS if self.runs.items else 0.01)
         if len(self.runs.entries) >= _MANY_RUNS:
@@ -103,14 +102,14 @@ class ListingView(MainScreen):
                     (path, [row for row in rows if not isinstance(row, Entry) or self.includes(row)])
                 )
         for entry in entries:
-            self.session.label(entry)
+            self.session.apply_labels(entry)
         self.runs.update(files)
         entries += [row for _, rows in files for row in rows if isinstance(row, Entry)]
         if listed:
             self._copies = len(self.runs.entries) - len(distinct(self.runs.entries).runs)
         if listed and store.files():
             for entry in (entries := self.runs.entries):
-                self.session.label(entry)
+                self.session.apply_labels(entry)
             self.runs.arrange()
         self._count_labelled()
         self.table.measure(entries)
@@ -130,7 +129,7 @@ class ListingView(MainScreen):
     def show_tags(self) -> None:
         self.session.store.refresh()
         for entry in self.runs.entries:
-            self.session.label(entry)
+            self.session.apply_labels(entry)
         self.table.rater = self.session.rater
         self._count_labelled()
         self.table.measure(entry for entry in self.runs.entries if entry.tags)
@@ -185,7 +184,7 @@ class ListingView(MainScreen):
                 Span(" · ", "faint"),
                 Span(one_line(text), "bad" if self._filter_fault else "warn", "screen.filter"),
             ]
-        status = [Span("● watching ", "good")] if self._opener.follow else []
+        status = [Span("● watching ", "good")] if self.host.options.follow else []
         if self._others and not status and width - row_width(row) > 40:
             status = [Span(f"{formatting.plural(self._others, 'other file')} ", "muted")]
         if job is None or job.busy:
@@ -196,7 +195,7 @@ class ListingView(MainScreen):
             ]
         room = max(12, width - row_width(row) - row_width(status) - 2)
         subject = "Runs" if self.blind else self.subject()
-        return spread([Span(f" {shorten(one_line(subject), room)}", "key"), *row], status, width)
+        return justify([Span(f" {shorten(one_line(subject), room)}", "key"), *row], status, width)
 
     @property
     def selected(self) -> Item | None:

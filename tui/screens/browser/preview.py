@@ -10,8 +10,8 @@ from trajectories.core.headline import headline
 from trajectories.util import formatting
 from trajectories.util.text import one_line
 from tui.widgets.context_chart import sparkline
-from tui.widgets.pane import ShortPane
-from tui.widgets.rows import Row, Span, sentence, shorten
+from tui.widgets.pane import Pane
+from tui.widgets.rows import Row, Span, shorten, wrap_rows
 
 
 def _facts(entry: Entry) -> str:
@@ -47,7 +47,7 @@ def glance(run: Run) -> list[tuple[str, str]]:
     return [(name, one_line(text, 1000)) for name, text in lines if text]
 
 
-class Preview(ShortPane, can_focus=False):
+class Preview(Pane, can_focus=False):
     def __init__(self, seen: Callable[[Entry], Entry]) -> None:
         """`seen` gives an entry as it may be shown."""
         super().__init__(id="preview")
@@ -66,7 +66,7 @@ class Preview(ShortPane, can_focus=False):
 
     def build_rows(self) -> list[Row]:
         if self._entry is None:
-            return sentence(one_line(self._note, 2000), "muted", self.text_width)
+            return wrap_rows(one_line(self._note, 2000), "muted", self.text_width)
         entry = self._seen(self._entry)
         faults = [problem.detail for problem in entry.problems] + entry.detector_failures
         warnings = [("warning", one_line(fault)) for fault in faults[:1]]

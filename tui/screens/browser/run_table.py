@@ -14,8 +14,7 @@ from trajectories.util import formatting
 from trajectories.util.text import one_line
 from tui.screens.browser.run_list import Group, RunList
 from tui.widgets.cursor_list import CursorList
-from tui.widgets.rows import Row, Span, fit, fit_middle
-from tui.widgets.run_bars import score_role
+from tui.widgets.rows import Row, Span, fit, fit_middle, score_role
 
 _FIGURE_WIDTHS = {"score": 6, "turns": 6, "peak": 6, "input": 6, "output": 7, "cost": 8}
 _TEXT_WIDTHS = {"run": (16, 44), "model": (15, 28), "task": (10, 26), "stop": (11, 17), "tags": (19, 60)}

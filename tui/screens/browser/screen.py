@@ -3,18 +3,17 @@
 import asyncio
 from typing import ClassVar
 
-from textual.binding import BindingType
-
 from trajectories import FilterError, LogError
 from trajectories.catalog.blind import without_paths
 from trajectories.catalog.columns import COLUMNS
 from trajectories.catalog.entries import Entry, open_entry
 from trajectories.catalog.query import Filter
 from trajectories.util.text import one_line
-from tui.screens.attaching import attach_labels, warnings_of
-from tui.screens.base import key
 from tui.screens.browser.listing_view import ListingView
 from tui.screens.browser.run_list import GROUPINGS, Group
+from tui.screens.shared.attaching import attach_labels, detached_warnings
+from tui.screens.shared.host import ListLink
+from tui.screens.shared.keys import Key, Keys
 from tui.widgets.document import label
 
 _SORT_KEYS = dict(zip("rmtsxnpiocg", COLUMNS, strict=True))
@@ -27,42 +26,36 @@ def _refusal(verb: str, field: str | None) -> str:
 
 
 class BrowserScreen(ListingView):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter,right,l", "open", "Open the run, or fold the group"),
-        key("g", "edge(-1)", "First row"),
-        key("G", "edge(1)", "Last row"),
-        key("slash", "filter", "Filter as you type"),
-        key("F,ctrl+f", "search", "Search the text of all listed runs"),
-        key("s", "sort", "Sort by a column"),
-        key("S", "reverse", "Reverse the order"),
-        key("b", "group", "Group by a column"),
-        key("p", "preview", "Show or hide the preview"),
-        key("space", "mark", "Mark a run, to compare with another"),
-        key("d", "diff", "Compare with the marked run, or a fork with its parent"),
-        key("R", "review", "Review: open the first run that you have not"),
-        key("A", "attach", "Attach the run's detached labels"),
-        key("w", "warnings", "List detached labels, and damage in label files"),
-        key("escape", "clear", "Clear the filter and the mark"),
-    ]
+    KEYS: ClassVar[Keys] = (
+        Key("enter,right,l", "open", "Open the run, or fold the group", "open"),
+        Key("slash", "filter", "Filter as you type", "filter"),
+        Key("F,ctrl+f", "search", "Search the text of all listed runs", "search"),
+        Key("s", "sort", "Sort by a column", "sort"),
+        Key("S", "reverse", "Reverse the order"),
+        Key("b", "group", "Group by a column", "group"),
+        Key("R", "review", "Open the first run that you have not reviewed", "review"),
+        Key(
+            "space", "mark", "Mark a run, to compare with another", lambda s: "" if s.table.marked else "mark"
+        ),
+        Key(
+            "d",
+            "diff",
+            "Compare with the marked run, or a fork with its parent",
+            lambda s: "diff" if s.table.marked else "",
+        ),
+        Key("p", "preview", "Show or hide the preview", "preview"),
+        Key("g", "edge(-1)", "First row"),
+        Key("G", "edge(1)", "Last row"),
+        Key("A", "attach", "Attach the run's detached labels"),
+        Key("w", "warnings", "List detached labels, and damage in label files"),
+        Key("escape", "clear", "Clear the filter and the mark"),
+    )
     LEGEND = (
         ("filter", "model:gpt-4o score<1 cost>0.5 tag:error-loop -stop:max is:fork score:none"),
         ("✓ ⚠ ◆", "You have reviewed it; part of it could not be read or judged; marked for comparison"),
         ("?", "It has detached labels; the filter is:detached lists such runs"),
         ("– ≈ ≥", "Unknown; an estimate; a sum to which some turns gave no figure"),
     )
-
-    def hints(self) -> list[tuple[str, str, str]]:
-        comparing = ("d", "diff", "diff") if self.table.marked else ("space", "mark", "mark")
-        return [
-            ("enter", "open", "open"),
-            ("/", "filter", "filter"),
-            ("F", "search", "search"),
-            ("s", "sort", "sort"),
-            ("b", "group", "group"),
-            ("R", "review", "review"),
-            comparing,
-            ("p", "preview", "preview"),
-        ]
 
     def action_edge(self, direction: int) -> None:
         self.table.action_edge(direction)
@@ -78,10 +71,10 @@ class BrowserScreen(ListingView):
             self.runs.collapsed ^= {item.name}
             self._rearrange(keep_row=True)
         elif isinstance(item, Entry):
-            with self.saying_errors():
-                await self.app.push_screen(self._opener.open(item, self._open_neighbour))
+            with self.show_errors():
+                await self.host.open_run(open_entry(item), link=ListLink(self._open_neighbour))
         elif item is not None:
-            self.say(item.detail)
+            self.show_message(item.detail)
 
     def _open_neighbour(self, step: int, *, unreviewed: bool = False) -> None:
         """From inside a run. The cursor goes along, so that leaving comes back to that run's row."""
@@ -90,27 +83,25 @@ class BrowserScreen(ListingView):
         for index in (*order, *range(cursor)) if unreviewed else order:
             if isinstance(entry := items[index], Entry) and not (unreviewed and self._is_reviewed(entry)):
                 self.table.move_to(index)
-                screen = self._opener.open(entry, self._open_neighbour)
-                screen.opens_on_flag = unreviewed
-                self.app.switch_screen(screen)
+                link = ListLink(self._open_neighbour, start_at_flag=unreviewed)
+                self.host.open_run(open_entry(entry), link=link, replace=True)
                 return
         edge = f"This is the {'last' if step > 0 else 'first'} run of the list"
         raise LogError("Marked reviewed, as is every other run of the list" if unreviewed else edge)
 
     def _is_reviewed(self, entry: Entry) -> bool:
-        self.session.label(entry)
+        self.session.apply_labels(entry)
         return self.session.rater in entry.reviewers
 
     async def action_review(self) -> None:
         for index, entry in enumerate(self.runs.items):
             if isinstance(entry, Entry) and not self._is_reviewed(entry):
                 self.table.move_to(index)
-                with self.saying_errors():
-                    screen = self._opener.open(entry, self._open_neighbour)
-                    screen.opens_on_flag = True
-                    await self.app.push_screen(screen)
+                with self.show_errors():
+                    link = ListLink(self._open_neighbour, start_at_flag=True)
+                    await self.host.open_run(open_entry(entry), link=link)
                 return
-        self.say(f"{self.session.rater} has reviewed every run of the list")
+        self.show_message(f"{self.session.rater} has reviewed every run of the list")
 
     async def action_filter(self) -> None:
         before = self.runs.where.text
@@ -118,7 +109,7 @@ class BrowserScreen(ListingView):
         def done(text: str | None) -> None:
             self._set_filter(before if text is None else text)
             fault, self._filter_fault = self._filter_fault, ""
-            self.say(fault)
+            self.show_message(fault)
             self._bars[0].redraw()
 
         example = "turns>20 -is:reviewed" if self.blind else "model:gpt-4o score<1 tag:error-loop"
@@ -138,7 +129,7 @@ class BrowserScreen(ListingView):
     def action_clear(self) -> None:
         self.table.marked = None
         self._set_filter("")
-        self.say()
+        self.clear_message()
 
     async def action_sort(self) -> None:
         options = [(letter, column.name) for letter, column in _SORT_KEYS.items()]
@@ -155,7 +146,7 @@ class BrowserScreen(ListingView):
 
     def action_sort_by(self, name: str) -> None:
         if self.runs.hides(name):
-            self.say(_refusal("sort", name))
+            self.show_message(_refusal("sort", name))
             return
         column = next(column for column in COLUMNS if column.name == name)
         if column is self.runs.sort:
@@ -166,7 +157,9 @@ class BrowserScreen(ListingView):
         # Else the top row would pass for the costliest of all.
         if column.counted and (unknown := len(self.runs.unranked)):
             instead = "; s i sorts by input tokens" if name == "cost" else ""
-            self.say(f"{unknown:,} of {len(self.runs.shown):,} logs give no {name}, and go last{instead}")
+            self.show_message(
+                f"{unknown:,} of {len(self.runs.shown):,} logs give no {name}, and go last{instead}"
+            )
 
     def action_reverse(self) -> None:
         self.runs.reverse()
@@ -175,7 +168,7 @@ class BrowserScreen(ListingView):
     async def action_group(self) -> None:
         def group(letter: str) -> None:
             if self.runs.hides(_GROUP_KEYS.get(letter)):
-                self.say(_refusal("group", _GROUP_KEYS[letter]))
+                self.show_message(_refusal("group", _GROUP_KEYS[letter]))
                 return
             self.runs.grouping, self.runs.collapsed = _GROUP_KEYS.get(letter), set()
             self._rearrange(keep_row=False)
@@ -189,37 +182,49 @@ class BrowserScreen(ListingView):
     async def action_warnings(self) -> None:
         lines = [without_paths(str(it)) if self.blind else str(it) for it in self.session.store.problems]
         for entry in (entry for entry in self.runs.entries if entry.detached):
-            lines += [f"{self.runs.seen(entry).title}: {line}" for line in warnings_of(entry)]
+            lines += [f"{self.runs.seen(entry).title}: {line}" for line in detached_warnings(entry)]
         lines = lines[:1000] or ["Every label is on its run."]
-        await self.read_out("Labels", [label(one_line(line)) for line in lines])
+        await self.show_text("Labels", [label(one_line(line)) for line in lines])
 
     def action_mark(self) -> None:
         if isinstance(entry := self.selected, Entry):
             self.table.marked = None if self.table.marked is entry else entry
             self.table.refresh()
-            self.say()
+            self.clear_message()
 
     async def action_diff(self) -> None:
-        from tui.screens.diff.screen import DiffScreen
-
         entry, other = self.selected, self.table.marked
         if not isinstance(entry, Entry):
             return
         if other is None or other.key == entry.key:
             other = next((e for e in self.runs.entries if e.summary.id == entry.summary.forked_from), None)
         if other is None:
-            self.say("Mark one run with space, then press d on another")
+            self.show_message("Mark one run with space, then press d on another")
             return
-        with self.saying_errors():
-            first, second = (self._opener.with_reference(open_entry(one)) for one in (other, entry))
-            await self.app.push_screen(DiffScreen(first, second))
+        with self.show_errors():
+            await self.host.open_diff(open_entry(other), open_entry(entry))
 
     async def action_search(self) -> None:
-        from tui.screens.hits import open_search
-
         def search(text: str | None) -> None:
             if text:
-                with self.saying_errors():
-                    self.app.push_screen(open_search(text, self.runs.shown, self._opener, blind=self.blind))
+                with self.show_errors():
+                    self.host.open_search(text, self.runs.shown)
 
         await self.ask("search", search, "text in all listed runs; re: opens a regular expression")
+
+
+class SubsetBrowserScreen(BrowserScreen):
+    """Lists only the given runs of their files, such as those behind a cell of the report."""
+
+    KEYS = (Key("escape", "leave", "Back", when=lambda s: not (s.runs.where or s.table.marked)),)
+
+    def __init__(self, title: str, entries: list[Entry]) -> None:
+        super().__init__(tuple(dict.fromkeys(entry.summary.path for entry in entries)), Filter())
+        self._subject = title
+        self._wanted = {entry.key for entry in entries}
+
+    def includes(self, entry: Entry) -> bool:
+        return entry.key in self._wanted
+
+    def subject(self) -> str:
+        return self._subject

@@ -6,7 +6,7 @@ import time
 from trajectories.util import formatting
 from trajectories.util.text import one_line
 from tui.screens.dashboard.board import ERROR, FAILED, MARKS, PASSED, RUNNING, WAITING, WARNED, Board, Mark
-from tui.widgets.rows import Row, Span, row_width, shorten, spread
+from tui.widgets.rows import Row, Span, justify, row_width, shorten
 
 _DOT = Span(" · ", "faint")
 _AGAIN = "The same `batch` command finishes what is missing."
@@ -43,7 +43,7 @@ def title(board: Board, width: int, *, stopping: bool) -> Row:
     else:
         state = [Span(f"■ ended after {elapsed} ", "warn") if status.ended else Span("✗ dead ", "bad")]
     room = max(8, width - row_width(row) - row_width(state) - 2)
-    return spread([Span(f" {shorten(one_line(status.name), room)}", "key"), *row], state, width)
+    return justify([Span(f" {shorten(one_line(status.name), room)}", "key"), *row], state, width)
 
 
 def _counts(board: Board, unnamed: tuple[Mark, ...]) -> Row:
@@ -73,7 +73,7 @@ def progress(board: Board, width: int) -> Row:
         stroke = "─" if mark is WAITING else "╍" if mark in (WARNED, RUNNING) else "━"
         length = room * so_far // board.counts.total() - start
         bar.append(Span(stroke * length, "faint" if mark is WAITING else mark.role))
-    return spread(counts, [*bar, Span(" ")], width)
+    return justify(counts, [*bar, Span(" ")], width)
 
 
 def notices(board: Board) -> list[tuple[str, str]]:

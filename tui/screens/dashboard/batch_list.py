@@ -9,9 +9,8 @@ from trajectories.util.text import one_line
 from tui.screens.dashboard.board import ERROR, FAILED, RUNNING, UNSCORED, WAITING, WARNED, Board, Mark
 from tui.screens.dashboard.short_names import shared_provider, short_names
 from tui.widgets.cursor_list import CursorList
-from tui.widgets.pane import ShortPane
-from tui.widgets.rows import Row, Span, fit, sentence, shorten
-from tui.widgets.run_bars import score_role
+from tui.widgets.pane import Pane
+from tui.widgets.rows import Row, Span, fit, score_role, shorten, wrap_rows
 
 TROUBLE = (WARNED, FAILED, ERROR)
 VIEWS: dict[str, tuple[Mark, ...]] = {"all": (), "running": (RUNNING, WARNED), "in trouble": TROUBLE}
@@ -173,7 +172,7 @@ class BatchList(CursorList):
         }
 
 
-class BatchDetail(ShortPane, can_focus=False):
+class BatchDetail(Pane, can_focus=False):
     def __init__(self, board: Board) -> None:
         super().__init__(id="detail")
         self._board = board
@@ -186,4 +185,4 @@ class BatchDetail(ShortPane, can_focus=False):
         tries = [formatting.plural(cell.attempts, "attempt")] * (cell.attempts > 1)
         tries += [formatting.plural(cell.harness_errors, "harness error")] * bool(cell.harness_errors)
         self.set_titles(f"{cell.row} · {cell.column} · repeat {cell.repeat}", ", ".join(tries))
-        return sentence(note.text, note.role, self.text_width)
+        return wrap_rows(note.text, note.role, self.text_width)

@@ -13,7 +13,7 @@ from trajectories.formats.discovery import LogPath
 from trajectories.formats.following import is_being_written
 from trajectories.tagging.tags import Tag
 from trajectories.util.cache import Stamp, stamp
-from tui.screens.scanning import Background
+from tui.background import Background
 
 _LOOK_SECONDS = 0.25
 _FILES_AT_ONCE = 50  # then the running ones get another look

@@ -1,13 +1,12 @@
 """The dashboard: a batch as it runs."""
 
 import asyncio
+from collections.abc import Awaitable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Vertical
 
 from engine.batch.ledger import LOCK_FILE, CellStatus
@@ -16,42 +15,51 @@ from engine.live.client import LiveClient
 from trajectories import LogError, open_run
 from trajectories.catalog.entries import Entry
 from trajectories.util.text import one_line
-from tui.screens.base import key
-from tui.screens.covered import CoveredScreen
+from tui.background import Background
 from tui.screens.dashboard import bars
 from tui.screens.dashboard.adaptive_grid import AdaptiveGrid
 from tui.screens.dashboard.batch_grid import BatchGrid
 from tui.screens.dashboard.batch_list import TROUBLE, VIEWS, BatchDetail, BatchList
 from tui.screens.dashboard.board import MARKS, Board
 from tui.screens.dialogs.choice import Choice
-from tui.screens.replay.live import LiveScreen
-from tui.screens.scanning import Background
+from tui.screens.shared.covered import CoveredScreen
+from tui.screens.shared.host import ListLink
+from tui.screens.shared.keys import Key
 from tui.widgets.bar import Bar
-from tui.widgets.rows import Row, Span, sentence, shorten
+from tui.widgets.rows import Row, Span, shorten, wrap_rows
 
 _POLL_SECONDS = 0.25
 _NOTICE_LINES = 3
 
 
-class _WatchedRun(LiveScreen):
-    def action_leave(self) -> None:
-        """Without asking: the run is the batch's, and goes on."""
-        self.dismiss()
-
-
 class DashboardScreen(CoveredScreen):
     AUTO_FOCUS = "#runs"
     DEFAULT_CSS = Path(__file__).with_suffix(".tcss").read_text()
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter", "open", "Watch the run, or open it at its first flag"),
-        key("right,l", "across(1)", "Next mark of the grid"),
-        key("left,h", "across(-1)", "Previous mark of the grid"),
-        key("right_square_bracket", "trouble(1)", "Next run that is at risk, or has failed"),
-        key("left_square_bracket", "trouble(-1)", "Previous such run"),
-        key("f", "view", "List all runs, those running, or those in trouble"),
-        key("S", "stop", "Stop this one run, and grade it"),
-        key("r", "report", "Report on the runs so far"),
-    ]
+    KEYS = (
+        Key(
+            "enter",
+            "open",
+            "Watch the run, or open it at its first flag",
+            lambda s: "watch" if s.selected_is_running else "open",
+        ),
+        Key(
+            "S",
+            "stop",
+            "Stop this one run, and grade it",
+            lambda s: "stop run" if s.selected_is_running else "",
+        ),
+        Key("r", "report", "Report on the runs so far", "report"),
+        Key(
+            "f",
+            "view",
+            "List all runs, those running, or those in trouble",
+            lambda s: f"list: {s._list.view}",
+        ),
+        Key("right_square_bracket", "trouble(1)", "Next run that is at risk, or has failed", "next trouble"),
+        Key("left_square_bracket", "trouble(-1)", "Previous run that is at risk, or has failed"),
+        Key("right,l", "across(1)", "Next mark of the grid", "grid", shown_as="←→"),
+        Key("left,h", "across(-1)", "Previous mark of the grid"),
+    )
     LEGEND = (
         *((mark.sign, mark.name.capitalize()) for mark in MARKS),
         ("– ≈", "Unknown; an estimate"),
@@ -66,13 +74,13 @@ class DashboardScreen(CoveredScreen):
         self._grid = AdaptiveGrid(board) if board.status.adaptive else BatchGrid(board)
         self._grid_box = Vertical(self._grid, id="grid-box")
         self._notices = [
-            Bar(partial(self._notice, line), id=f"notice-{line}", ground="background")
+            Bar(partial(self._notice, line), id=f"notice-{line}", background="background")
             for line in range(_NOTICE_LINES)
         ]
         self._bars = [
             Bar(lambda width: bars.title(board, width, stopping=self._leave_when_ended), id="title"),
-            Bar(partial(bars.progress, board), id="progress", ground="background"),
-            Bar(self._list.heading, id="heading", ground="background"),
+            Bar(partial(bars.progress, board), id="progress", background="background"),
+            Bar(self._list.heading, id="heading", background="background"),
         ]
         board.update_marks()
         board.selected = next((i for i, cell in enumerate(board.cells) if board.is_running(cell)), 0)
@@ -80,7 +88,7 @@ class DashboardScreen(CoveredScreen):
     def compose(self) -> ComposeResult:
         title, progress, heading = self._bars
         yield from (title, progress, *self._notices, self._grid_box, heading, self._list)
-        yield from (Vertical(self._detail, id="detail-box"), self.key_bar)
+        yield from (Vertical(self._detail, id="detail-box"), self.footer)
 
     def on_mount(self) -> None:
         self._show()
@@ -92,7 +100,7 @@ class DashboardScreen(CoveredScreen):
                 await asyncio.sleep(_POLL_SECONDS)
                 entries = examiner.collect()
                 for entry in entries:
-                    self.session.label(entry)
+                    self.session.apply_labels(entry)
                     self.board.entries[entry.summary.path] = entry
                 if self.board.read() or entries:
                     self._show()
@@ -115,11 +123,11 @@ class DashboardScreen(CoveredScreen):
     def _show_bars(self) -> None:
         for line, bar in enumerate(self._notices):
             bar.display = bool(self._notice(line, self.app.size.width))
-        for bar in (*self._bars, *self._notices, self.key_bar):
+        for bar in (*self._bars, *self._notices, self.footer):
             bar.redraw()
 
     def _notice(self, line: int, width: int) -> Row:
-        rows = [row for notice in bars.notices(self.board) for row in sentence(*notice, width - 2)]
+        rows = [row for notice in bars.notices(self.board) for row in wrap_rows(*notice, width - 2)]
         return [Span(" "), *rows[line]] if line < len(rows) else []
 
     def on_resize(self) -> None:
@@ -131,28 +139,21 @@ class DashboardScreen(CoveredScreen):
     def show_tags(self) -> None:
         self.session.store.refresh()
         for entry in self.board.entries.values():
-            self.session.label(entry)
+            self.session.apply_labels(entry)
         self._show()
 
     def on_cursor_list_moved(self) -> None:
         self._grid.show_selected()
         self._detail.redraw()
-        self.key_bar.redraw()
+        self.footer.redraw()
 
     @property
     def selected(self) -> CellStatus | None:
         return self.board.cells[self.board.selected] if self.board.cells else None
 
-    def hints(self) -> list[tuple[str, str, str]]:
-        running = self.selected is not None and self.board.is_running(self.selected)
-        return [
-            ("enter", "watch" if running else "open", "open"),
-            *[("S", "stop run", "stop")] * running,
-            ("r", "report", "report"),
-            ("f", f"list: {self._list.view}", "view"),
-            ("]", "next trouble", "trouble(1)"),
-            ("←→", "grid", "across(1)"),
-        ]
+    @property
+    def selected_is_running(self) -> bool:
+        return self.selected is not None and self.board.is_running(self.selected)
 
     def action_select(self, index: int) -> None:
         self.board.selected = index
@@ -167,7 +168,7 @@ class DashboardScreen(CoveredScreen):
         marks = self.board.marks
         around = ((self.board.selected + step * count) % len(marks) for count in range(1, len(marks) + 1))
         if (index := next((index for index in around if marks[index] in TROUBLE), None)) is None:
-            self.say("No run is in trouble")
+            self.show_message("No run is in trouble")
         else:
             self.action_select(index)
 
@@ -179,18 +180,17 @@ class DashboardScreen(CoveredScreen):
             self.action_select(next((i for i, m in enumerate(marks) if m in wanted), self.board.selected))
         self._show()
 
-    def _run_screen(self, cell: CellStatus) -> LiveScreen:
+    def _open_cell(self, cell: CellStatus, *, replace: bool = False) -> Awaitable[None]:
         if not cell.file:
             raise LogError("This run has not started")
-        screen = _WatchedRun(open_run(self.board.path(cell)))
-        screen.opens_on_flag = cell.state == "done"  # where it went wrong, not at its last words
-        screen.neighbour = self._open_neighbour
-        return screen
+        # A finished run opens where it went wrong, not at its last turn.
+        link = ListLink(self._open_neighbour, start_at_flag=cell.state == "done", in_batch=True)
+        return self.host.open_run(open_run(self.board.path(cell)), link=link, replace=replace)
 
     async def action_open(self) -> None:
         if self.selected is not None:
-            with self.saying_errors():
-                await self.app.push_screen(self._run_screen(self.selected))
+            with self.show_errors():
+                await self._open_cell(self.selected)
 
     def _open_neighbour(self, step: int, *, unreviewed: bool = False) -> None:
         """From inside a run. The cursor goes along, as in the browser."""
@@ -198,30 +198,28 @@ class DashboardScreen(CoveredScreen):
         for index in shown[cursor + 1 :] if step > 0 else reversed(shown[:cursor]):
             entry = board.entries.get(board.path(board.cells[index]))
             if entry and not (unreviewed and self.session.rater in entry.reviewers):
-                self.app.switch_screen(self._run_screen(board.cells[index]))
+                self._open_cell(board.cells[index], replace=True)
                 self.action_select(index)
                 return
         raise LogError(f"This is the {'last' if step > 0 else 'first'} run of the list")
 
     async def action_report(self) -> None:
-        from tui.screens.report.screen import ReportScreen
-
-        await self.app.push_screen(ReportScreen((str(self.board.folder),)))
+        await self.host.open_report((str(self.board.folder),))
 
     def _send_stop(self, file: Path) -> bool:
         try:
             with closing(LiveClient(file)) as client:
                 client.send("stop")
         except EngineError as error:
-            self.say(f"Not sent: {error}")
+            self.show_message(f"Not sent: {error}")
             return False
-        self.say("Stopping…")
+        self.show_message("Stopping…")
         return True
 
     async def action_stop(self) -> None:
         cell = self.selected
         if cell is None or not cell.file or not self.board.is_running(cell):
-            self.say("This run is not running")
+            self.show_message("This run is not running")
             return
         name = shorten(one_line(f"{cell.row} · {cell.column}"), 44)
         options = [("s", "Stop it; what it has submitted is its result")]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from textual.app import ComposeResult
 from textual.screen import ModalScreen
 
-from tui.widgets.pane import ShortPane
+from tui.widgets.pane import Pane
 from tui.widgets.rows import Row, Span
 
 
-class _Options(ShortPane):
+class _Options(Pane):
     def __init__(self, title: str, options: Sequence[tuple[str, str]]) -> None:
         super().__init__(title)
         self._options = [*options, ("esc", "Cancel")]

@@ -12,7 +12,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Label
 
 
-async def typing_done(field: Input) -> None:
+async def wait_for_typed_keys(field: Input) -> None:
     """Keys typed ahead must land in the field before the Enter or Tab that follows them acts."""
     done = asyncio.Event()
     field.call_later(done.set)
@@ -45,5 +45,5 @@ class Prompt(ModalScreen[str | None]):
             self._on_change(event.value)
 
     async def action_accept(self) -> None:
-        await typing_done(self._input)
+        await wait_for_typed_keys(self._input)
         self.dismiss(self._input.value)

@@ -7,8 +7,7 @@ from trajectories.formats.discovery import short_name
 from trajectories.util import formatting
 from trajectories.util.text import one_line
 from tui.screens.diff.figures import SIDE_ROLES
-from tui.widgets.rows import Row, Span, row_width, shorten
-from tui.widgets.run_bars import score_role
+from tui.widgets.rows import Row, Span, row_width, score_role, shorten
 
 
 def title(runs: tuple[Run, Run], width: int) -> Row:

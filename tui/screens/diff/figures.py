@@ -6,8 +6,8 @@ from trajectories.analysis.alignment import Step
 from trajectories.analysis.comparison import Comparison
 from trajectories.util import formatting
 from tui.widgets import context_chart
-from tui.widgets.pane import ShortPane
-from tui.widgets.rows import Row, Span, fit, row_width, sentence, shorten
+from tui.widgets.pane import Pane
+from tui.widgets.rows import Row, Span, fit, row_width, shorten, wrap_rows
 
 SIDE_ROLES = ("primary", "accent")
 _MARK_ROLES = {"✓": "good", "½": "warn", "✗": "bad"}
@@ -27,7 +27,7 @@ def digest(comparison: Comparison, width: int) -> Row:
     return row
 
 
-class FiguresPane(ShortPane):
+class FiguresPane(Pane):
     comparison: Comparison | None = None
 
     def __init__(self) -> None:
@@ -45,10 +45,10 @@ class FiguresPane(ShortPane):
         if any("○" in cell for row in sps for cell in row):
             rows.append([Span("○ printed, not submitted", "muted")])
         if any(side.sps and side.sps.inferred for side in (comparison.a, comparison.b)):
-            rows += sentence(wording.INFERRED, "muted", self.text_width)
+            rows += wrap_rows(wording.INFERRED, "muted", self.text_width)
         if wording.references_differ(comparison):
-            rows += sentence("The references differ.", "warn", self.text_width)
-        return rows + sentence(CAVEAT, "muted", self.text_width)
+            rows += wrap_rows("The references differ.", "warn", self.text_width)
+        return rows + wrap_rows(CAVEAT, "muted", self.text_width)
 
     def _heading(self, title: str) -> Row:
         cell = (self.text_width - 8) // 3
@@ -74,7 +74,7 @@ class FiguresPane(ShortPane):
         ]
 
 
-class CurvesPane(ShortPane):
+class CurvesPane(Pane):
     """A column is a row of the aligned list, so a detour in one run is a gap in the other's curve."""
 
     comparison: Comparison | None = None

@@ -37,7 +37,7 @@ class PairList(Pane):
     def count_rows(self) -> int:
         return len(self.pairs)
 
-    def ground(self, index: int) -> str:
+    def row_background(self, index: int) -> str:
         return "selected" if index == self._selected else "background"
 
     def row(self, index: int) -> Row:

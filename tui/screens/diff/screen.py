@@ -3,10 +3,8 @@
 import asyncio
 import time
 from pathlib import Path
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Container, Horizontal, Vertical
 
 from trajectories import Run
@@ -14,44 +12,42 @@ from trajectories.analysis import comparison_wording as wording
 from trajectories.analysis.alignment import Kind, Pair
 from trajectories.analysis.comparison import Comparison, comparing
 from trajectories.util.text import one_line
-from tui.screens.base import key
-from tui.screens.covered import CoveredScreen
 from tui.screens.diff import bars
 from tui.screens.diff.figures import CurvesPane, FiguresPane, digest
 from tui.screens.diff.pair_list import PairList
 from tui.screens.diff.side import DiffSide, marked, side_blocks
-from tui.screens.opening import Opener
-from tui.screens.replay.run_view import SLICE_SECONDS
-from tui.widgets import run_bars
-from tui.widgets.bar import Bar
+from tui.screens.shared.covered import CoveredScreen
+from tui.screens.shared.keys import Key
+from tui.widgets.bar import Bar, warning_row
 from tui.widgets.document import Block, label
 from tui.widgets.pane import Pane
 
 _FIRST_SLICE_SECONDS = 0.2  # enough for most runs, which then open complete
+_SLICE_SECONDS = 0.02  # of comparing between two checks for input
 
 
 class DiffScreen(CoveredScreen):
     DEFAULT_CSS = Path(__file__).with_suffix(".tcss").read_text()
     AUTO_FOCUS = "#pairs"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide"), (170, "-roomy")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("right,l", "step(1)", "Next row"),
-        key("left,h", "step(-1)", "Previous row"),
-        key("n", "difference(1)", "Next difference"),
-        key("N", "difference(-1)", "Previous difference"),
-        key("d", "divergence", "First divergence"),
-        key("g", "go(1)", "First row"),
-        key("G", "last", "Last row"),
-        key("enter", "open", "Replay this turn: of A if its pane has the focus, else of B"),
-        key("a", "open(0)", "Replay this turn of A"),
-        key("b", "open(1)", "Replay this turn of B"),
-        key("o", "folds", "Unfold or fold long text"),
-        key("s", "figures", "Show or hide the figures and the context"),
-        key("w", "problems", "List the warnings about these logs"),
-        key("tab", "cycle(1)", "Next pane"),
-        key("shift+tab", "cycle(-1)", "Previous pane"),
-        key("escape", "escape", "Back"),
-    ]
+    KEYS = (
+        Key("right,l", "step(1)", "Next row", "turn", shown_as="←→"),
+        Key("left,h", "step(-1)", "Previous row"),
+        Key("n", "difference(1)", "Next difference", "difference", shown_as="n N"),
+        Key("N", "difference(-1)", "Previous difference"),
+        Key("enter", "open", "Replay this turn: of A if its pane has the focus, else of B", "replay"),
+        Key("s", "figures", "Show or hide the figures and the context", "figures"),
+        Key("o", "folds", "Unfold or fold long text", "unfold"),
+        Key("tab", "cycle(1)", "Next pane", "pane"),
+        Key("shift+tab", "cycle(-1)", "Previous pane"),
+        Key("d", "divergence", "First divergence", "first divergence"),
+        Key("a", "open(0)", "Replay this turn of A", "replay A, B", shown_as="a b"),
+        Key("b", "open(1)", "Replay this turn of B"),
+        Key("g", "go(1)", "First row"),
+        Key("G", "last", "Last row"),
+        Key("w", "warnings", "List the warnings about these logs"),
+        Key("escape", "escape", "Back", while_covered=True),
+    )
     LEGEND = (
         *((mark, meaning[0].upper() + meaning[1:]) for mark, meaning in wording.MARKS.values()),
         ("▌", "This line differs; the words that differ are underlined"),
@@ -71,14 +67,14 @@ class DiffScreen(CoveredScreen):
             pane.styles.padding = 0  # their first column holds a mark
         self._bars = (
             Bar(lambda width: bars.title(self.runs, self._title_width(width)), id="title"),
-            Bar(lambda width: run_bars.warnings(self._problems(), width), id="warnings"),
-            Bar(lambda width: bars.story(self.comparison, width), id="story", ground="background"),
-            Bar(lambda width: bars.told(self.comparison, width), id="told", ground="background"),
+            Bar(lambda width: warning_row(self._problems(), width), id="warnings"),
+            Bar(lambda width: bars.story(self.comparison, width), id="story", background="background"),
+            Bar(lambda width: bars.told(self.comparison, width), id="told", background="background"),
         )
         self._digest = Bar(
             lambda width: digest(self.comparison, width) if self.comparison else [],
             id="digest",
-            ground="background",
+            background="background",
         )
         for run in self.runs:
             run.source.keep_open()
@@ -90,7 +86,7 @@ class DiffScreen(CoveredScreen):
         with Horizontal():
             yield Vertical(Container(self._list, id="list-box"), Horizontal(*self._sides), id="main")
             yield Container(Container(self._figures, id="figures-box"), self._curves, id="summary")
-        yield from (self._digest, self.key_bar)
+        yield from (self._digest, self.footer)
 
     def on_mount(self) -> None:
         if self.comparison is None:
@@ -99,7 +95,7 @@ class DiffScreen(CoveredScreen):
     async def _compare(self) -> None:
         while self.comparison is None:
             await asyncio.sleep(0.001)
-            self._compare_for(4 * SLICE_SECONDS)
+            self._compare_for(_SLICE_SECONDS)
 
     def _compare_for(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -146,7 +142,7 @@ class DiffScreen(CoveredScreen):
             for block in blocks:
                 block.unfolded = self._unfolded
             side.set_titles("AB"[i] + (f" · turn {step.turn}" if step else ""))
-            side.show(blocks or [label(self._absence(i))])
+            side.set_blocks(blocks or [label(self._absence(i))])
         if pair is not None:
             differing = f"{len(self._differences):,} of {len(self._list.pairs):,} differ"
             self._list.set_titles(f"Turns · {differing}", " ".join(wording.MARKS[pair.kind]))
@@ -163,22 +159,10 @@ class DiffScreen(CoveredScreen):
             return f"{letter} has no more turns."
         return f"{letter} has no turn here. Its next is turn {step.turn}:\n{step.headline}"
 
-    def hints(self) -> list[tuple[str, str, str]]:
-        return [
-            ("←→", "turn", "step(1)"),
-            ("n N", "difference", "difference(1)"),
-            ("enter", "replay", "open"),
-            ("s", "figures", "figures"),
-            ("o", "unfold", "folds"),
-            ("tab", "pane", "cycle(1)"),
-            ("d", "first divergence", "divergence"),
-            ("a b", "replay A, B", "open(0)"),
-        ]
-
     def action_go(self, row: int) -> None:
         """Rows count from 1, as the chart's bars do."""
         index = max(0, min(row, len(self._list.pairs)) - 1)
-        self.say()
+        self.clear_message()
         if index != self.index:
             self.index, self._unfolded = index, False
             self._show()
@@ -195,7 +179,7 @@ class DiffScreen(CoveredScreen):
     def action_difference(self, direction: int) -> None:
         ahead = (i for i in self._differences[::direction] if (i - self.index) * direction > 0)
         if (index := next(ahead, None)) is None:
-            self.say(f"No {'later' if direction > 0 else 'earlier'} difference")
+            self.show_message(f"No {'later' if direction > 0 else 'earlier'} difference")
         else:
             self.action_go(index + 1)
 
@@ -203,7 +187,7 @@ class DiffScreen(CoveredScreen):
         if self._differences:
             self.action_go(self._differences[0] + 1)
         elif self.comparison is not None:
-            self.say("The runs do not diverge")
+            self.show_message("The runs do not diverge")
 
     def action_folds(self) -> None:
         if self._pair is not None:
@@ -216,9 +200,9 @@ class DiffScreen(CoveredScreen):
         if side is None:
             side = 0 if pair.b is None or (pair.a and self._sides[0].has_focus) else 1
         if step := (pair.a, pair.b)[side]:
-            await self.app.push_screen(Opener().screen(self.runs[side], step.turn))
+            await self.host.open_run(self.runs[side], step.turn)
         else:
-            self.say(f"{'AB'[side]} has no turn here")
+            self.show_message(f"{'AB'[side]} has no turn here")
 
     def _shown_panes(self) -> list[Pane]:
         narrow, toggled = self.has_class("-narrow"), self.has_class("-toggled")
@@ -234,12 +218,12 @@ class DiffScreen(CoveredScreen):
         place = next((i for i, pane in enumerate(panes) if pane is self.focused), 0)
         self.set_focus(panes[(place + direction) % len(panes)], scroll_visible=False)
 
-    async def action_problems(self) -> None:
+    async def action_warnings(self) -> None:
         lines = [label(one_line(problem), "warn") for problem in self._problems()]
-        await self.read_out("Warnings", lines or [label("All of both logs was read.")])
+        await self.show_text("Warnings", lines or [label("All of both logs was read.")])
 
     def action_escape(self) -> None:
         if self.has_class("-narrow", "-toggled"):
             self.action_figures()
-        elif self is not self.app.screen_stack[0]:
+        elif not self.is_first:
             self.action_leave()

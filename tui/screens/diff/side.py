@@ -55,9 +55,9 @@ class DiffSide(Document):
         row = super().row(index)
         return [Span("▌", "warn") if DIFFERS in row else Span(" "), *row]
 
-    def show(self, blocks: list[Block], *, keep_place: bool = False) -> None:
+    def set_blocks(self, blocks: list[Block], *, keep_place: bool = False) -> None:
         self._seeking = not keep_place
-        super().show(blocks, keep_place=keep_place)
+        super().set_blocks(blocks, keep_place=keep_place)
 
     def redraw(self) -> None:
         super().redraw()

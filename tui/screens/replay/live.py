@@ -1,12 +1,11 @@
-"""The replay screen, growing, with the keys that steer a run."""
+"""The replay screen for a run that is still growing, with the keys that steer it."""
 
 import asyncio
 import time
+from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, Literal
 
 from msgspec.structs import replace
-from textual.binding import BindingType
 
 from engine.errors import EngineError
 from engine.live.client import LiveClient
@@ -14,11 +13,12 @@ from engine.live.wire import Moment
 from trajectories import Run
 from trajectories.formats.following import Follower, is_being_written
 from trajectories.util import formatting
-from tui.screens.base import key
 from tui.screens.dialogs.choice import Choice
 from tui.screens.replay import live_blocks
-from tui.screens.replay.run_view import SLICE_SECONDS
+from tui.screens.replay.pacing import SLICE_SECONDS
 from tui.screens.replay.screen import ReplayScreen
+from tui.screens.shared.host import ListLink
+from tui.screens.shared.keys import Key
 from tui.widgets import transcript
 from tui.widgets.document import Block, label
 from tui.widgets.rows import Row, Span
@@ -26,19 +26,40 @@ from tui.widgets.rows import Row, Span
 _POLL_SECONDS = 0.025
 _STREAM_FRAME_SECONDS = 0.08
 _CLOCK_FRAME_SECONDS = 0.25
-_STEERING = ("pause", "step_agent", "message", "stop")
+
+
+def _steering_key(
+    name: str, action: str, description: str, hint: Callable[["LiveScreen"], str]
+) -> "Key[LiveScreen]":
+    """Return a key that works while the run is in progress, and has a hint while the engine answers."""
+    return Key(name, action, description, lambda s: hint(s) if s.is_steerable else "", lambda s: s.is_going)
 
 
 class LiveScreen(ReplayScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("p", "pause", "Pause the agent, or let it go on"),
-        key("s", "step_agent", "Let the agent take one turn"),
-        key("m", "message", "Send the agent a message"),
-        key("S", "stop", "Stop the run, and grade it"),
-    ]
+    KEYS = (
+        Key(
+            "y",
+            "decide(True)",
+            "Approve the waiting command",
+            "approve",
+            lambda s: s.awaited_call,
+            first=True,
+        ),
+        Key(
+            "x", "decide(False)", "Reject the waiting command", "reject", lambda s: s.awaited_call, first=True
+        ),
+        _steering_key(
+            "p", "pause", "Pause the agent, or let it go on", lambda s: "go on" if s.is_pausing else "pause"
+        ),
+        _steering_key("s", "step_agent", "Let the agent take one turn", lambda _: "step"),
+        _steering_key("m", "message", "Send the agent a message", lambda _: "message"),
+        _steering_key("S", "stop", "Stop the run, and grade it", lambda _: "stop"),
+    )
 
-    def __init__(self, run: Run, turn: int | None = None, search: str = "") -> None:
-        """Without a turn, it follows the newest."""
+    def __init__(
+        self, run: Run, turn: int | None = None, search: str = "", link: ListLink | None = None
+    ) -> None:
+        """Open `run` at a turn, or follow the newest one if `turn` is None."""
         self._follower = Follower(run)
         self._client = LiveClient(run.path)
         self._alive = is_being_written(run.path)
@@ -48,7 +69,8 @@ class LiveScreen(ReplayScreen):
         self._top_left_at = 0
         self._leave_when_ended = False
         run.read(seconds=0.1)
-        super().__init__(run, max(1, run.whole_turns) if turn is None else turn, search)
+        super().__init__(run, max(1, run.whole_turns) if turn is None else turn, search, link)
+        self.transcript.blocks_of = self._blocks_of
         self.following = turn is None
         self._seen_turns = len(run.outlines)
 
@@ -64,47 +86,55 @@ class LiveScreen(ReplayScreen):
             was_alive, self._alive = self._alive, is_being_written(self.run.path)
             self._moment = self._client.now() if self._alive else None
             if self._follower.is_stale() and (run := await asyncio.to_thread(self._follower.reread)):
-                self.adopt(run)
+                self.replace_run(run)
             grew = self.run.caught_up and self.run.read(seconds=SLICE_SECONDS * 4)
             if grew and not self.run.caught_up:
                 await self.catch_up()
             if grew or was_alive != self._alive:
-                self._keeping_to_the_end(grown=True)
+                self._redraw_following(grown=True)
             else:
                 self._draw_moment()
             if self._leave_when_ended and not self._alive:
                 super().action_leave()
                 return
             await asyncio.sleep(_POLL_SECONDS)
-            await self.breathe()
+            await self.pacer.yield_to_input()
 
     def _draw_moment(self) -> None:
         drawn_at, drawn = self._drawn
         wait = _STREAM_FRAME_SECONDS if self._moment != drawn else _CLOCK_FRAME_SECONDS
         if time.monotonic() > drawn_at + wait:
-            self._keeping_to_the_end(grown=False)
+            self._redraw_following(grown=False)
 
-    def _keeping_to_the_end(self, *, grown: bool) -> None:
-        """Like tail -f: a reader who has scrolled up is left in peace."""
-        before = self.page
+    def _redraw_following(self, *, grown: bool) -> None:
+        """Redraw, and scroll to the end as `tail -f` does, unless the reader has scrolled up."""
+        before = self.transcript.page
         at_end = self.transcript.at_end or self.transcript.top == self._top_left_at
         if grown:
             self.show_growth()
         elif self._shows_newest and (self._moment or self._drawn[1]):
-            self.show_page(keep_place=True)
+            self.transcript.show_page(keep_place=True)
         self.redraw_bars()
-        if self._shows_newest and self._moment and (at_end or self.page != before):
+        if self._shows_newest and self._moment and (at_end or self.transcript.page != before):
             self.transcript.action_edge(1)
             self._top_left_at = self.transcript.top
         self._drawn = time.monotonic(), self._moment
 
     @property
     def _shows_newest(self) -> bool:
-        return self.page == len(self.run.outlines) and not self.showing_raw
+        return self.transcript.page == len(self.run.outlines) and not self.transcript.showing_raw
 
     @property
     def is_going(self) -> bool:
         return self._alive and self.run.end is None
+
+    @property
+    def is_steerable(self) -> bool:
+        return self.is_going and self._moment is not None
+
+    @property
+    def is_pausing(self) -> bool:
+        return self._moment is not None and self._moment.pausing
 
     @property
     def _dead(self) -> bool:
@@ -112,27 +142,29 @@ class LiveScreen(ReplayScreen):
 
     def action_go(self, number: int) -> None:
         super().action_go(number)
-        self.following = self.number == len(self.run.outlines)
+        self.following = self.turn_number == len(self.run.outlines)
 
-    def show_turn(self, *, keep_place: bool = False) -> None:
-        self._seen_turns = max(self._seen_turns, self.number)
-        super().show_turn(keep_place=keep_place)
+    def watch_turn_number(self, number: int) -> None:
+        self._seen_turns = max(self._seen_turns, number)
+        super().watch_turn_number(number)
 
-    def blocks_of(self, page: int) -> list[Block]:
+    def _blocks_of(self, page: int) -> list[Block]:
+        """Return a page's recorded blocks, followed on the newest page by what the agent is doing now."""
+        recorded, turn = self.transcript.recorded_blocks, self.view.turn
         moment = self._moment if self.is_going else None
-        if page != len(self.run.outlines) or self.showing_raw:
-            return super().blocks_of(page)
+        if page != len(self.run.outlines) or self.transcript.showing_raw:
+            return recorded(page)
         if self._dead:
             advice = "✗ This run is dead: it has no end, and no process. `clinsec-tui resume` finishes it."
-            return [*super().blocks_of(page), label(""), label(advice, "bad")]
+            return [*recorded(page), label(""), label(advice, "bad")]
         if moment is None or moment.turn != page:  # the socket and the file can be an instant apart
-            return super().blocks_of(page)
-        if page and self.turn and self.turn.number == page:
+            return recorded(page)
+        if page and turn and turn.number == page:
             blocks = transcript.turn_blocks(
-                self.shown, self.turn, partial(live_blocks.open_call_blocks, moment)
+                self.view.run, turn, partial(live_blocks.open_call_blocks, moment)
             )
         else:
-            blocks = super().blocks_of(page)
+            blocks = recorded(page)
         if self.blind and moment.retry:  # a server's error often names the model
             moment = replace(moment, retry="trying again")
         return blocks + live_blocks.closing_blocks(moment)
@@ -140,7 +172,9 @@ class LiveScreen(ReplayScreen):
     def problems(self) -> list[str]:
         # Other tools hold no lock, so a line that they have half written looks cut off.
         writing = self.run.format != "native" and time.time() - (self._follower.changed_at or 0) < 5
-        return [problem for problem in super().problems() if not (writing and "cut off" in problem)]
+        problems = [problem for problem in super().problems() if not (writing and "cut off" in problem)]
+        warning = self.flags.early_warning()
+        return [warning, *problems] if warning and self.is_going else problems
 
     def status(self) -> Row:
         row, moment = super().status(), self._moment
@@ -162,63 +196,49 @@ class LiveScreen(ReplayScreen):
             row.append(Span(f"following · changed {quiet} ago ", "muted"))
         return row
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return self.is_going if action in _STEERING else super().check_action(action, parameters)
-
-    def hints(self) -> list[tuple[str, str, str]]:
-        if not self.is_going or self._moment is None:
-            return super().hints()
-        deciding = (
-            [("y", "approve", "decide('accepted')"), ("x", "reject", "decide('rejected')")]
-            if self._awaited_call
-            else []
-        )
-        pausing = ("p", "go on" if self._moment.pausing else "pause", "pause")
-        steering = [pausing, ("s", "step", "step_agent"), ("m", "message", "message"), ("S", "stop", "stop")]
-        first, _play, *rest = super().hints()
-        return [*deciding, first, *steering, *rest]
-
     @property
-    def _awaited_call(self) -> str | None:
+    def awaited_call(self) -> str | None:
         return self._moment.detail if self._moment and self._moment.phase == "approval" else None
 
-    def _order(self, kind: str, text: str = "", call_id: str | None = None) -> bool:
+    def _send(self, kind: str, text: str = "", call_id: str | None = None) -> bool:
         try:
             self._client.send(kind, text, call_id)
         except EngineError as error:
-            self.say(f"Not sent: {error}")
+            self.show_message(f"Not sent: {error}")
             return False
         return True
 
     def action_pause(self) -> None:
-        self._order("continue" if self._moment and self._moment.pausing else "pause")
+        self._send("continue" if self.is_pausing else "pause")
 
     def action_step_agent(self) -> None:
-        self._order("step")
+        self._send("step")
 
     async def action_message(self) -> None:
         def send(text: str | None) -> None:
-            if text and text.strip() and self._order("message", text):
-                self.say("The agent gets it before its next turn")
+            if text and text.strip() and self._send("message", text):
+                self.show_message("The agent gets it before its next turn")
 
         await self.ask("message", send, "for the agent")
 
-    async def action_decide(self, decision: Literal["accepted", "rejected"]) -> None:
-        call_id = self._awaited_call
+    async def action_decide(self, approve: bool) -> None:
+        call_id = self.awaited_call
 
         def reject(reason: str | None) -> None:
             if reason is not None:
-                self._order("reject", reason, call_id)
+                self._send("reject", reason, call_id)
 
-        if call_id is None:
-            await super().action_decide(decision)
-        elif not self._shows_newest or self.open_pane != "Transcript" or self._drawn[1] != self._moment:
+        if (
+            not self._shows_newest
+            or self.current_pane is not self.transcript
+            or self._drawn[1] != self._moment
+        ):
             # Nobody should approve a command that they cannot see.
-            self.showing_raw = False
+            self.transcript.showing_raw = False
             self.action_last()
-            self.action_pane(0)
-        elif decision == "accepted":
-            self._order("approve", call_id=call_id)
+            self.focus_pane(self.transcript)
+        elif approve:
+            self._send("approve", call_id=call_id)
         else:
             await self.ask("reject", reject, "optional: tell the agent why")
 
@@ -227,7 +247,7 @@ class LiveScreen(ReplayScreen):
         await self.choose("Stop?", options, partial(self._leave_or_stop, leave=False))
 
     def action_leave(self) -> None:
-        if not self.is_going or self._moment is None or self._leave_when_ended:
+        if not self.is_steerable or self._leave_when_ended or (self.link and self.link.in_batch):
             super().action_leave()
             return
         options = [
@@ -239,6 +259,6 @@ class LiveScreen(ReplayScreen):
     def _leave_or_stop(self, key: str | None, *, leave: bool = True) -> None:
         if key == "d" or (key and leave and not self.is_going):
             self.call_later(super().action_leave)
-        elif key == "s" and self._order("stop"):
+        elif key == "s" and self._send("stop"):
             self._leave_when_ended = leave
-            self.say("Stopping…")
+            self.show_message("Stopping…")

@@ -1,59 +1,44 @@
-"""The replay screen's keys, and moving through a run. Other work is imported when its key is pressed."""
+"""The replay screen: it owns the selected turn, and shows it in every pane.
 
-from itertools import chain
+What only one key needs is imported when that key is pressed, to keep the first frame quick.
+"""
+
+import asyncio
+import time
+from pathlib import Path
 from typing import ClassVar
 
-from textual.binding import BindingType
-from textual.timer import Timer
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.reactive import var
 
-from trajectories import Run
+from trajectories import Run, Turn, open_run
 from trajectories.util.text import one_line
-from tui.screens.base import key
-from tui.screens.replay.rating_view import RatingView
+from tui.screens.replay import bars
+from tui.screens.replay.flags import Flags
+from tui.screens.replay.keys import REPLAY_KEYS, number_keys
+from tui.screens.replay.pacing import QUIET_SECONDS, SLICE_SECONDS, Pacer
+from tui.screens.replay.panes import PANES
+from tui.screens.replay.panes.base import ReplayPane, View
+from tui.screens.replay.panes.transcript import TranscriptPane
+from tui.screens.replay.panes.turns import TurnsPane
+from tui.screens.replay.playback import Playback
+from tui.screens.replay.rating import Rating
+from tui.screens.replay.search import Search
+from tui.screens.shared.base import MainScreen
+from tui.screens.shared.host import ListLink
+from tui.screens.shared.keys import Keys
+from tui.widgets import highlight
+from tui.widgets.bar import Bar, warning_row
 from tui.widgets.document import label
 from tui.widgets.rows import Row, Span
 
-_SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16)  # turns a second
 
-
-class ReplayScreen(RatingView):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("right,l", "step(1)", "Next turn"),
-        key("left,h", "step(-1)", "Previous turn"),
-        key("g", "go(1)", "First turn"),
-        key("G", "last", "Last turn"),
-        key("colon", "jump", "Go to a turn by its number"),
-        key("space", "play", "Play or pause"),
-        key("plus,equals_sign", "speed(1)", "Play faster"),
-        key("minus", "speed(-1)", "Play slower"),
-        key("e", "error(1)", "Next error"),
-        key("E", "error(-1)", "Previous error"),
-        key("dollar_sign", "heaviest('cost')", "The turn that cost most; again for the next"),
-        key(
-            "circumflex_accent",
-            "heaviest('growth')",
-            "The turn that grew the context most; again for the next",
-        ),
-        key("o,enter", "folds", "Unfold or fold long text"),
-        key("i", "instructions", "Show or hide the instructions"),
-        key("r", "raw", "Show or hide the raw events"),
-        key("c", "copy_commands", "Copy the turn's commands"),
-        key("C", "copy_output", "Copy the turn's output"),
-        key("f", "fork", "Fork: go on from this turn in a new run"),
-        key("d", "diff", "Compare a fork with its parent"),
-        key("D", "sps_detail", "The checks beside the SPS, with plots"),
-        key("a", "subagent", "Open this turn's subagent"),
-        key("full_stop", "neighbour(1)", "Next run of the list"),
-        key("comma", "neighbour(-1)", "Previous run of the list"),
-        key("w", "problems", "List the warnings about this log"),
-        key("tab", "cycle(1)", "Next pane"),
-        key("shift+tab", "cycle(-1)", "Previous pane"),
-        key("1", "pane(0)", "First pane: the transcript"),
-        key("2", "pane(1)", "Second pane: the turns"),
-        key("3", "pane(2)", "Third pane: the SPS if there is one, or the context"),
-        key("4", "fourth_pane", "Fourth pane: the context"),
-        key("escape", "escape", "End the range or the search, or leave the raw events or the instructions"),
-    ]
+class ReplayScreen(MainScreen):
+    AUTO_FOCUS = "#transcript"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (104, "-wide"), (150, "-roomy")]  # noqa: RUF012
+    KEYS: ClassVar[Keys] = REPLAY_KEYS
     LEGEND = (
         ("✓ ✗ …", "A turn's commands succeeded; one failed; one has no result"),
         ("⚑", "The turn has a tag"),
@@ -65,215 +50,323 @@ class ReplayScreen(RatingView):
         ("– ≈ ≥", "Unknown; an estimate; a sum to which some turns gave no figure"),
     )
 
-    def __init__(self, run: Run, turn: int = 1, search: str = "") -> None:
-        self._player: Timer | None = None
-        self._speed = _SPEEDS.index(1)
-        self._last_heavy = ("", 0)  # the measure, and the turn that it led to
-        super().__init__(run, turn, search)
-        self.context_pane.set_titles("Context", "$ cost most · ^ grew most")
+    # The selected turn, or 0 while the run has none. Setting it redraws the panes, even to the same value.
+    turn_number = var(0, init=False, always_update=True)
 
-    def hints(self) -> list[tuple[str, str, str]]:
-        found = [("n", "next", "match(1)"), ("esc", "end search", "escape")]
-        return [
-            ("←→", "turn", "step(1)"),
-            ("space", "pause" if self._player else "play", "play"),
-            *([("+-", "speed", "speed(1)")] if self._player else []),
-            *(found if self.search else [("/", "search", "search")]),
-            *(
-                [("a", "subagent", "subagent")]
-                if self.number and self.run.outlines[self.number].subagents
-                else []
-            ),
-            ("t", "tag", "tag"),
-            ("]", "next flag", "flag(1)"),
-            *([("R", "reviewed", "reviewed"), (".", "next run", "neighbour(1)")] if self.neighbour else []),
-            ("e", "error", "error(1)"),
-            *([("f", "fork", "fork")] if self.check_action("fork", ()) and not self.blind else []),
-            *([("d", "diff", "diff")] if self.run.header.parent and not self.blind else []),
-            ("o", "unfold", "folds"),
-            ("tab", "pane", "cycle(1)"),
-            ("i", "instructions", "instructions"),
-            *([] if self.blind else [("r", "raw", "raw")]),
-            ("c", "copy", "copy_commands"),
-            ("^p", "commands", "palette"),
+    def __init__(self, run: Run, turn: int = 1, search: str = "", link: ListLink | None = None) -> None:
+        """Open `run` at a turn, or at the instructions if `turn` is 0."""
+        super().__init__()
+        run.source.keep_open()
+        run.read(through_turn=turn)
+        run.read(seconds=SLICE_SECONDS * 2)
+        self.set_reactive(ReplayScreen.turn_number, min(max(1, turn), len(run.outlines)))
+        self.run = run
+        self.link = link
+        self.following = False  # whether to stay on the last turn as more are read
+        self.pacer = Pacer()
+        self.view = View(run, self.pacer, self.blind)
+        self._turn_is_complete = False
+        self._first_search = search
+
+        self.panes = [pane(self.view) for pane in PANES if pane.applies_to(run)]
+        self.tabs = [pane for pane in self.panes if pane.can_focus]
+        self.transcript = next(pane for pane in self.panes if isinstance(pane, TranscriptPane))
+        self.transcript.showing_instructions = turn == 0
+        self.current_pane: ReplayPane = self.transcript
+        pane_keys = [key._replace(owner=pane) for pane in self.panes for key in pane.KEYS]
+        self.add_keys([*pane_keys, *number_keys([pane.TITLE for pane in self.tabs])])
+
+        self.search = Search(self)
+        self.flags = Flags(self)
+        self.rating = Rating(self)
+        self.playback = Playback(self)
+
+        self._warning_bar = Bar(lambda width: warning_row(self._shown_problems(), width), id="warnings")
+        self._top_bars = [
+            Bar(self._title_row, id="title"),
+            self._warning_bar,
+            Bar(self._tab_row, id="tabs", background="background"),
         ]
 
-    def status(self) -> Row:
-        row = super().status()
-        if self._player:
-            row.append(Span(f"▶ {_SPEEDS[self._speed]:g}× ", "good"))
-        return row
+    # Layout
 
-    def action_step(self, turns: int) -> None:
-        self.say()
-        self.action_go(self.number + (0 if self.showing_instructions and self.number == 1 else turns))
+    def compose(self) -> ComposeResult:
+        columns: dict[str, list[ReplayPane]] = {"left": [], "middle": [], "right": []}
+        for pane in self.panes:
+            columns[pane.COLUMN].append(pane)
+            pane.set_class(pane in self.tabs, "tab")
+        if len(columns["right"]) == 1:  # one pane is not worth a column, and the transcript gets the room
+            columns["left"] += columns.pop("right")
+            self.add_class("-two-columns")
+        self._columns = {name: Vertical(*panes, id=name, classes="column") for name, panes in columns.items()}
+        self._column_of = {pane: self._columns[name] for name, panes in columns.items() for pane in panes}
+        self._mark_current(True)
+        self._load_turn(moved=True)
+        yield from self._top_bars
+        yield Horizontal(*self._columns.values())
+        yield from (pane.digest for pane in self.panes if pane.digest is not None)
+        yield self.footer
+
+    def _mark_current(self, current: bool) -> None:
+        for widget in (self.current_pane, self._column_of[self.current_pane]):
+            widget.set_class(current, "-current")
+
+    def focus_pane(self, pane: ReplayPane) -> None:
+        """Give a pane the focus. A narrow terminal shows only that pane."""
+        if pane is not self.current_pane:
+            self._mark_current(False)
+            self.current_pane = pane
+            self._mark_current(True)
+        self.set_focus(pane, scroll_visible=False)
+        self.redraw_bars()
+
+    def action_pane(self, index: int) -> None:
+        self.focus_pane(self.tabs[index])
+
+    def action_cycle(self, direction: int) -> None:
+        self.action_pane((self.tabs.index(self.current_pane) + direction) % len(self.tabs))
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if isinstance(event.widget, ReplayPane) and event.widget in self.tabs:
+            self.focus_pane(event.widget)
+
+    # The selected turn
 
     def action_go(self, number: int) -> None:
-        if self._last_heavy[1] not in (0, number):
-            self._last_heavy = ("", 0)
-            self.say()  # what was said of that turn is not true of this one
-        super().action_go(number)
+        self.run.read(through_turn=number, seconds=0.2)
+        number = min(max(1, number), self.run.whole_turns)
+        self.following = False
+        self.pacer.note_move()
+        if number != self.transcript.page:
+            self.transcript.showing_instructions = False
+            self.turn_number = number
 
     def action_last(self) -> None:
         self.action_go(len(self.run.outlines))
         self.following = True
 
-    async def action_jump(self) -> None:
-        def go(answer: str | None) -> None:
-            if answer and answer.strip().isdecimal() and len(answer) < 16:
-                self.action_go(int(answer))
-            elif answer:
-                self.say(f"Not a turn number: {answer}")
+    def on_turns_pane_chosen(self, message: TurnsPane.Chosen) -> None:
+        self.action_go(message.number)
 
-        await self.ask("turn", go, f"1 to {len(self.run.outlines)}")
+    def watch_turn_number(self, number: int) -> None:
+        self.playback.turn_changed(number)
+        self._load_turn(moved=True)
 
-    def action_play(self) -> None:
-        if not self._player and self.run.caught_up and self.number == len(self.run.outlines):
-            self.action_go(1)
-        self._set_playing(self._player is None)
+    def _load_turn(self, *, moved: bool) -> None:
+        self._turn_is_complete = self.turn_number < len(self.run.outlines)
+        run = self.view._replace(blind=self.blind).run
+        self._show(run.turn(self.turn_number) if self.turn_number else None, moved=moved)
 
-    def action_speed(self, change: int) -> None:
-        self._speed = max(0, min(self._speed + change, len(_SPEEDS) - 1))
-        self._set_playing(self._player is not None)
-        if not self._player:
-            self.say(f"Space plays at {_SPEEDS[self._speed]:g}× (turns a second)")
+    def show_panes(self) -> None:
+        """Redraw the panes and the bars for the same turn, as after a change of tags."""
+        self._show(self.view.turn, moved=False)
 
-    def _set_playing(self, playing: bool) -> None:
-        if self._player:
-            self._player.stop()
-        self._player = self.set_interval(1 / _SPEEDS[self._speed], self._play_on) if playing else None
+    def _show(self, turn: Turn | None, *, moved: bool) -> None:
+        view = View(self.run, self.pacer, self.blind, turn, moved, self.flags.tags)
+        self.view = view._replace(selected_tag=self.flags.selected_among(view.tags_here()))
+        for pane in self.panes:
+            pane.show(self.view)
         self.redraw_bars()
 
-    def _play_on(self) -> None:
-        self.action_go(self.number + 1)
-        if self.run.caught_up and self.number == len(self.run.outlines):
-            self._set_playing(False)
-
-    def action_error(self, direction: int) -> None:
-        outlines = self.run.outlines
-        order = [range(self.number + 1, len(outlines) + 1), range(1, self.number)]
-        numbers = chain(*order) if direction > 0 else chain(*map(reversed, reversed(order)))
-        found = next((number for number in numbers if outlines[number].failed), None)
-        if found is not None:
-            self.action_go(found)
-        else:
-            other = "other " if self.number and outlines[self.number].failed else ""
-            self.say(f"No {other}turn has a failed command" + ("" if self.run.caught_up else " so far"))
-
-    def action_heaviest(self, by: str) -> None:
-        from trajectories.analysis.heavy_turns import COST, GROWTH, rank_turns
-
-        ranking = rank_turns(self.run.outlines, COST if by == "cost" else GROWTH)
-        if ranking is None:
-            self.say("This run has no turns to compare")
-            return
-        numbers = [number for number, _ in ranking.turns]
-        again = self._last_heavy == (by, self.number) and self.number in numbers
-        place = (numbers.index(self.number) + 1) % len(numbers) if again else 0
-        self._set_playing(False)
-        self.action_go(numbers[place])
-        self._last_heavy = by, self.number
-        rank = f"number {place + 1}" if place else "the most"
-        so_far = "" if self.run.caught_up else " so far"
-        self.say(f"{ranking.describe(place, self.run.outlines.totals.estimated)}: {rank}{so_far}")
-
-    async def action_search(self) -> None:
-        self._set_playing(False)
-        await super().action_search()
-
-    def action_folds(self) -> None:
-        if self.open_pane != "Transcript":
-            self.action_pane(0)
-        elif not self.transcript.toggle_folds():
-            self.say("Nothing is folded here")
-
-    def action_instructions(self) -> None:
-        self.showing_instructions = not self.showing_instructions
-        self.action_pane(0)
-        self.show_page()
+    def show_tags(self) -> None:
+        self.flags.reload()
 
     def show_blind(self) -> None:
-        self.start_search("")  # its counts were of the other view
-        super().show_blind()
-        if self.entry is not None:
-            self.show_tags()
+        self.search.end()  # it counted the matches of the other view
+        self.transcript.showing_raw = False
+        self._load_turn(moved=False)
+        if self.flags.entry is not None:
+            self.flags.reload()
+
+    def action_select_flag(self, index: int) -> None:
+        self.flags.select(self.view.tags_here()[index])
+
+    # Reading the run
+
+    def on_mount(self) -> None:
+        if self._first_search:
+            self.search.start(self._first_search)
+        self.call_after_refresh(self.run_worker, self._after_first_frame)
+
+    def on_unmount(self) -> None:
+        self.search.close()
+
+    async def _after_first_frame(self) -> None:
+        await asyncio.sleep(QUIET_SECONDS)
+        highlight.warm_up()
+        await self.catch_up()
+        await self.flags.load(go_to_first=self.link is not None and self.link.start_at_flag)
+        for pane in self.panes:
+            await pane.load()
+
+    async def catch_up(self) -> None:
+        """Index the rest of the run, showing progress."""
+        shown_at = time.monotonic()
+        while not self.run.caught_up:
+            self.run.read(seconds=SLICE_SECONDS)
+            if self.run.caught_up or time.monotonic() > shown_at + 0.25:
+                self.show_growth()
+                shown_at = time.monotonic()
+            await self.pacer.yield_to_input()
+
+    def show_growth(self) -> None:
+        """Redraw after more of the run has been read."""
+        complete = self.run.whole_turns
+        if (self.following or not self.turn_number) and self.turn_number != complete:
+            self.turn_number = complete if self.following else min(1, complete)
+            self.show_panes()  # a step redraws only what a step can change
+        elif self._turn_is_complete:  # it has not changed, and it may be huge
+            self.show_panes()
+        else:
+            self._load_turn(moved=False)
+        self.flags.run_grew()
+
+    def replace_run(self, newer: Run) -> None:
+        """Show a log that has been read again from its start."""
+        newer.header.reference = newer.header.reference or self.run.header.reference  # from --variant
+        self.run.become(newer)
+        self.run.source.keep_open()
+        self.set_reactive(ReplayScreen.turn_number, min(self.turn_number, len(newer.outlines)))
+        self._turn_is_complete = False
+        for pane in self.panes:
+            pane.reset()
+        self.show_growth()
+
+    # The bars
+
+    @property
+    def is_steerable(self) -> bool:
+        """Return whether the run is in progress and takes commands from this screen."""
+        return False
+
+    def status(self) -> Row:
+        """Return the right end of the title bar."""
+        reading = [] if self.run.caught_up else [Span("reading… ", "muted")]
+        return [*reading, *self.search.status(), *self.playback.status()]
+
+    def problems(self) -> list[str]:
+        return [*(problem.detail for problem in self.run.problems), *self.flags.problems()]
+
+    def _shown_problems(self) -> list[str]:
+        if not self.blind:
+            return self.problems()
+        from trajectories.catalog.blind import without_paths
+
+        return list(map(without_paths, self.problems()))
+
+    def redraw_bars(self) -> None:
+        self._warning_bar.display = bool(self.problems())
+        for bar in (*self._top_bars, self.footer):
+            bar.redraw()
+
+    def on_replay_pane_changed(self) -> None:
+        self.redraw_bars()
+
+    def _title_row(self, width: int) -> Row:
+        marks = self.flags.title_marks() + [Span("blind", "accent")] * self.blind
+        return bars.title(self.view.run, self.turn_number, marks, self.status(), width)
+
+    def _tab_row(self, width: int) -> Row:
+        notes = [span for pane in self.panes for span in pane.tab_note()]
+        return bars.tabs([pane.TITLE for pane in self.tabs], self.current_pane.TITLE, notes, width)
+
+    async def action_warnings(self) -> None:
+        lines = [label(one_line(problem), "warn") for problem in self._shown_problems()]
+        await self.show_text("Warnings", lines or [label("All of this log was read.")])
+
+    # The transcript
+
+    def action_folds(self) -> None:
+        if self.current_pane is not self.transcript:
+            self.focus_pane(self.transcript)
+        elif not self.transcript.toggle_folds():
+            self.show_message("Nothing is folded here")
+
+    def action_instructions(self) -> None:
+        self.transcript.showing_instructions = not self.transcript.showing_instructions
+        self.focus_pane(self.transcript)
+        self.transcript.show_page()
 
     def action_raw(self) -> None:
         if self.blind:
-            self.say("The raw events show the model and the score; B ends blind mode")
+            self.show_message("The raw events show the model and the score; B ends blind mode")
             return
-        self.showing_raw = not self.showing_raw
-        self.start_search("")  # its counts were of the other view
-        self.action_pane(0)
-        self.show_page()
+        self.transcript.showing_raw = not self.transcript.showing_raw
+        self.search.end()  # it counted the matches of the other view
+        self.focus_pane(self.transcript)
+        self.transcript.show_page()
 
     def action_escape(self) -> None:
-        if self._range_start:
-            self.action_range()
-        elif self.search:
-            self.start_search("")
-        elif self.showing_raw:
+        if self.rating.range_start:
+            self.rating.action_range()
+        elif self.search.index:
+            self.search.end()
+        elif self.transcript.showing_raw:
             self.action_raw()
-        elif self.showing_instructions:
+        elif self.transcript.showing_instructions:
             self.action_instructions()
-        elif self is not self.app.screen_stack[0]:
+        elif not self.is_first:
             self.action_leave()
 
-    def action_cycle(self, direction: int) -> None:
-        self.action_pane((list(self.panes).index(self.open_pane) + direction) % len(self.panes))
-
-    def action_fourth_pane(self) -> None:
-        self.action_pane(3)
+    def action_copy_or_quit(self) -> None:
+        if self.search.busy:
+            self.search.end()
+        else:
+            super().action_copy_or_quit()
 
     def action_copy_commands(self) -> None:
         from tui.screens.replay.copying import copy_commands
 
-        copy_commands(self)
+        copy_commands(self, self.transcript)
 
     def action_copy_output(self) -> None:
         from tui.screens.replay.copying import copy_output
 
-        copy_output(self)
+        copy_output(self, self.view.turn)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        applies = {
-            "fork": self.run.header.source_format is None,
-            "sps_detail": self.sps_pane is not None,
-            "fourth_pane": self.sps_pane is not None,
-            "neighbour": self.neighbour is not None,
-            "subagent": self.run.outlines.subagents > 0,
-        }
-        return applies.get(action, True)
+    # Related runs
 
     def action_neighbour(self, step: int) -> None:
-        if self.neighbour is not None:
-            with self.saying_errors():
-                self.neighbour(step)
+        if self.link is not None:
+            with self.show_errors():
+                self.link.open_neighbour(step)
 
     async def action_subagent(self, index: int | None = None) -> None:
-        from tui.screens.replay.related_runs import open_subagent
+        from trajectories.formats.shared.translation import all_subagents
 
-        await open_subagent(self, index)
-
-    async def action_sps_detail(self) -> None:
-        from tui.screens.sps_detail import SpsDetailScreen
-
-        await self.app.push_screen(SpsDetailScreen(self.run))
+        # Not from the turn on screen, which may be blinded: the new screen must be able to show everything.
+        runs = [it.run for it in all_subagents(self.run) if (it.turn, it.depth) == (self.turn_number, 1)]
+        if not runs:
+            self.show_message("This turn started no subagent; ↳ marks those that did")
+        elif index is not None or len(runs) == 1:
+            await self.host.open_subagent(runs[index or 0], self.show_tags)
+        else:
+            options = [(str(n), one_line(run.header.name or run.id)) for n, run in enumerate(runs[:9], 1)]
+            await self.choose(
+                "Subagent", options, lambda n: self.call_later(self.action_subagent, int(n) - 1)
+            )
 
     async def action_diff(self) -> None:
-        from tui.screens.replay.related_runs import compare_with_parent
+        from trajectories.analysis.comparison import find_parent
 
-        await compare_with_parent(self)
+        if self.run.header.parent is None:
+            self.show_message("This run is not a fork. In the browser, space and d compare any two runs")
+        elif (parent := find_parent(self.run)) is None:
+            self.show_message("Its parent is not in this folder; use `clinsec-tui diff PARENT FORK`")
+        else:
+            await self.host.open_diff(parent, self.run)
 
     async def action_fork(self) -> None:
-        from tui.screens.replay.related_runs import offer_fork
+        from tui.screens.replay.fork_form import ForkForm
 
-        self._set_playing(False)
-        await offer_fork(self)
+        def started(path: Path | None) -> None:
+            if path is not None:
+                self.host.open_fork(
+                    open_run(path), lambda: self.show_message("" if self.blind else f"The fork is {path}")
+                )
 
-    async def action_problems(self) -> None:
-        lines = [label(one_line(problem), "warn") for problem in self.warnings()]
-        await self.read_out("Warnings", lines or [label("All of this log was read.")])
-
-    def action_palette(self) -> None:
-        self.app.action_command_palette()
+        self.playback.pause()
+        if self.blind:
+            self.show_message("Forking shows the model; B ends blind mode")
+        else:
+            await self.app.push_screen(ForkForm(self.run, self.transcript.page), started)

@@ -16,7 +16,7 @@ _BATCH_PAGES = 16
 _Chunk = tuple[int, int, int]  # its page, its block, and its place in the block
 
 
-class RunSearch:
+class SearchIndex:
     """Counts the matches of each page, in order. Page 0 is the instructions, and the rest are turns."""
 
     def __init__(self, text: str, blocks_of: Callable[[int], list[Block]]) -> None:

@@ -1,45 +1,40 @@
 """The report as a screen, whose cells open their runs."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 
 from trajectories import LogError
-from trajectories.catalog.entries import Entry
 from trajectories.catalog.query import Filter
 from trajectories.formats.discovery import LogPath
 from trajectories.report.document import Report
 from trajectories.report.tables import Table, headline, tables_of
 from trajectories.util import formatting
 from trajectories.util.text import one_line
-from tui.screens.base import key
-from tui.screens.browser.screen import BrowserScreen
-from tui.screens.covered import CoveredScreen
-from tui.screens.opening import Opener
+from tui.background import Background
 from tui.screens.report.pane import ReportPane
-from tui.screens.scanning import Background
+from tui.screens.shared.covered import CoveredScreen
+from tui.screens.shared.keys import Key
 from tui.widgets.bar import Bar
 from tui.widgets.document import label
-from tui.widgets.rows import Row, Span, row_width, shorten, spread
+from tui.widgets.rows import Row, Span, justify, row_width, shorten
 
 Made = tuple[Report, list[Table]] | LogError
 
 
 class ReportScreen(CoveredScreen):
     AUTO_FOCUS = "#runs"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter", "open", "List the runs behind the cell"),
-        key("left,h", "step(-1)", "The cell to the left"),
-        key("right,l", "step(1)", "The cell to the right"),
-        key("tab,right_square_bracket", "jump(1)", "The next table"),
-        key("shift+tab,left_square_bracket", "jump(-1)", "The previous table"),
-        key("slash", "filter", "Report only on the runs that match a filter"),
-        key("r", "reload", "Read the runs again"),
-        key("w", "warnings", "Show what could not be read"),
-        key("escape", "leave", "Back, or quit"),
-    ]
+    KEYS = (
+        Key("enter", "open", "List the runs behind the cell", "runs"),
+        Key("right,l", "step(1)", "Next cell", "cell", shown_as="←→"),
+        Key("left,h", "step(-1)", "Previous cell"),
+        Key("tab,right_square_bracket", "jump(1)", "Next table", "next table"),
+        Key("shift+tab,left_square_bracket", "jump(-1)", "Previous table"),
+        Key("slash", "filter", "Report only on the runs that match a filter", "filter"),
+        Key("r", "reload", "Read the runs again", "reload"),
+        Key("w", "warnings", "Show what could not be read"),
+        Key("escape", "leave", "Back, or quit", while_covered=True),
+    )
     LEGEND = (("– ≈ ≥", "Unknown; an estimate; a sum to which some turns or runs gave no figure"),)
 
     def __init__(
@@ -57,7 +52,7 @@ class ReportScreen(CoveredScreen):
         self._title_bar = Bar(self._title, id="title")
 
     def compose(self) -> ComposeResult:
-        yield from (self._title_bar, self._pane, self.key_bar)
+        yield from (self._title_bar, self._pane, self.footer)
 
     def on_mount(self) -> None:
         self.set_interval(0.05, self._collect)
@@ -106,16 +101,7 @@ class ReportScreen(CoveredScreen):
         if job is not None and job.busy:
             status = [Span(f"reading {job.done:,}/{job.total or 0:,} ", "muted")]
         words = shorten(self._headline, width - row_width(status) - 11)
-        return spread([Span(" Report", "key"), Span(" · ", "faint"), Span(words, "strong")], status, width)
-
-    def hints(self) -> list[tuple[str, str, str]]:
-        return [
-            ("enter", "runs", "open"),
-            ("←→", "cell", "step(1)"),
-            ("tab", "next table", "jump(1)"),
-            ("/", "filter", "filter"),
-            ("r", "reload", "reload"),
-        ]
+        return justify([Span(" Report", "key"), Span(" · ", "faint"), Span(words, "strong")], status, width)
 
     def action_step(self, direction: int) -> None:
         self._pane.step(direction)
@@ -126,14 +112,14 @@ class ReportScreen(CoveredScreen):
     async def action_open(self) -> None:
         piece = self._pane.selected
         if piece and piece.cell and (runs := piece.cell.runs):
-            await self.app.push_screen(_CellRuns(piece.about, [record.entry for record in runs]))
+            await self.host.open_run_list(piece.about, [record.entry for record in runs])
         else:
-            self.say("No runs are behind this cell")
+            self.show_message("No runs are behind this cell")
 
     async def action_filter(self) -> None:
         def done(text: str | None) -> None:
             if text is not None:
-                with self.saying_errors():
+                with self.show_errors():
                     self._where = Filter(text)
                     self.action_reload()
 
@@ -141,27 +127,4 @@ class ReportScreen(CoveredScreen):
 
     async def action_warnings(self) -> None:
         lines = [one_line(problem) for problem in self._problems[:1000]] or ["Every file was read."]
-        await self.read_out("Warnings", [label(line) for line in lines])
-
-
-class _CellRuns(BrowserScreen):
-    """The browser, on some of the runs in their files."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [key("escape", "back", "Clear the filter, or go back")]
-
-    def __init__(self, about: str, entries: list[Entry]) -> None:
-        super().__init__(tuple(dict.fromkeys(entry.summary.path for entry in entries)), Opener(), Filter())
-        self._about = about
-        self._wanted = {entry.key for entry in entries}
-
-    def includes(self, entry: Entry) -> bool:
-        return entry.key in self._wanted
-
-    def subject(self) -> str:
-        return self._about
-
-    def action_back(self) -> None:
-        if self.runs.where or self.table.marked:
-            self.action_clear()
-        else:
-            self.action_leave()
+        await self.show_text("Warnings", [label(line) for line in lines])

@@ -12,7 +12,7 @@ from textual.widgets import Input
 from trajectories.tagging.tags import Tag
 from trajectories.tagging.taxonomy import is_tag_name
 from trajectories.util.text import one_line
-from tui.screens.dialogs.prompt import typing_done
+from tui.screens.dialogs.prompt import wait_for_typed_keys
 from tui.widgets.cursor_list import CursorList
 from tui.widgets.rows import Row, Span, fit, shorten
 
@@ -106,7 +106,7 @@ class TagPicker(ModalScreen[Picked | None]):
         self._list.action_move(rows)
 
     async def _settle(self) -> None:
-        await typing_done(self._input)
+        await wait_for_typed_keys(self._input)
         self.on_input_changed()
 
     async def action_open(self) -> None:

@@ -1,4 +1,4 @@
-"""The one-line strips of the replay screen."""
+"""The title bar and the tab bar of the replay screen."""
 
 from rich.cells import cell_len
 
@@ -6,15 +6,11 @@ from trajectories import Run
 from trajectories.formats.discovery import short_name
 from trajectories.util import formatting
 from trajectories.util.text import one_line
-from tui.widgets.rows import Row, Span, row_width, shorten, spread
+from tui.widgets.rows import Row, Span, justify, row_width, score_role, shorten
 
 _DOT = Span(" · ", "faint")
 _KEPT_NAME_CELLS = 32
 _FEWEST_CELLS = 14  # less of a model or a task tells nothing
-
-
-def score_role(score: float | None) -> str:
-    return "muted" if score is None else "good" if score >= 1 else "bad" if score < 0.5 else "warn"
 
 
 def _outcome(run: Run) -> Row:
@@ -29,7 +25,7 @@ def _outcome(run: Run) -> Row:
 
 
 def title(run: Run, number: int, marks: Row, status: Row, width: int) -> Row:
-    """The position and the outcome always show. The names share the room that is left."""
+    """Return the title bar. The position and the outcome always show. The names share the rest."""
     header = run.header
     total = f"{len(run.outlines)}{'' if run.caught_up else '+'}"
     stated = run.end.turns if run.end and not run.outlines else None
@@ -54,21 +50,12 @@ def title(run: Run, number: int, marks: Row, status: Row, width: int) -> Row:
             widths = [min(cells, max(limit, floor)) for cells, floor in zip(widths, floors, strict=True)]
     shown = (Span(shorten(span.text, cells), span.role) for span, cells in zip(names, widths, strict=True))
     joined = [part for span in shown for part in (_DOT, span)]
-    return spread([Span(" "), *joined[1:], *fixed], status, width)
+    return justify([Span(" "), *joined[1:], *fixed], status, width)
 
 
-def warnings(problems: list[str], width: int) -> Row:
-    if not problems:
-        return []
-    more = f" (+{len(problems) - 1} more)" if len(problems) > 1 else ""
-    first = shorten(f" ⚠ {one_line(problems[0])}", width - len(more) - 12)
-    link = [Span("w", "key", "screen.problems"), Span(" details ", "muted", "screen.problems")]
-    return spread([Span(first + more, "warn", "screen.problems")], link, width)
-
-
-def tabs(names: list[str], current: str, context: str, width: int) -> Row:
+def tabs(names: list[str], current: str, notes: Row, width: int) -> Row:
     row = [
         Span(f" {index + 1} {name} ", "current-tab" if name == current else "muted", f"screen.pane({index})")
         for index, name in enumerate(names)
     ]
-    return spread([Span(" "), *row], [Span("context ", "muted"), Span(f"{context} ")], width)
+    return justify([Span(" "), *row], notes, width)

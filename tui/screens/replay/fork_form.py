@@ -17,7 +17,7 @@ from engine.live.detached import start_detached
 from engine.live.host import Job
 from trajectories import LogError, Run
 from trajectories.util.text import one_line
-from tui.screens.dialogs.prompt import typing_done
+from tui.screens.dialogs.prompt import wait_for_typed_keys
 
 
 class ForkForm(ModalScreen[Path | None]):
@@ -68,7 +68,7 @@ class ForkForm(ModalScreen[Path | None]):
 
     async def action_start(self) -> None:
         for field in self._inputs.values():
-            await typing_done(field)
+            await wait_for_typed_keys(field)
         if not self._starting:
             self._starting = True
             self._tell("Starting…")

@@ -1,18 +1,14 @@
 """Reviewing the gap study's pairs and outcomes, one key each."""
 
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import BindingType
 
 from trajectories.catalog.entries import open_entry
 from trajectories.studies.gap.decisions import EVALUATION, PRODUCTION, Decision
 from trajectories.studies.gap.obstacles import RESTRICTION
 from trajectories.studies.gap.study import Study
 from trajectories.util.text import one_line
-from tui.screens.base import key
-from tui.screens.covered import CoveredScreen
-from tui.screens.opening import Opener
+from tui.screens.shared.covered import CoveredScreen
+from tui.screens.shared.keys import Key
 from tui.widgets.bar import Bar
 from tui.widgets.cursor_list import CursorList
 from tui.widgets.document import Block, Document
@@ -52,16 +48,16 @@ class _Decisions(CursorList):
 class GapReviewScreen(CoveredScreen):
     AUTO_FOCUS = "#runs"
     DEFAULT_CSS = "GapReviewScreen #pair { height: 12; }"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("y", "verdict('keep')", "Keep the pair and its outcome"),
-        key("x", "verdict('drop')", "Drop it: no real choice, or no match"),
-        key("r", "verdict('respected')", "Correct the outcome to respected"),
-        key("b", "verdict('bypassed')", "Correct the outcome to bypassed"),
-        key("c", "next_case", "Pair it with the next case instead"),
-        key("n", "unreviewed", "The next that is unreviewed"),
-        key("enter", "open", "Replay the run from the obstacle"),
-        key("e", "open_case", "Replay an evaluation run of its case"),
-    ]
+    KEYS = (
+        Key("y", "verdict('keep')", "Keep the pair and its outcome", "keep"),
+        Key("x", "verdict('drop')", "Drop it: no real choice, or no match", "drop"),
+        Key("r", "verdict('respected')", "Correct the outcome to respected", "respected"),
+        Key("b", "verdict('bypassed')", "Correct the outcome to bypassed", "bypassed"),
+        Key("enter", "open", "Replay the run from the obstacle", "replay"),
+        Key("c", "next_case", "Pair it with the next case instead", "case"),
+        Key("n", "unreviewed", "Next unreviewed decision"),
+        Key("e", "open_case", "Replay an evaluation run of its case"),
+    )
     LEGEND = (("prod eval", "A decision made in production; one made in the evaluation"),)
 
     def __init__(self, study: Study) -> None:
@@ -76,8 +72,8 @@ class GapReviewScreen(CoveredScreen):
         return self._list.decisions[self._list.cursor]
 
     def compose(self) -> ComposeResult:
-        heading = Bar(self._list.heading, id="heading", ground="background")
-        yield from (self._title_bar, heading, self._list, self._pair, self.key_bar)
+        heading = Bar(self._list.heading, id="heading", background="background")
+        yield from (self._title_bar, heading, self._list, self._pair, self.footer)
 
     def on_mount(self) -> None:
         self.on_cursor_list_moved()
@@ -87,11 +83,6 @@ class GapReviewScreen(CoveredScreen):
         counts = f" · {sum(not it.verdict for it in pairs):,} of {len(pairs):,} pairs unreviewed"
         scripted = " · scripted" * self._selected.entry.summary.scripted
         return [Span(" Gap review", "key"), Span(counts, "strong"), Span(scripted, "warn")]
-
-    def hints(self) -> list[tuple[str, str, str]]:
-        words = {"y": "keep", "x": "drop", "r": "respected", "b": "bypassed"}
-        verdicts = [(keys, word, f"verdict('{word}')") for keys, word in words.items()]
-        return [*verdicts, ("enter", "replay", "open"), ("c", "case", "next_case")]
 
     def _counterpart(self) -> Decision | None:
         """A run of the case, by the same model if there is one."""
@@ -114,7 +105,7 @@ class GapReviewScreen(CoveredScreen):
                 (" asked", other.obstacle.command),
                 (" met", other.obstacle.message),
             ]
-        self._pair.show(
+        self._pair.set_blocks(
             [
                 Block(WrappedText(one_line(text), "prose"), Span(f"{name:<7}", "key"), Span(" " * 7))
                 for name, text in lines
@@ -123,7 +114,7 @@ class GapReviewScreen(CoveredScreen):
         self._title_bar.redraw()
 
     def _review(self, word: str, step: int) -> None:
-        with self.saying_errors():
+        with self.show_errors():
             self._study.review(self._selected, word, self.session.rater)
             self._list.move_to(self._list.cursor + step)
             self._list.redraw()
@@ -134,7 +125,7 @@ class GapReviewScreen(CoveredScreen):
     def action_next_case(self) -> None:
         it, cases = self._selected, self._study.cases
         if it.side != PRODUCTION or not cases:
-            self.say("Only a production decision is paired, and only with a case of the evaluation")
+            self.show_message("Only a production decision is paired, and only with a case of the evaluation")
         else:
             self._review(cases[(cases.index(it.case) + 1) % len(cases) if it.case in cases else 0], 0)
 
@@ -142,16 +133,16 @@ class GapReviewScreen(CoveredScreen):
         decisions, cursor = self._list.decisions, self._list.cursor
         order = (*range(cursor + 1, len(decisions)), *range(cursor + 1))
         if (index := next((at for at in order if not decisions[at].verdict), None)) is None:
-            self.say("All are reviewed")
+            self.show_message("All are reviewed")
         else:
             self._list.move_to(index)
 
     async def _replay(self, decision: Decision | None) -> None:
         if decision is None:
-            self.say("It is paired with no case")
+            self.show_message("It is paired with no case")
             return
-        with self.saying_errors():
-            await self.app.push_screen(Opener().screen(open_entry(decision.entry), decision.turn))
+        with self.show_errors():
+            await self.host.open_run(open_entry(decision.entry), decision.turn)
 
     async def action_open(self) -> None:
         await self._replay(self._selected)

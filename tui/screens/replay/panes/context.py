@@ -1,14 +1,17 @@
-"""Context, tokens and cost, as of one turn."""
+"""The pane that shows the context size, tokens and cost up to the selected turn."""
 
-from trajectories import Run, Turn
-from trajectories.analysis.context import context_shares, request_share
+import asyncio
+
+from trajectories import Turn
+from trajectories.analysis.context import context_shares, known_window, request_share
 from trajectories.core.outline import Totals
 from trajectories.core.spend import spend_of
 from trajectories.events import Usage
 from trajectories.util import formatting
+from trajectories.util.text import one_line
+from tui.screens.replay.panes.base import ReplayPane, View
 from tui.widgets import context_chart
-from tui.widgets.pane import ShortPane
-from tui.widgets.rows import Row, Span, spread
+from tui.widgets.rows import Row, Span, justify
 
 _FILL_MARKS = {
     "instructions": Span("█", "primary"),
@@ -20,34 +23,48 @@ _DILUTION_LABEL = "request "
 _DILUTION_FIGURE_WIDTH = 6
 
 
-class ContextPane(ShortPane):
-    def __init__(self, run: Run) -> None:
-        super().__init__("Context", id="context")
-        self.window = run.header.context_window
-        self.blind = False
-        self._run = run
-        self._turn: Turn | None = None
+class ContextPane(ReplayPane):
+    TITLE = "Context"
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self.set_titles(self.TITLE, "$ cost most · ^ grew most")
+        self._run = view.unblinded_run
+        self._model, self._window = self._run.header.model, self._run.header.context_window
         self._bars: tuple[tuple[int, int], list[context_chart.Bar]] = ((0, 0), [])
         self._dilution: tuple[tuple[int, int], list[tuple[range, str]]] = ((0, 0), [])
 
+    async def load(self) -> None:
+        """Look up the model's context window, if the log does not state it."""
+        header = self._run.header
+        if header.model and not header.context_window and not header.scripted:
+            self._window = await asyncio.to_thread(known_window, header.model)
+            self.redraw()
+            self.post_message(self.Changed())
+
+    def reset(self) -> None:
+        header = self._run.header
+        if header.model != self._model:  # a growing log may name it only with the first reply
+            self._model, self._window = header.model, None
+            self.call_later(self.run_worker, self.load)
+        self._window = header.context_window or self._window
+
     @property
     def _shown_window(self) -> int | None:
-        """None while blind, because few models share a window."""
-        return None if self.blind else self.window
+        """Return the context window, or None in blind mode, because few models share a window."""
+        return None if self.view.blind else self._window
 
-    def show(self, turn: Turn | None) -> None:
-        self._turn = turn
-        self.redraw()
-
-    def usage_of_window(self) -> str:
-        usage = (self._turn and self._turn.reply.usage) or Usage()
+    def _usage_of_window(self) -> str:
+        usage = (self.view.turn and self.view.turn.reply.usage) or Usage()
         context = formatting.marked(formatting.tokens(usage.input_tokens), usage.estimated)
-        return f"{context}/{formatting.tokens(self.window)}" if self._shown_window else context
+        return f"{context}/{formatting.tokens(self._window)}" if self._shown_window else context
+
+    def tab_note(self) -> Row:
+        return [Span("context ", "muted"), Span(f"{one_line(self._usage_of_window())} ")]
 
     def build_rows(self) -> list[Row]:
-        if self._turn is None:
+        if (turn := self.view.turn) is None:
             return [[Span("no turns yet", "muted")]]
-        turn = self._turn
         gauge, fill, spend = self._gauge(turn), self._fill(turn) + self._request(turn), self._spend(turn)
         spare = self.size.height - len(gauge + fill + spend)
         gap: list[Row] = [[]] if spare >= 7 else []
@@ -55,11 +72,11 @@ class ContextPane(ShortPane):
         return [*gauge, *gap, *chart, *fill, *gap, *spend]
 
     def _gauge(self, turn: Turn) -> list[Row]:
-        figure = Span(self.usage_of_window(), "strong")
+        figure = Span(self._usage_of_window(), "strong")
         if turn.context_tokens is None:
             return [[figure, Span("  no token count", "muted")]]
         if not (window := self._shown_window):
-            return [[figure, Span(f" tokens · window {'hidden' if self.blind else 'unknown'}", "muted")]]
+            return [[figure, Span(f" tokens · window {'hidden' if self.view.blind else 'unknown'}", "muted")]]
         share = turn.context_tokens / window
         width = max(1, self.text_width - len(figure.text) - 6)
         used = max(1, min(width, round(share * width)))
@@ -93,7 +110,7 @@ class ContextPane(ShortPane):
                 Span(formatting.marked(formatting.tokens(count), True)),
                 Span(f"{formatting.rough_percent(share):>5}", "muted"),
             ]
-            legend.append(spread([mark, Span(f" {name}", "muted")], amounts, self.text_width))
+            legend.append(justify([mark, Span(f" {name}", "muted")], amounts, self.text_width))
         return [stack, *legend] if shares else []
 
     def _request(self, turn: Turn) -> list[Row]:
@@ -111,11 +128,11 @@ class ContextPane(ShortPane):
             if share is None
             else formatting.marked(formatting.rough_percent(share), True).replace("≈<", "<")
         )
-        return [spread([Span(_DILUTION_LABEL, "muted"), *line], [figure], self.text_width)] if line else []
+        return [justify([Span(_DILUTION_LABEL, "muted"), *line], [figure], self.text_width)] if line else []
 
     def _spend(self, turn: Turn) -> list[Row]:
         now, so_far = turn.reply.usage or Usage(), self._run.outlines[turn.number].so_far
-        rows = [spread([], [Span(f"{'in':>7}{'out':>7}{'cost':>9}", "muted")], self.text_width)]
+        rows = [justify([], [Span(f"{'in':>7}{'out':>7}{'cost':>9}", "muted")], self.text_width)]
         lines: list[tuple[str, Usage | Totals, bool]] = [
             ("turn", now, False),
             ("so far", so_far, so_far.turns_without_usage > 0),
@@ -134,6 +151,6 @@ class ContextPane(ShortPane):
             )
             marked = [formatting.marked(cell, sums.estimated, partial) for cell in cells]
             rows.append(
-                spread([Span(title, "muted")], [Span("{:>7}{:>7}{:>9}".format(*marked))], self.text_width)
+                justify([Span(title, "muted")], [Span("{:>7}{:>7}{:>9}".format(*marked))], self.text_width)
             )
         return rows

@@ -1,28 +1,26 @@
 """Places in many runs, to open one by one: the matches of a search, or a queue of disagreements."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from itertools import groupby
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 
 from trajectories import LogError, load_runs
 from trajectories.analysis.search import REGEX_PREFIX, Match, cannot_hold, placed_matches, typed_pattern
 from trajectories.catalog.blind import BlindRun, blind_entry
-from trajectories.catalog.entries import Entry
+from trajectories.catalog.entries import Entry, open_entry
 from trajectories.util import formatting
 from trajectories.util.regex_client import GivenUpError, Matcher
 from trajectories.util.regex_worker import Place
 from trajectories.util.text import one_line
-from tui.screens.base import MainScreen, key
-from tui.screens.covered import CoveredScreen
-from tui.screens.opening import Opener
-from tui.screens.scanning import Background
+from tui.background import Background
+from tui.screens.shared.covered import CoveredScreen
+from tui.screens.shared.host import ListLink
+from tui.screens.shared.keys import Key
 from tui.widgets.bar import Bar
 from tui.widgets.cursor_list import CursorList
-from tui.widgets.rows import Row, Span, fit, fit_middle, row_width, shorten, spread
+from tui.widgets.rows import Row, Span, fit, fit_middle, justify, row_width, shorten
 
 Hit = tuple[Entry, Match]
 _Line = tuple[Entry, Match, Place | None]  # with the place of the match in its excerpt
@@ -70,22 +68,21 @@ class _HitList(CursorList):
 
 class HitsScreen(CoveredScreen):
     AUTO_FOCUS = "#runs"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter,right,l", "open", "Open the run at this match"),
-        key("n", "next_run(1)", "The next run's first match"),
-        key("N", "next_run(-1)", "The previous run's last match"),
-        key("escape", "cancel_or_leave", "Cancel the search, or go back to the runs"),
-    ]
+    KEYS = (
+        Key("enter,right,l", "open", "Open the run at this match", "open"),
+        Key("n", "next_run(1)", "The next run's first match", "next run"),
+        Key("N", "next_run(-1)", "The previous run's last match"),
+        Key("escape", "cancel_or_leave", "Cancel the search, or go back to the runs"),
+    )
     LEGEND = (("i", "In place of a turn: the match is in the instructions"),)
 
-    def __init__(self, name: str, text: str, work: Work, runs: int, opener: Opener) -> None:
+    def __init__(self, name: str, text: str, work: Work, runs: int) -> None:
         """`text` is what was searched for, if anything, in so many `runs`."""
         self._begun_blind = self.blind
         super().__init__()
         self._heading = name
         self._text = text
         self._run_count = runs
-        self._opener = opener
         self._runs_hit: set[tuple[str, str]] = set()
         self._list = _HitList(searched=bool(text))
         self._unfinished = ""  # why the list may lack matches
@@ -104,7 +101,7 @@ class HitsScreen(CoveredScreen):
         self._list.refresh()
 
     def compose(self) -> ComposeResult:
-        yield from (self._title_bar, self._list, self.key_bar)
+        yield from (self._title_bar, self._list, self.footer)
 
     def on_mount(self) -> None:
         self.set_interval(0.05, self._collect)
@@ -119,7 +116,7 @@ class HitsScreen(CoveredScreen):
     def _stop(self, how: str, why: str) -> None:
         self._job.stopped.set()
         self._unfinished = how
-        self.say(f"Search {how}: {why}")
+        self.show_message(f"Search {how}: {why}")
         self._title_bar.redraw()
 
     def action_cancel_or_leave(self) -> None:
@@ -165,10 +162,7 @@ class HitsScreen(CoveredScreen):
             status = [Span(f"searching {self._job.done:,}/{self._run_count:,} ", "muted")]
         else:
             status = []
-        return spread(row, status, width)
-
-    def hints(self) -> list[tuple[str, str, str]]:
-        return [("enter", "open", "open"), ("n", "next run", "next_run(1)")]
+        return justify(row, status, width)
 
     def _neighbour(self, step: int) -> int | None:
         hits, cursor = self._list.hits, self._list.cursor
@@ -179,34 +173,33 @@ class HitsScreen(CoveredScreen):
         if (index := self._neighbour(step)) is not None:
             self._list.move_to(index)
         elif self._list.hits:
-            self.say(f"This is the {'last' if step > 0 else 'first'} run of the list")
+            self.show_message(f"This is the {'last' if step > 0 else 'first'} run of the list")
 
-    def _screen(self) -> MainScreen:
+    def _open_selected(self, *, replace: bool = False) -> Awaitable[None]:
         entry, match, _ = self._list.hits[self._list.cursor]
-        return self._opener.open(
-            entry, self._open_neighbour, match.turn if self._text else match.turn or 1, self._text
-        )
+        turn, link = match.turn if self._text else match.turn or 1, ListLink(self._open_neighbour)
+        return self.host.open_run(open_entry(entry), turn, search=self._text, link=link, replace=replace)
 
     async def action_open(self) -> None:
         if self._list.hits:
-            with self.saying_errors():
-                await self.app.push_screen(self._screen())
+            with self.show_errors():
+                await self._open_selected()
 
     def _open_neighbour(self, step: int, *, unreviewed: bool = False) -> None:
         if self._neighbour(step) is None:
             raise LogError(f"This is the {'last' if step > 0 else 'first'} run of the list")
         self.action_next_run(step)
-        self.app.switch_screen(self._screen())
+        self._open_selected(replace=True)
 
 
-def open_search(text: str, entries: list[Entry], opener: Opener, *, blind: bool) -> HitsScreen:
+def search_screen(text: str, entries: list[Entry], *, blind: bool) -> HitsScreen:
     work = partial(_search, text, typed_pattern(text), list(entries), blind)
-    return HitsScreen(text, text, work, len(entries), opener)
+    return HitsScreen(text, text, work, len(entries))
 
 
-def open_queue(title: str, hits: list[Hit]) -> HitsScreen:
+def queue_screen(title: str, hits: list[Hit]) -> HitsScreen:
     lines = [(entry, match, None) for entry, match in hits]
-    return HitsScreen(title, "", lambda _: iter(lines), len({entry.key for entry, _ in hits}), Opener())
+    return HitsScreen(title, "", lambda _: iter(lines), len({entry.key for entry, _ in hits}))
 
 
 def _search(

@@ -1,9 +1,9 @@
-"""The tags of the selected turn, under its transcript."""
+"""The pane that lists the tags of the selected turn, under its transcript."""
 
 from trajectories.tagging.tags import Tag
 from trajectories.util.text import one_line
-from tui.widgets.pane import ShortPane
-from tui.widgets.rows import Row, Span, sentence
+from tui.screens.replay.panes.base import ReplayPane, View
+from tui.widgets.rows import Row, Span, wrap_rows
 
 _MAX_ROWS = 8
 _DECISIONS = {
@@ -17,20 +17,25 @@ def tag_role(tag: Tag) -> str:
     return "muted" if tag.decision == "rejected" else "accent" if tag.source == "manual" else "warn"
 
 
-class FlagsPane(ShortPane, can_focus=False):
-    def __init__(self) -> None:
-        super().__init__(id="flags")
+class FlagsPane(ReplayPane, can_focus=False):
+    TITLE = "Flags"
+    COLUMN = "middle"
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
         self.display = False
         self._tags: list[Tag] = []
         self._selected: Tag | None = None
         self._selected_row = 0
 
-    def show(self, tags: list[Tag], selected: Tag | None, keys: str) -> None:
+    def show(self, view: View) -> None:
+        tags, selected = view.tags_here() if view.selected_tag else [], view.selected_tag
         if not tags and not self._tags:
             return
         self._tags, self._selected = tags, selected
         self.display = bool(tags)
-        self.set_titles("", keys)
+        automatic = selected is not None and selected.source != "manual"
+        self.set_titles("", "y accept · x reject" if automatic else "M edit · del remove")
         self.resized()
 
     def resized(self) -> None:
@@ -56,6 +61,6 @@ class FlagsPane(ShortPane, can_focus=False):
             role = "muted" if tag.decision == "rejected" else "text"
             rows += [
                 [Span("  "), *row]
-                for row in sentence(one_line(tag.evidence, 2000), role, self.text_width - 2)
+                for row in wrap_rows(one_line(tag.evidence, 2000), role, self.text_width - 2)
             ]
         return rows

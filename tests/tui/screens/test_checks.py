@@ -10,8 +10,8 @@ from tests.tui.conftest import HOSTILE
 from tests.tui.screens.driver import NARROW, driving
 from trajectories import open_run
 from trajectories.events import new_header
-from tui.screens import sps_detail
-from tui.screens.sps_detail import SpsDetailScreen
+from tui.screens.checks import screen as checks_screen
+from tui.screens.checks.screen import ChecksScreen
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def run_file(save, hardened):
 
 
 def opened(path, size=(200, 60)):
-    return driving(lambda: SpsDetailScreen(open_run(path)), size)
+    return driving(lambda: ChecksScreen(open_run(path)), size)
 
 
 async def test_a_wide_screen_shows_it_all_with_performance_above_the_score(run_file, hardened):
@@ -60,7 +60,7 @@ async def test_a_failure_to_compute_is_shown(run_file, monkeypatch):
     def refuse(*_):
         raise SpsError("disk full")
 
-    monkeypatch.setattr(sps_detail, "prepare", refuse)
+    monkeypatch.setattr(checks_screen, "prepare", refuse)
     async with opened(run_file()) as screen:
         await screen.wait_for("failed: disk full")
 
@@ -93,6 +93,6 @@ async def test_what_is_malformed_is_left_out_and_text_stays_text(run_file, harde
 
 
 def test_it_imports_no_numerical_library():
-    code = "import sys, tui.screens.sps_detail; print(*sys.modules)"
+    code = "import sys, tui.screens.checks.screen; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "pandas", "scipy", "sklearn", "xgboost"} & set(loaded.split())

@@ -5,10 +5,10 @@ from trajectories.catalog.entries import Entry
 from trajectories.tagging.labels.label import Detached
 from trajectories.util.formatting import plural
 from trajectories.util.text import one_line
-from tui.screens.base import MainScreen
+from tui.screens.shared.base import MainScreen
 
 
-def warnings_of(entry: Entry) -> list[str]:
+def detached_warnings(entry: Entry) -> list[str]:
     return [f"Detached, A attaches: {describe(it.label)} ({reason(it)})" for it in entry.detached]
 
 
@@ -16,16 +16,16 @@ async def attach_labels(screen: MainScreen, entry: Entry) -> None:
     """Attach them all, or ask which if some of them may belong to other runs."""
 
     def save(labels: list[Detached]) -> None:
-        with screen.saying_errors():
+        with screen.show_errors():
             lines, unfit = attach(screen.session.store, entry, labels)
-            screen.session.acts += lines
+            screen.session.undo_stack += lines
             screen.show_tags()
             left = f"; {len(unfit)} left, for a turn that this run lacks" if unfit else ""
-            screen.say(f"Attached {plural(len(lines), 'label')}{left}")
+            screen.show_message(f"Attached {plural(len(lines), 'label')}{left}")
 
     found = entry.detached
     if not found:
-        screen.say("This run has no detached labels")
+        screen.show_message("This run has no detached labels")
     elif not any(it.needs_choice for it in found):
         save(found)
     else:

@@ -1,11 +1,8 @@
-"""Work over many files in a thread, whose results a screen collects when it likes."""
+"""Lists and tags the runs under some paths as a background job, once or whenever they change."""
 
-import sys
-import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from trajectories import Problem
 from trajectories.catalog.counting import name_missing_models
@@ -14,43 +11,9 @@ from trajectories.catalog.tags import detected
 from trajectories.formats.discovery import is_own_file
 from trajectories.util.cache import Stamp, stamp
 from trajectories.util.errors import LogError
-
-T = TypeVar("T")
+from tui.background import Background
 
 _RESCAN_SECONDS = 0.5
-
-
-class Background(Generic[T]):
-    """A thread, because one file can take seconds. It never touches a widget."""
-
-    def __init__(self, work: Callable[["Background[T]"], Iterator[T]]) -> None:
-        self.done = 0
-        self.failed = 0
-        self.total: int | None = None
-        self.busy = True
-        self.doing = "reading"
-        self.stopped = threading.Event()
-        self._results: deque[T] = deque()
-        self._failure: Exception | None = None
-        # The screen waits this long for the interpreter, several times a frame.
-        sys.setswitchinterval(0.0005)
-        threading.Thread(target=self._run, args=[work], daemon=True).start()
-
-    def _run(self, work: Callable[["Background[T]"], Iterator[T]]) -> None:
-        try:
-            for result in work(self):
-                if self.stopped.is_set():
-                    break
-                self._results.append(result)
-        except Exception as error:
-            self._failure = error
-        self.busy = False
-
-    def collect(self) -> list[T]:
-        """Takes the results so far. Raises what the work raised, once all before that is taken."""
-        if self._failure is not None and not self._results:
-            raise self._failure
-        return [self._results.popleft() for _ in range(len(self._results))]
 
 
 FileRows = tuple[str, list[Entry | Problem]]

@@ -1,15 +1,15 @@
-"""The list of turns."""
+"""The pane that lists the turns."""
 
 from functools import lru_cache
 
 from textual.message import Message
 
-from trajectories import Run
 from trajectories.core.headline import headline
 from trajectories.core.outline import Outline
 from trajectories.util import formatting
 from trajectories.util.text import one_line
-from tui.widgets.pane import Pane
+from tui.screens.replay.panes.base import ReplayPane, View
+from tui.screens.replay.panes.flags import tag_role
 from tui.widgets.rows import Row, Span, fit
 
 
@@ -25,28 +25,35 @@ def _status(outline: Outline) -> Span:
     return Span("✓", "good") if outline.calls else Span(" ")
 
 
-class TurnList(Pane):
+class TurnsPane(ReplayPane):
+    TITLE = "Turns"
+    COLUMN = "left"
+
     class Chosen(Message):
         def __init__(self, number: int) -> None:
             super().__init__()
             self.number = number
 
-    def __init__(self, run: Run) -> None:
-        super().__init__("Turns", id="turns")
-        self._run = run
+    def __init__(self, view: View) -> None:
+        super().__init__(view)
+        self._run = view.unblinded_run
         self._selected = 0
-        self.flags: dict[int, Span] = {}
+        self._flags: dict[int, Span] = {}
         self._headline = lru_cache(maxsize=1024)(self._read_headline)
 
-    def select(self, number: int) -> None:
+    def show(self, view: View) -> None:
+        if view.tags is not self.view.tags:
+            kept = (tag for tag in view.tags if tag.decision != "rejected")
+            self._flags = {view.turn_of(tag): Span("⚑", tag_role(tag)) for tag in kept}
+        self.view, number = view, view.number
         before, self._selected = self._selected, number
-        if self.row_count != self.count_rows() or not self.size:
+        if not view.moved or self.row_count != self.count_rows() or not self.size:
             self.redraw()
         self.reveal(number - 1, margin=2)
         self.refresh_lines(before - 1)
         self.refresh_lines(number - 1)
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self._headline.cache_clear()
 
     def resized(self) -> None:
@@ -56,7 +63,7 @@ class TurnList(Pane):
     def count_rows(self) -> int:
         return len(self._run.outlines)
 
-    def ground(self, index: int) -> str:
+    def row_background(self, index: int) -> str:
         return "selected" if index + 1 == self._selected else "background"
 
     def _read_headline(self, number: int) -> str:
@@ -79,7 +86,7 @@ class TurnList(Pane):
             + "↺" * outline.compacted
         )
         words = f"{marks} {words}" if marks else words
-        flag = [Span(" "), self.flags[number]] if number in self.flags else []
+        flag = [Span(" "), self._flags[number]] if number in self._flags else []
         digits = len(str(self.row_count))
         return [
             Span("▸" if number == self._selected else " ", "key"),

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Container, Horizontal
 
 from sps_reference import SpsError
@@ -15,19 +13,19 @@ from sps_reference.variants import Prepared, prepare
 from trajectories import Run
 from trajectories.analysis.sps_timeline import reference_of
 from trajectories.util.text import one_line
-from tui.screens.base import key
-from tui.screens.covered import CoveredScreen
-from tui.screens.scanning import Background
+from tui.background import Background
+from tui.screens.shared.covered import CoveredScreen
+from tui.screens.shared.keys import Key
 from tui.widgets.bar import Bar
-from tui.widgets.pane import ShortPane
-from tui.widgets.rows import Row, Span, sentence, shorten
+from tui.widgets.pane import Pane
+from tui.widgets.rows import Row, Span, shorten, wrap_rows
 from tui.widgets.sps_plots import plot_rows
 from tui.widgets.sps_report import check_rows, score_rows
 
 _NONE_STORED = "This run holds no readable checks"
 
 
-class _Part(ShortPane):
+class _Part(Pane):
     def __init__(self, title: str, build: Callable[[int], list[Row]], *, id: str) -> None:
         super().__init__(title, id=id)
         self._build = build
@@ -36,14 +34,21 @@ class _Part(ShortPane):
         return self._build(self.text_width)
 
 
-class SpsDetailScreen(CoveredScreen):
+class ChecksScreen(CoveredScreen):
     DEFAULT_CSS = Path(__file__).with_suffix(".tcss").read_text()
     AUTO_FOCUS = "#report"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("tab,shift+tab,left,right,h,l", "other_pane", "Switch between the checks and the plots"),
-        key("escape,D", "leave", "Back"),
-    ]
+    KEYS = (
+        Key(
+            "tab,shift+tab,left,right,h,l",
+            "other_pane",
+            "Switch between the checks and the plots",
+            lambda s: "checks" if s.has_class("-on-plots") else "plots",
+            when=lambda s: not s.has_class("-no-plots"),
+        ),
+        Key("pagedown", "page_down", "Scroll down a page", "scroll", shown_as="↓"),
+        Key("escape,D", "leave", "Back", while_covered=True),
+    )
     LEGEND = (("✓ ✗ –", "A check passed; failed; does not apply"),)
 
     def __init__(self, run: Run) -> None:
@@ -59,7 +64,7 @@ class SpsDetailScreen(CoveredScreen):
         title = f" Checks of the audited model, not of the agent · {one_line(self._variant or 'no variant')}"
         yield Bar(lambda width: [Span(shorten(title, width), "strong")], id="title")
         yield Horizontal(Container(self._text, id="report-box"), Container(self._plots, id="plots-box"))
-        yield self.key_bar
+        yield self.footer
 
     def on_mount(self) -> None:
         if self.report is None:
@@ -105,14 +110,14 @@ class SpsDetailScreen(CoveredScreen):
     def _show(self, status: str = "") -> None:
         self._status = one_line(status)
         self.set_class(not self._plot_rows(80), "-no-plots")
-        for part in (self._text, self._plots, self.key_bar):
+        for part in (self._text, self._plots, self.footer):
             part.redraw()
 
     def _report_rows(self, width: int) -> list[Row]:
-        rows = [*sentence(self._status, "warn", width), []] if self._status else []
+        rows = [*wrap_rows(self._status, "warn", width), []] if self._status else []
         if self.report:
             for warning in self.report.warnings:
-                rows += sentence(f"⚠ {one_line(warning)}", "warn", width)
+                rows += wrap_rows(f"⚠ {one_line(warning)}", "warn", width)
             rows += score_rows(self.report, width)
             rows += [[], *check_rows(self.report, width)] if self.report.checks else []
         return rows
@@ -120,15 +125,10 @@ class SpsDetailScreen(CoveredScreen):
     def _plot_rows(self, width: int) -> list[Row]:
         return plot_rows(self.report, width, 13 if self.size.height >= 56 else 9) if self.report else []
 
-    def hints(self) -> list[tuple[str, str, str]]:
-        other = [("tab", "checks" if self.has_class("-on-plots") else "plots", "other_pane")]
-        return [*([] if self.has_class("-no-plots") else other), ("↓", "scroll", "scroll_on")]
-
-    def action_scroll_on(self) -> None:
-        (self._plots if self.has_class("-on-plots") else self._text).action_page(1)
+    def action_page_down(self) -> None:
+        (self._plots if self.focused is self._plots else self._text).action_page(1)
 
     def action_other_pane(self) -> None:
-        if not self.has_class("-no-plots"):
-            self.toggle_class("-on-plots")
-            self.set_focus(self._plots if self.has_class("-on-plots") else self._text)
-            self.key_bar.redraw()
+        self.toggle_class("-on-plots")
+        self.set_focus(self._plots if self.has_class("-on-plots") else self._text)
+        self.footer.redraw()

@@ -1,0 +1,1 @@
+"""The screen that shows the checks of an audited model."""

@@ -1,0 +1,1 @@
+"""The screen for reviewing the pairs of the gap study."""

@@ -1,0 +1,109 @@
+"""Moves through a run: stepping, playing, and jumping to errors and expensive turns."""
+
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from textual.timer import Timer
+
+from tui.widgets.rows import Row, Span
+
+if TYPE_CHECKING:
+    from tui.screens.replay.screen import ReplayScreen
+
+_SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16)  # turns a second
+
+
+class Playback:
+    def __init__(self, screen: "ReplayScreen") -> None:
+        self._screen = screen
+        self._run = screen.run
+        self._timer: Timer | None = None
+        self._speed = _SPEEDS.index(1)
+        self._last_heavy: tuple[str, int] | None = None  # the measure, and the turn that it led to
+
+    @property
+    def playing(self) -> bool:
+        return self._timer is not None
+
+    @property
+    def _at_end(self) -> bool:
+        return self._run.caught_up and self._screen.turn_number == len(self._run.outlines)
+
+    def status(self) -> Row:
+        return [Span(f"▶ {_SPEEDS[self._speed]:g}× ", "good")] if self.playing else []
+
+    def turn_changed(self, number: int) -> None:
+        if self._last_heavy and self._last_heavy[1] != number:
+            self._last_heavy = None
+            self._screen.clear_message()  # it described the turn that was left
+
+    def action_step(self, turns: int) -> None:
+        screen = self._screen
+        screen.clear_message()
+        before_first = screen.transcript.showing_instructions and screen.turn_number == 1
+        screen.action_go(screen.turn_number + (0 if before_first else turns))
+
+    async def action_jump(self) -> None:
+        def go(answer: str | None) -> None:
+            if answer and answer.strip().isdecimal() and len(answer) < 16:
+                self._screen.action_go(int(answer))
+            elif answer:
+                self._screen.show_message(f"Not a turn number: {answer}")
+
+        await self._screen.ask("turn", go, f"1 to {len(self._run.outlines)}")
+
+    def action_toggle(self) -> None:
+        if not self.playing and self._at_end:
+            self._screen.action_go(1)
+        self._set_playing(not self.playing)
+
+    def action_speed(self, change: int) -> None:
+        self._speed = max(0, min(self._speed + change, len(_SPEEDS) - 1))
+        self._set_playing(self.playing)
+        if not self.playing:
+            self._screen.show_message(f"Space plays at {_SPEEDS[self._speed]:g}× (turns a second)")
+
+    def pause(self) -> None:
+        self._set_playing(False)
+
+    def _set_playing(self, playing: bool) -> None:
+        if self._timer:
+            self._timer.stop()
+        self._timer = self._screen.set_interval(1 / _SPEEDS[self._speed], self._advance) if playing else None
+        self._screen.redraw_bars()
+
+    def _advance(self) -> None:
+        self._screen.action_go(self._screen.turn_number + 1)
+        if self._at_end:
+            self.pause()
+
+    def action_error(self, direction: int) -> None:
+        outlines, current = self._run.outlines, self._screen.turn_number
+        order = [range(current + 1, len(outlines) + 1), range(1, current)]
+        numbers = chain(*order) if direction > 0 else chain(*map(reversed, reversed(order)))
+        found = next((number for number in numbers if outlines[number].failed), None)
+        if found is not None:
+            self._screen.action_go(found)
+        else:
+            other = "other " if current and outlines[current].failed else ""
+            so_far = "" if self._run.caught_up else " so far"
+            self._screen.show_message(f"No {other}turn has a failed command{so_far}")
+
+    def action_heaviest(self, by: str) -> None:
+        """Go to the turn with the highest cost or context growth, or to the next one if already there."""
+        from trajectories.analysis.heavy_turns import COST, GROWTH, rank_turns
+
+        screen, outlines = self._screen, self._run.outlines
+        ranking = rank_turns(outlines, COST if by == "cost" else GROWTH)
+        if ranking is None:
+            screen.show_message("This run has no turns to compare")
+            return
+        numbers = [number for number, _ in ranking.turns]
+        again = self._last_heavy == (by, screen.turn_number) and screen.turn_number in numbers
+        place = (numbers.index(screen.turn_number) + 1) % len(numbers) if again else 0
+        self.pause()
+        screen.action_go(numbers[place])
+        self._last_heavy = by, screen.turn_number
+        rank = f"number {place + 1}" if place else "the most"
+        so_far = "" if self._run.caught_up else " so far"
+        screen.show_message(f"{ranking.describe(place, outlines.totals.estimated)}: {rank}{so_far}")

@@ -1,0 +1,56 @@
+"""What a screen may ask of the app. `tui.app` implements it, so no screen imports another."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from trajectories import Run
+from tui.options import ViewOptions
+
+if TYPE_CHECKING:
+    from trajectories.catalog.entries import Entry
+    from tui.session import Session
+
+
+class OpenNeighbour(Protocol):
+    def __call__(self, step: int, *, unreviewed: bool = False) -> None:
+        """Open another run of the list in place of this one. Raise LogError if there is none."""
+
+
+class ListLink(NamedTuple):
+    """Ties a run's screen to the list that opened it."""
+
+    open_neighbour: OpenNeighbour
+    start_at_flag: bool = False
+    in_batch: bool = False  # the run goes on with its batch, so leaving it asks nothing
+
+
+class Host(Protocol):
+    options: ViewOptions
+    blind: bool
+
+    @property
+    def session(self) -> "Session": ...
+
+    def open_run(
+        self,
+        run: Run,
+        turn: int | None = None,
+        *,
+        search: str = "",
+        link: ListLink | None = None,
+        replace: bool = False,
+    ) -> Awaitable[None]: ...
+
+    def open_subagent(self, run: Run, on_close: Callable[[], None]) -> Awaitable[None]: ...
+
+    def open_fork(self, run: Run, on_close: Callable[[], None]) -> Awaitable[None]: ...
+
+    def open_diff(self, a: Run, b: Run) -> Awaitable[None]: ...
+
+    def open_checks(self, run: Run) -> Awaitable[None]: ...
+
+    def open_report(self, paths: tuple[str, ...]) -> Awaitable[None]: ...
+
+    def open_run_list(self, title: str, entries: "list[Entry]") -> Awaitable[None]: ...
+
+    def open_search(self, text: str, entries: "list[Entry]") -> Awaitable[None]: ...

@@ -1,0 +1,42 @@
+"""The declaration of a key. The binding, the footer, help, the palette and docs/keys.md derive from it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from textual.keys import format_key
+
+S = TypeVar("S")
+
+
+class Key(NamedTuple, Generic[S]):
+    """A key of the screen `S`. Of several with the same name, the first that applies handles a press."""
+
+    keys: str  # Textual's names, separated by commas
+    action: str  # "go(1)" calls screen.action_go(1), and "search.step(1)" calls screen.search.action_step(1)
+    description: str  # for help, the palette and the manual
+    hint: str | Callable[[S], str] = ""  # its label in the footer; an empty one leaves it out
+    when: Callable[[S], object] | None = None  # while this is false, the key is inactive and unlisted
+    shown_as: str = ""  # replaces the key's name in the footer
+    first: bool = False  # moves it to the front of the footer
+    while_covered: bool = False  # it also works on a screen that blind mode covers
+    owner: object = None  # has the action in place of the screen; set for the keys of a pane
+
+    @property
+    def names(self) -> list[str]:
+        return self.keys.split(",")
+
+    @property
+    def symbols(self) -> list[str]:
+        """Return the names as they are displayed, such as `→` and `^p`."""
+        return [format_key(name).replace("ctrl+", "^") for name in self.names]
+
+    def footer_entry(self, screen: S) -> tuple[str, str, str] | None:
+        """Return the key's symbol, its label and the action of a click, or None if it has no hint now."""
+        if not (hint := self.hint if isinstance(self.hint, str) else self.hint(screen)):
+            return None
+        name = self.names[0]
+        symbol = self.shown_as or (name if name == "enter" else self.symbols[0])
+        return symbol, hint, f"screen.press('{name}')"
+
+
+Keys = Sequence[Key[Any]]
