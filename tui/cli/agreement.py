@@ -18,7 +18,7 @@ from tui.cli import arguments, output
 from tui.cli.labels import PATH_HELP, gather, run_detectors
 
 if TYPE_CHECKING:
-    from tui.screens.base import MainScreen
+    from tui.screens.shared.base import MainScreen
 
 
 @click.command(epilog=PATH_HELP)
@@ -123,12 +123,12 @@ def _open(queue: list[Disagreement], entries: dict[tuple[str, str], Entry]) -> N
     from tui.cli.terminal import open_screen, require_terminal
 
     def screen() -> "MainScreen":
-        from tui.screens.hits import open_queue
+        from tui.screens.hits.screen import queue_screen
 
         hits = [
             (entries[d.path, d.id], Match(d.id, d.path, d.turn or 1, d.tag, _who_said_what(d))) for d in queue
         ]
-        return open_queue("Disagreements", hits)
+        return queue_screen("Disagreements", hits)
 
     require_terminal("agreement PATH...")
     open_screen(screen)

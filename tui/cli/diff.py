@@ -16,7 +16,7 @@ from tui.cli import arguments, output
 from tui.cli.terminal import has_terminal, open_screen
 
 if TYPE_CHECKING:
-    from tui.screens.base import MainScreen
+    from tui.screens.shared.base import MainScreen
 
 
 @click.command(epilog="A and B are each a log file, a sample's name, or PATH#ID for one run of many.")

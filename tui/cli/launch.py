@@ -22,7 +22,7 @@ from tui.cli.output import CommandError
 from tui.cli.progress import ProgressLines
 from tui.cli.show import print_entries
 from tui.cli.terminal import has_terminal, open_run_screen
-from tui.screens.opening import Opener
+from tui.options import ViewOptions
 
 
 def launch(job: Job, *, headless: bool, as_json: bool) -> None:
@@ -36,7 +36,7 @@ def launch(job: Job, *, headless: bool, as_json: bool) -> None:
         return
     path = start_detached(job, output.note)
     try:
-        open_run_screen(open_run(path), Opener(follow=True))
+        open_run_screen(open_run(path), ViewOptions(follow=True))
     finally:
         if detached := is_being_written(path) and open_run(path).summary().stop_reason is None:
             output.note(f"The run goes on. Attach again with: clinsec-tui watch {path}")

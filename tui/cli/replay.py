@@ -16,7 +16,7 @@ from trajectories.util.formatting import plural
 from tui.cli import arguments
 from tui.cli.output import CommandError
 from tui.cli.terminal import open_browser, open_run_screen, require_terminal
-from tui.screens.opening import Opener
+from tui.options import ViewOptions
 
 if TYPE_CHECKING:
     from trajectories.catalog.query import Filter
@@ -67,7 +67,7 @@ def command(
     for path in paths:
         resolve(path)
     require_terminal("show PATH --steps")
-    opener = Opener(turn, arguments.reference_for(variant), rater=rater, blind=blind)
+    opener = ViewOptions(turn, arguments.reference_for(variant), rater=rater, blind=blind)
     if run is None:
         open_browser(paths, opener, where)
     else:

@@ -19,7 +19,7 @@ from tui.cli.progress_bar import reading
 
 if TYPE_CHECKING:
     from trajectories.report.document import Report
-    from tui.screens.base import MainScreen
+    from tui.screens.shared.base import MainScreen
 
 # Only the one that is chosen gets imported.
 _WRITERS = {"csv": "document", "markdown": "markdown", "html": "html"}

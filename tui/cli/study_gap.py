@@ -16,7 +16,7 @@ from tui.cli.progress_bar import reading
 
 if TYPE_CHECKING:
     from trajectories.studies.gap.study import Study
-    from tui.screens.base import MainScreen
+    from tui.screens.shared.base import MainScreen
 
 Pairs = list[tuple[str, str]]
 
@@ -116,14 +116,15 @@ def command(
 
 def _review(study: "Study", rater: str) -> None:
     from tui.cli.terminal import open_screen
+    from tui.options import ViewOptions
 
     def screen() -> "MainScreen":
-        from tui.screens.gap_review import GapReviewScreen
+        from tui.screens.gap_review.screen import GapReviewScreen
 
         return GapReviewScreen(study)
 
     if study.queue():
-        open_screen(screen, rater)
+        open_screen(screen, ViewOptions(rater=rater))
     else:
         output.note("nothing to review: no decision was found")
 

@@ -19,11 +19,12 @@ from trajectories.formats.following import Follower, is_being_written
 from trajectories.tagging.labels.store import LabelStore
 from trajectories.util import formatting
 from trajectories.util.text import one_line, visible
+from tui.background import Background
 from tui.cli import arguments, output
 from tui.cli.replay import rating_options
 from tui.cli.terminal import has_terminal, open_browser, open_dashboard, open_run_screen
-from tui.screens.opening import Opener
-from tui.screens.scanning import Background, Scanned, scan
+from tui.options import ViewOptions
+from tui.scanning import Scanned, scan
 
 _POLL_SECONDS = 0.05
 _FRESH_SECONDS = 2
@@ -49,7 +50,7 @@ def command(
       clinsec-tui watch runs/audit_001.jsonl
       clinsec-tui watch ~/.claude/projects
     """
-    opener = Opener(reference=arguments.reference_for(variant), follow=True, rater=rater, blind=blind)
+    opener = ViewOptions(reference=arguments.reference_for(variant), follow=True, rater=rater, blind=blind)
     run = _wait_for_run(path)
     printing = headless or not has_terminal()
     if run is None and printing:
