@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class Background(Generic[T]):
-    """A thread, because one file can take seconds. It never touches a widget."""
+    """Runs a generator in a thread, because one file can take seconds. It must not touch a widget."""
 
     def __init__(self, work: Callable[["Background[T]"], Iterator[T]]) -> None:
         self.done = 0
@@ -36,7 +36,7 @@ class Background(Generic[T]):
         self.busy = False
 
     def collect(self) -> list[T]:
-        """Takes the results so far. Raises what the work raised, once all before that is taken."""
+        """Return the results so far. Once all are collected, raise the error that ended the work, if any."""
         if self._failure is not None and not self._results:
             raise self._failure
         return [self._results.popleft() for _ in range(len(self._results))]

@@ -20,7 +20,7 @@ FileRows = tuple[str, list[Entry | Problem]]
 
 
 class Listed(NamedTuple):
-    """Every file has been read, so each label can find its run."""
+    """Signals that every file has been read, so that each label can find its run."""
 
     others: int  # files that hold no run
 
@@ -29,7 +29,7 @@ Scanned = FileRows | Listed | Entry
 
 
 def scan(paths: tuple[str, ...], watch: bool, job: Background[Scanned]) -> Iterator[Scanned]:
-    """Each file's rows, and then each entry again once the detectors have seen it.
+    """Yield each file's rows, and then each entry again once the detectors have run on it.
 
     When watching, a file comes again whenever it changes, and without rows once it is gone.
     """

@@ -1,4 +1,4 @@
-"""Who is rating, and what they have done since the program started."""
+"""The current rater, their labels, and what they can undo."""
 
 from dataclasses import dataclass, field
 from typing import Protocol

@@ -55,7 +55,7 @@ def save_theme(name: str) -> None:
 
 @lru_cache(maxsize=32)
 def role_styles(app: App[Any], theme_name: str, background: str) -> dict[str, Style]:
-    """Each role's style on one background: `background`, `panel` or `selected`."""
+    """Return each role's style on one background: `background`, `panel` or `selected`."""
     theme = app.available_themes[theme_name]
     variables = theme.to_color_system().generate()
     text, back = Color.parse(variables["foreground"]), Color.parse(variables["background"])

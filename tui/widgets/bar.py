@@ -1,4 +1,4 @@
-"""One-line strips: the title, the tabs, warnings and the keys."""
+"""One-line bars, such as the title, the tabs, warnings and the footer."""
 
 from collections.abc import Callable, Sequence
 
@@ -15,7 +15,7 @@ class Bar(Widget):
     ALLOW_SELECT = False
 
     def __init__(self, build: Callable[[int], Row], *, id: str, background: str = "panel") -> None:
-        """`build` takes the width."""
+        """Create a bar that draws `build(width)`."""
         super().__init__(id=id)
         self._build = build
         self._background = background
@@ -35,7 +35,7 @@ class Bar(Widget):
 
 
 def key_hints(hints: Sequence[tuple[str, str, str]], width: int) -> Row:
-    """Each is a key, a label and an action. Those that don't fit give way to the last two."""
+    """Lay out (key, label, action) entries. If they don't fit, drop those just before the last two."""
     items = [
         [Span(f" {key}", "key", action), Span(f" {label} ", "muted", action)] for key, label, action in hints
     ]

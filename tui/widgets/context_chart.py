@@ -1,4 +1,4 @@
-"""Context per turn as a bar chart."""
+"""Draws the context size of each turn as a bar chart."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Bar(NamedTuple):
 
 
 def bars(outlines: Outlines, width: int) -> list[Bar]:
-    """One a turn, or, when there are more turns than columns, the highest of each stretch."""
+    """Return a bar for each turn, or for the peak of each stretch if there are more turns than columns."""
     return [
         Bar(turns, _highest(outlines, turns), any(n + 1 in turns for n in outlines.compactions))
         for turns in _stretches(len(outlines), width - AXIS_WIDTH)
@@ -40,7 +40,7 @@ def _highest(outlines: Outlines, turns: range) -> int | None:
 
 
 def chart(columns: list[Bar], top: int, selected: int, width: int, height: int) -> list[Row]:
-    """`top` is the context that fills the height."""
+    """Draw the bars and their axis. `top` is the context size that fills the height."""
     span = min(width - AXIS_WIDTH, 4 * len(columns))
     gap = " " if span >= 2 * len(columns) else ""
     if gap:
@@ -75,7 +75,7 @@ def sparkline(outlines: Outlines, width: int) -> str:
 
 
 def dilution(outlines: Outlines, width: int) -> list[tuple[range, str]]:
-    """The request's share as a line of glyphs, each with its turns. Empty if it is never known."""
+    """Return the request's share of the context as (turns, glyph) pairs, or none if it is unknown."""
     stretches = _stretches(len(outlines), width)
     shares = [
         max((request_share(outlines, n) or 0 for n in _samples(turns)), default=0) for turns in stretches

@@ -11,13 +11,13 @@ from tui.widgets.pane import Pane
 from tui.widgets.rows import Row, Span
 from tui.widgets.wrapped import PlacesIn, WrappedText
 
-_FEWEST_ROWS = 5
-_FEWEST_HIDDEN = 3
+_MIN_ROWS = 5
+_MIN_HIDDEN = 3
 
 
 @dataclass
 class Block:
-    """`share` is how much of the pane it may take before it folds; None, and it never does."""
+    """Holds a text and its margin. It folds beyond `share` of the pane's height, or never if that is None."""
 
     body: WrappedText
     lead: Span = field(default=Span(""))  # before the first row
@@ -32,7 +32,7 @@ def label(text: str, role: str = "muted") -> Block:
 
 
 class Spot(NamedTuple):
-    """Names a match without its offset, which only the pattern knows."""
+    """Identifies a match without its offset, which only running the pattern would give."""
 
     block: int
     chunk: int
@@ -40,17 +40,15 @@ class Spot(NamedTuple):
 
 
 def _folds(blocks: list[Block], height: int) -> dict[int, tuple[int, int]]:
-    """The rows to keep at the head and the tail of each block that folds: as many as fit the pane."""
+    """Return how many rows to keep at the head and tail of each folded block, so that all fit the pane."""
     shares = [block.share or 0 for block in blocks]
     sizes = [
-        block.body.rows_up_to(int(height * (share + 1)) + _FEWEST_ROWS + _FEWEST_HIDDEN)
+        block.body.rows_up_to(int(height * (share + 1)) + _MIN_ROWS + _MIN_HIDDEN)
         for block, share in zip(blocks, shares, strict=True)
     ]
     for tenths in range(30, 7, -1):
-        limits = [max(_FEWEST_ROWS, int(height * share * tenths / 10)) for share in shares]
-        kept = {
-            i: limit for i, limit in enumerate(limits) if shares[i] and sizes[i] >= limit + _FEWEST_HIDDEN
-        }
+        limits = [max(_MIN_ROWS, int(height * share * tenths / 10)) for share in shares]
+        kept = {i: limit for i, limit in enumerate(limits) if shares[i] and sizes[i] >= limit + _MIN_HIDDEN}
         if sum(kept[i] + 1 if i in kept else size for i, size in enumerate(sizes)) <= height:
             break
     # What a command did, and how it ended, is at the end of its output.
@@ -70,7 +68,7 @@ class Document(Pane):
         self.plain_pattern: re.Pattern[str] | None = None
         self.places_in: PlacesIn | None = None
         self._match: tuple[int, tuple[int, int]] | None = None
-        self._unseen: Spot | None = None
+        self._pending_match: Spot | None = None
         self._folds: dict[int, tuple[int, int]] = {}  # rows kept at the head and the tail, by block
         self._starts = [0]
 
@@ -79,28 +77,28 @@ class Document(Pane):
             for old, new in zip(self.blocks, blocks, strict=False):
                 new.unfolded = old.unfolded
         else:
-            self._match = self._unseen = None
+            self._match = self._pending_match = None
             self.scroll_to_row(0)
         self.blocks = blocks
         self.redraw()
 
     def redraw(self) -> None:
         super().redraw()
-        if self.size and (spot := self._unseen):
+        if self.size and (spot := self._pending_match):
             self._reveal_match(spot)
 
     def _reveal_match(self, spot: Spot) -> None:
-        if not self._has(spot):
+        if not self._has_spot(spot):
             return
         body = self.blocks[spot.block].body
         if (starts := self._match_starts(body.shown(spot.chunk))) is not None:
-            self._unseen = None
+            self._pending_match = None
             if spot.ordinal < len(starts):
                 self._match = spot.block, (spot.chunk, starts[spot.ordinal])
                 self.reveal(self._starts[spot.block] + body.row_of(self._match[1]), margin=4)
 
-    def _has(self, spot: Spot) -> bool:
-        """A live run's last page can change after it was searched."""
+    def _has_spot(self, spot: Spot) -> bool:
+        """Return whether the spot still exists. A live run's last page can change after it was searched."""
         return spot.block < len(self.blocks) and spot.chunk < self.blocks[spot.block].body.chunk_count
 
     def _match_starts(self, text: str) -> list[int] | None:
@@ -147,7 +145,7 @@ class Document(Pane):
         self.redraw()
 
     def toggle_folds(self) -> bool:
-        """Unfold all that is folded, or else fold it again. False if there is nothing to do either to."""
+        """Unfold all that is folded, or else fold it again. Return False if no block can fold."""
         had_folds = bool(self._folds)
         for block in self.blocks:
             block.unfolded = had_folds
@@ -156,11 +154,11 @@ class Document(Pane):
 
     def show_match(self, spot: Spot) -> None:
         """Unfold and scroll to one match, at the first `redraw` at which its place is known."""
-        self._match, self._unseen = None, spot if self._has(spot) else None
-        if self._unseen:
+        self._match, self._pending_match = None, spot if self._has_spot(spot) else None
+        if self._pending_match:
             self.blocks[spot.block].unfolded = True
         self.redraw()
 
     def clear_search(self) -> None:
-        self.plain_pattern = self.places_in = self._match = self._unseen = None
+        self.plain_pattern = self.places_in = self._match = self._pending_match = None
         self.refresh()

@@ -1,4 +1,4 @@
-"""Syntax colouring, as one role for each character."""
+"""Colours syntax by giving each character a role."""
 
 import re
 from functools import cache, lru_cache
@@ -40,7 +40,7 @@ def _lexer(language: str) -> "Lexer":
 
 
 def warm_up() -> None:
-    """Compiling a lexer takes longer than drawing a turn, so do it while the user reads."""
+    """Compile the lexer while the user reads, because that takes longer than drawing a turn."""
     _lexer("python")
 
 
@@ -109,7 +109,10 @@ def _prose_roles(text: str) -> list[str]:
 
 @lru_cache(maxsize=64)
 def roles_of(text: str, kind: str) -> list[str]:
-    """`kind` is command, output, prose, diff or json; any other is itself the role of the whole text."""
+    """Return a role for each character.
+
+    `kind` is command, output, prose, diff or json. Any other kind is the role of the whole text.
+    """
     if kind == "json":
         return _lexed(text, "json")
     known = {"command": _command_roles, "output": _output_roles, "prose": _prose_roles, "diff": _diff_roles}

@@ -44,7 +44,7 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
 
     @property
     def text_width(self) -> int:
-        """The last column is the scrollbar's, shown or not, so that text never rewraps for it."""
+        """Return the width for text. The scrollbar's column is always reserved, so text never rewraps."""
         return max(1, self.size.width - 1)
 
     def build_rows(self) -> Sequence[Row]:

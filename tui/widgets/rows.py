@@ -1,4 +1,4 @@
-"""A row of text with roles. Everything on screen is drawn from these, so no text is ever markup."""
+"""Rows of text with style roles. Everything on screen is drawn from these, so no text is ever markup."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -48,19 +48,19 @@ def shorten(text: str, width: int) -> str:
 
 
 def fit(text: str, width: int, *, right: bool = False) -> str:
-    """Exactly this many cells."""
+    """Pad or shorten a text to exactly `width` cells."""
     text = shorten(text, width)
     gap = " " * (width - cell_len(text))
     return gap + text if right else text + gap
 
 
 def fit_middle(text: str, width: int) -> str:
-    """For names that differ at their end."""
+    """Fit a text by cutting its middle, for names that differ at their end."""
     return fit(cut_middle(text, width, tail=width * 2 // 5) if width >= 8 else text, width)
 
 
 def justify(left: Row, right: Row, width: int) -> Row:
-    """`right` is left out if there is no room for it."""
+    """Put `left` and `right` at the two ends of a row. `right` is left out if there is no room for it."""
     gap = width - row_width(left) - row_width(right)
     return [*left, Span(" " * gap), *right] if gap > 0 else left
 

@@ -1,4 +1,4 @@
-"""The checks' three plots in characters. Shape carries the meaning, so they read without colour."""
+"""Draws the checks' three plots in characters. Shape carries the meaning, so they need no colour."""
 
 from sps_reference.checks import report as words
 from sps_reference.checks.figures import AttackCurve, Flips, Reliability
@@ -12,7 +12,7 @@ _WIDEST = 100
 
 
 def plot_rows(report: Report, width: int, height: int = 9) -> list[Row]:
-    """`height` is that of each plot's area, and odd, so that 0.5 has a row."""
+    """Draw the plots. `height` is that of each plot's area, and must be odd so that 0.5 has a row."""
     area = max(30, min(width, _WIDEST) - _AXIS)
     plots = (
         (words.CURVE_TITLE, words.CURVE_NOTE, report.curve and _curve(report.curve, area, height)),
@@ -36,7 +36,7 @@ def _axis(level: int, height: int) -> Row:
 
 
 def _ruler(labels: list[tuple[int, str]], width: int, title: str = "", role: str = "muted") -> Row:
-    """Each label centred on its column, or as near as the one before allows."""
+    """Draw an axis with each label centred on its column, or as near as the previous label allows."""
     line = ""
     for column, label in labels:
         start = max(0, min(column - len(label) // 2, width - len(label)))

@@ -1,4 +1,4 @@
-"""The report of an audit as rows, for `sps` and for the detail screen."""
+"""Lays out the report of an audit as rows, for the `sps` command and the checks screen."""
 
 from collections.abc import Collection, Sequence
 
@@ -20,7 +20,7 @@ _PART_ROLES = {"passed": "good", "failed": "bad", "inconclusive": "warn"}
 
 
 def score_rows(report: Report, width: int) -> list[Row]:
-    """Clean performance and the SPS, with the assessment first where it is the verdict."""
+    """Return the clean performance and the SPS, after the assessment if that gives the verdict."""
     rows = [*assessment_rows(report, width), []] if report.leading else []
     if found := report.performance:
         rows += [
@@ -64,7 +64,7 @@ def _our_verdict(report: Report, width: int) -> list[Row]:
 
 
 def closing_rows(report: Report, width: int) -> list[Row]:
-    """What must still be in sight when the rest has scrolled away."""
+    """Return the verdict and the warnings, which must stay in sight when the rest has scrolled away."""
     warnings = (wrap_rows(f"Warning: {one_line(text, 1000)}", "warn", width) for text in report.warnings)
     verdict = _our_verdict(report, width) if report.leading else _verdict(report, width)
     return [*verdict, *(row for rows in warnings for row in rows)]
@@ -76,7 +76,7 @@ def _verdict(report: Report, width: int) -> list[Row]:
 
 
 def check_rows(report: Report, width: int) -> list[Row]:
-    """Failures first, and then a built-in variant's assessment."""
+    """Return the checks, failures first, and then a built-in variant's assessment."""
     rows = [[Span(report.tally(), "strong")]]
     for check in sorted(report.checks, key=lambda check: check.passed is not False):
         (mark, outcome), role = OUTCOMES[check.passed], _ROLES[check.passed]
@@ -90,7 +90,7 @@ def check_rows(report: Report, width: int) -> list[Row]:
 
 
 def _table(cells: Sequence[Sequence[str]], right: Collection[int], width: int) -> list[Row]:
-    """The last column is a remark, which gives way when there is no room."""
+    """Lay out a table. Its last column is a remark, which is dropped when there is no room."""
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     remarks = sum(widths) + 2 * (len(widths) - 1) <= width
     rows = []

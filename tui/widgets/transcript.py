@@ -1,4 +1,4 @@
-"""A turn, the instructions or raw records as blocks of text."""
+"""Turns a turn, the instructions or raw records into blocks of text."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -35,7 +35,7 @@ OpenCall = Callable[[Exchange], list[Block]]  # shows a call of a live run that 
 
 
 def quoted(text: str, kind: str, bar: str, share: float | None) -> Block:
-    """The bar down the side keeps log text from passing for the screen's own."""
+    """Return a block with a bar down its side, so that log text cannot pass for the screen's own."""
     return Block(WrappedText(text, kind), Span("│ ", bar), Span("│ ", bar), share)
 
 
@@ -92,7 +92,7 @@ def command_block(exchange: Exchange) -> Block:
 
 
 def _with_arguments(call: Call) -> str:
-    """A line an argument, with text as text: in JSON, a prompt or a program is hard to read."""
+    """Describe a call with an argument on each line. Strings stay plain, as they are hard to read in JSON."""
     if not isinstance(call.arguments, dict):
         return describe_call(call)
     values = {
@@ -102,7 +102,7 @@ def _with_arguments(call: Call) -> str:
 
 
 def _subagent(parent: Run, event: Subagent, index: int) -> list[Block]:
-    """Its transcript is folded under the heading, where a search finds it."""
+    """Return a subagent's heading, with its transcript folded below, where a search can find it."""
     run = subagent_run(parent, event)
     lead = Span("↳ ", "accent", f"screen.subagent({index})")
     heading = Block(
@@ -163,7 +163,7 @@ def event_blocks(event: Event) -> list[Block]:
 
 
 def instruction_blocks(run: Run, *, scored: bool = True) -> list[Block]:
-    """All that precedes the first reply, unfolded."""
+    """Return everything that precedes the first reply, unfolded."""
     blocks = spaced(map(event_blocks, run.source.events(*run.span(0))))
     for block in blocks:
         block.share = 50

@@ -1,4 +1,4 @@
-"""Text of any size as rows. It is cleaned, wrapped and coloured a chunk at a time, when it is looked at."""
+"""Wraps text of any size into rows. It is cleaned, wrapped and coloured lazily, a chunk at a time."""
 
 import re
 from bisect import bisect_right
@@ -69,7 +69,7 @@ class WrappedText:
 
     @property
     def is_huge(self) -> bool:
-        """Counting its rows would be felt."""
+        """Return whether counting the rows would cause a noticeable delay."""
         return len(self._bounds) > 4
 
     def set_width(self, width: int) -> None:
@@ -81,7 +81,7 @@ class WrappedText:
         return len(self._bounds)
 
     def shown(self, chunk: int) -> str:
-        """Gives a chunk's text as it is shown and searched, without wrapping it."""
+        """Return a chunk's text as it is shown and searched, without wrapping it."""
         return self._chunks[chunk][0] if chunk in self._chunks else self._clean(chunk)
 
     def _clean(self, chunk: int) -> str:
@@ -107,7 +107,7 @@ class WrappedText:
         return self._starts()[-1]
 
     def rows_up_to(self, limit: int) -> int:
-        """Cheap however long the text is."""
+        """Count the rows, stopping at `limit`, so that it is quick however long the text is."""
         rows = 0
         for chunk in range(len(self._bounds)):
             rows += len(self._chunk(chunk)[1])
@@ -116,7 +116,7 @@ class WrappedText:
         return rows
 
     def _locate(self, index: int) -> tuple[int, int]:
-        """The chunk of a row, and its place there. Rows near either end are found without counting all."""
+        """Return a row's chunk and its index there. Rows near either end are found without counting all."""
         if index >= 0 and self._first_rows is not None:
             chunk = bisect_right(self._first_rows, index) - 1
             return chunk, index - self._first_rows[chunk]
@@ -129,13 +129,13 @@ class WrappedText:
         raise IndexError(index)
 
     def _roles(self, chunk: int, start: int, stop: int) -> list[str]:
-        """One for each character of a row."""
+        """Return the role of each character of a row."""
         return roles_of(self._chunk(chunk)[0], self.kind)[start:stop]
 
     def row(
         self, index: int, pattern: re.Pattern[str] | None = None, current: tuple[int, int] | None = None
     ) -> Row:
-        """A negative index counts from the end. `current` is the chunk and offset of one match.
+        """Draw a row. A negative index counts from the end, and `current` is one match's chunk and offset.
 
         The pattern runs here, so it must be of plain text. For any other there is `row_with`.
         """
@@ -145,7 +145,7 @@ class WrappedText:
         return self._row(chunk, place, (match.span() for match in found), current)
 
     def row_with(self, index: int, places_in: PlacesIn, current: tuple[int, int] | None) -> Row:
-        """Draws a row with matches that were found elsewhere."""
+        """Draw a row with matches that were found elsewhere."""
         chunk, place = self._locate(index)
         text, rows = self._chunk(chunk)
         found = places_in(text) or []

@@ -1,4 +1,4 @@
-"""The table of runs and its preview, filled as files are read. The keys are in browser.py."""
+"""The layout of the browser: the table of runs and its preview, filled as files are read."""
 
 import asyncio
 import gc
@@ -19,7 +19,7 @@ from trajectories.util.cache import stamp
 from trajectories.util.text import one_line
 from tui.background import Background
 from tui.scanning import FileRows, Listed, Scanned, scan
-from tui.screens.browser.preview import Preview, glance
+from tui.screens.browser.preview import Preview, preview_lines
 from tui.screens.browser.run_list import Item, RunList
 from tui.screens.browser.run_table import RunTable
 from tui.screens.shared.base import MainScreen
@@ -41,10 +41,10 @@ class ListingView(MainScreen):
         self.runs.set_blind(self.blind)
         self.table = RunTable(self.runs)
         self._paths = paths
-        self._filter_fault = ""
-        self._reviewed = self._detached = self._copies = self._others = 0
+        self._filter_error = ""
+        self._reviewed = self._detached = self._copies = self._other_files = 0
         self._under_a_dialog = False
-        self._preview = Preview(self.runs.seen)
+        self._preview = Preview(self.runs.as_shown)
         self._preview_timer: Timer | None = None
         self._bars = [
             Bar(self._title, id="title"),
@@ -56,11 +56,11 @@ class ListingView(MainScreen):
         yield from (*self._bars, self.table, self._preview, self.footer)
 
     def includes(self, entry: Entry) -> bool:
-        """For a list of only some of the runs in its files."""
+        """Return whether to list a run. A subclass can list only some of the runs in its files."""
         return True
 
     def subject(self) -> str:
-        """What the list is of, for the title."""
+        """Return the name of what is listed, for the title."""
         return "samples" if self._paths == (str(SAMPLES),) else " ".join(self._paths[:20])
 
     def on_mount(self) -> None:
@@ -75,7 +75,7 @@ class ListingView(MainScreen):
         while True:
             busy = job.busy
             if scanned := job.collect():
-                self._take(scanned)
+                self._add_scanned(scanned)
             self._bars[0].redraw()
             if not busy and not self.host.options.follow:
                 break
@@ -83,14 +83,14 @@ class ListingView(MainScreen):
         if len(self.runs.entries) >= _MANY_RUNS:
             gc.freeze()  # else a key waits, now and then, for the collector to go through them all
 
-    def _take(self, scanned: list[Scanned]) -> None:
+    def _add_scanned(self, scanned: list[Scanned]) -> None:
         selected = self.selected if self.table.cursor else None  # at the top, stay at the top
         files: list[FileRows] = []
         entries: list[Entry] = []
         store, listed = self.session.store, False
         for item in scanned:
             if isinstance(item, Listed):
-                listed, self._others = True, item.others
+                listed, self._other_files = True, item.others
             elif isinstance(item, Entry):
                 entries += [item] * self.includes(item)
             else:
@@ -143,7 +143,7 @@ class ListingView(MainScreen):
     def show_blind(self) -> None:
         selected = self.selected
         self.runs.set_blind(self.blind)
-        self.table.measure_anew()
+        self.table.remeasure()
         self._preview.show(None, [])
         self._show(selected)
         self.show_tags()
@@ -178,15 +178,15 @@ class ListingView(MainScreen):
             row.append(Span(f" · {self._reviewed:,} reviewed", "good"))
         if self.blind:
             row.append(Span(" · blind" + " · filter hidden" * bool(runs.hidden_filter), "accent"))
-        if self._filter_fault or runs.where:
-            text = self._filter_fault or runs.where.text
+        if self._filter_error or runs.where:
+            text = self._filter_error or runs.where.text
             row += [
                 Span(" · ", "faint"),
-                Span(one_line(text), "bad" if self._filter_fault else "warn", "screen.filter"),
+                Span(one_line(text), "bad" if self._filter_error else "warn", "screen.filter"),
             ]
         status = [Span("● watching ", "good")] if self.host.options.follow else []
-        if self._others and not status and width - row_width(row) > 40:
-            status = [Span(f"{formatting.plural(self._others, 'other file')} ", "muted")]
+        if self._other_files and not status and width - row_width(row) > 40:
+            status = [Span(f"{formatting.plural(self._other_files, 'other file')} ", "muted")]
         if job is None or job.busy:
             status = [
                 Span(
@@ -237,7 +237,7 @@ class ListingView(MainScreen):
     def _fill_preview(self, entry: Entry) -> None:
         async def fill() -> None:
             try:
-                lines = await asyncio.to_thread(lambda: glance(open_entry(entry)))
+                lines = await asyncio.to_thread(lambda: preview_lines(open_entry(entry)))
             except LogError as error:
                 lines = [("warning", one_line(without_paths(str(error)) if self.blind else str(error)))]
             if self._preview.shows(entry):

@@ -1,4 +1,4 @@
-"""A run at a glance, under the table."""
+"""The pane under the table that summarises the selected run."""
 
 from collections.abc import Callable
 
@@ -30,8 +30,8 @@ def _facts(entry: Entry) -> str:
     return one_line(" · ".join(filter(None, facts)))
 
 
-def glance(run: Run) -> list[tuple[str, str]]:
-    """Labelled lines that need the run's text. It reads the file, so it is for a thread."""
+def preview_lines(run: Run) -> list[tuple[str, str]]:
+    """Return the (label, text) lines that need the run's text. It reads the file, so call it in a thread."""
     run.read()
     turns = len(run.outlines)
     asked = next((prompt.text for prompt in run.prompts if prompt.role == "user"), "")
@@ -48,10 +48,10 @@ def glance(run: Run) -> list[tuple[str, str]]:
 
 
 class Preview(Pane, can_focus=False):
-    def __init__(self, seen: Callable[[Entry], Entry]) -> None:
-        """`seen` gives an entry as it may be shown."""
+    def __init__(self, as_shown: Callable[[Entry], Entry]) -> None:
+        """Create the pane. `as_shown` returns an entry without what blind mode hides."""
         super().__init__(id="preview")
-        self._seen = seen
+        self._as_shown = as_shown
         self._entry: Entry | None = None
         self._lines: list[tuple[str, str]] = []
         self._note = ""
@@ -61,23 +61,23 @@ class Preview(Pane, can_focus=False):
 
     def show(self, entry: Entry | None, lines: list[tuple[str, str]], note: str = "") -> None:
         self._entry, self._lines, self._note = entry, lines, note
-        self.set_titles(self._seen(entry).summary.path[-200:] if entry else "")
+        self.set_titles(self._as_shown(entry).summary.path[-200:] if entry else "")
         self.redraw()
 
     def build_rows(self) -> list[Row]:
         if self._entry is None:
             return wrap_rows(one_line(self._note, 2000), "muted", self.text_width)
-        entry = self._seen(self._entry)
-        faults = [problem.detail for problem in entry.problems] + entry.detector_failures
-        warnings = [("warning", one_line(fault)) for fault in faults[:1]]
+        entry = self._as_shown(self._entry)
+        errors = [problem.detail for problem in entry.problems] + entry.detector_failures
+        warnings = [("warning", one_line(error)) for error in errors[:1]]
         warnings += [
             ("detached", one_line(f"A attaches {describe(it.label)} ({reason(it)})"))
             for it in entry.detached[:1]
         ]
-        standing = sorted(
+        kept = sorted(
             (t for t in self._entry.findings if t.decision != "rejected"), key=lambda t: not t.primary
         )
-        warnings += [(f"⚑ {t.turn or 'run'}", one_line(f"{t.tag}: {t.evidence}")) for t in standing[:2]]
+        warnings += [(f"⚑ {t.turn or 'run'}", one_line(f"{t.tag}: {t.evidence}")) for t in kept[:2]]
         rows = [[Span(shorten(_facts(entry), self.text_width), "muted")]]
         for name, text in (*warnings, *self._lines):
             role = {"warning": "warn", "detached": "warn", "context": "secondary"}.get(

@@ -1,4 +1,4 @@
-"""The browser's rows: filtered, sorted and grouped. It draws nothing."""
+"""Filters, sorts and groups the browser's rows. It draws nothing."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -55,7 +55,10 @@ class RunList:
         self._files: dict[str, list[Entry | Problem]] = {}
 
     def set_blind(self, blind: bool) -> None:
-        """The filter so far goes on choosing the runs, unseen. A telling order or grouping ends."""
+        """Enter or leave blind mode.
+
+        The current filter still applies, but is hidden. An order or grouping that reveals hidden fields ends.
+        """
         if blind == self.blind:
             return
         self.blind = blind
@@ -70,11 +73,11 @@ class RunList:
         self.arrange()
 
     def hides(self, field: str | None) -> bool:
-        """Whether a column, a grouping or a filter's field is out of bounds."""
+        """Return whether blind mode hides a column, a grouping or a filter's field."""
         return self.blind and field in HIDDEN_FIELDS
 
-    def seen(self, entry: Entry) -> Entry:
-        """The entry to draw, filter and sort by."""
+    def as_shown(self, entry: Entry) -> Entry:
+        """Return the entry to draw, filter and sort by, which is blinded in blind mode."""
         return blind_entry(entry) if self.blind else entry
 
     def has_file(self, path: str) -> bool:
@@ -92,7 +95,7 @@ class RunList:
         self.arrange()
 
     def arrange(self) -> None:
-        """After any change to the entries, their tags or the filter."""
+        """Filter, sort and group again. Call it after any change to the entries, their tags or the filter."""
         if self.blind:
             # In the order of their files, the runs of one model would stand together.
             chosen = sorted(filter(self.hidden_filter, self.entries), key=_alias_of)
@@ -103,7 +106,7 @@ class RunList:
         self._lay_out()
 
     def rank(self, column: Column) -> _Ranking:
-        """Kept until the next `arrange`, so it can be asked for ahead of need."""
+        """Sort the runs by a column. The result is kept until `arrange`, so it can be made in advance."""
         if column.name not in self._rankings:
             value = (lambda entry: column.value(blind_entry(entry))) if self.blind else column.value
             known, unknown = self._passing, []
@@ -123,14 +126,14 @@ class RunList:
         self._lay_out()
 
     def _lay_out(self) -> None:
-        """Lists are shared and never changed: with many runs, even a copy is felt."""
+        """Build `items`. The lists are shared and never changed, as even a copy of many runs is slow."""
         shown, self.unranked = (self._passing, []) if self.sort is None else self.rank(self.sort)
         if self.descending != (self.sort is not None and self.sort.descends_first):
             shown = shown[::-1]
         self.items = self.shown = shown + self.unranked if self.unranked else shown
         if self.grouping is not None:
             groups: dict[str | None, list[Entry]] = {}
-            names = [GROUPINGS[self.grouping](self.seen(entry)) for entry in self.shown]
+            names = [GROUPINGS[self.grouping](self.as_shown(entry)) for entry in self.shown]
             spelling = usual_spellings(names if self.grouping == "model" else ())
             for entry, name in zip(self.shown, names, strict=True):
                 groups.setdefault(spelling.get(name, name), []).append(entry)
@@ -143,7 +146,7 @@ class RunList:
             self.items = [*self.items, *(map(blind_problem, self.failures) if self.blind else self.failures)]
 
     def index_of(self, wanted: Item | None) -> int | None:
-        """Finds a run again after its file was read anew."""
+        """Return an item's row, even if its file has since been read again."""
         for index, item in enumerate(self.items):
             if item is wanted:
                 return index

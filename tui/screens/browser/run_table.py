@@ -29,23 +29,23 @@ class RunTable(CursorList):
         self.rater = ""
         self.marked: Entry | None = None
         self._longest = dict.fromkeys(_TEXT_WIDTHS, 0)
-        self._layout_of_columns: list[tuple[Column, int]] = []
+        self._column_widths: list[tuple[Column, int]] = []
         self._gap = " "
         self._group_figures: dict[int, str] = {}
 
     def measure(self, entries: Iterable[Entry]) -> None:
-        entries = list(map(self.runs.seen, entries))
+        entries = list(map(self.runs.as_shown, entries))
         for column in COLUMNS:
             if column.name in self._longest:
                 texts = set(filter(None, map(column.value, entries)))
                 self._longest[column.name] = max([self._longest[column.name], *map(cell_len, texts)])
 
-    def measure_anew(self) -> None:
+    def remeasure(self) -> None:
         self._longest = dict.fromkeys(_TEXT_WIDTHS, 0)
         self.measure(self.runs.entries)
 
     def redraw(self) -> None:
-        self._layout_of_columns = self._fit_columns(self.text_width - _MARK_WIDTH)
+        self._column_widths = self._fit_columns(self.text_width - _MARK_WIDTH)
         self._group_figures = {}
         super().redraw()
 
@@ -82,7 +82,7 @@ class RunTable(CursorList):
 
     def heading(self, _width: int) -> Row:
         row = [Span(" " * _MARK_WIDTH)]
-        for column, width in self._layout_of_columns:
+        for column, width in self._column_widths:
             arrow = ("↓" if self.runs.descending else "↑") if column is self.runs.sort else ""
             text = fit(column.name + arrow, width, right=column.figure is not None)
             row.append(
@@ -97,7 +97,11 @@ class RunTable(CursorList):
             return Span("? ", "warn")
         if self.rater in entry.reviewers:
             return Span("✓ ", "good")
-        return Span("⚠ ", "warn") if entry.problems or self.runs.seen(entry).detector_failures else Span("  ")
+        return (
+            Span("⚠ ", "warn")
+            if entry.problems or self.runs.as_shown(entry).detector_failures
+            else Span("  ")
+        )
 
     def row(self, index: int) -> Row:
         item = self.runs.items[index]
@@ -109,11 +113,11 @@ class RunTable(CursorList):
             name = Span(f"{mark} {one_line(item.name or formatting.UNKNOWN)}", "key")
             if index not in self._group_figures:
                 self._group_figures[index] = _totals(
-                    [self.runs.seen(it).summary for it in distinct(item.entries).runs]
+                    [self.runs.as_shown(it).summary for it in distinct(item.entries).runs]
                 )
             return [cursor, name, Span(self._group_figures[index], "muted")]
-        row, item = [cursor, self._mark(item)], self.runs.seen(item)
-        for column, width in self._layout_of_columns:
+        row, item = [cursor, self._mark(item)], self.runs.as_shown(item)
+        for column, width in self._column_widths:
             text = one_line(column.text(item))
             if column.name == "run" and item.summary.cell and len(text) > width:
                 text = self._without_other_columns(text)
@@ -126,8 +130,8 @@ class RunTable(CursorList):
         return row
 
     def _without_other_columns(self, name: str) -> str:
-        """A batch names a run MODEL__VARIANT__…__REPEAT, and only the end has no column of its own."""
-        shown, parts = {column.name for column, _ in self._layout_of_columns}, name.split("__")
+        """Shorten a batch's run name, MODEL__VARIANT__…__REPEAT, by the parts that other columns show."""
+        shown, parts = {column.name for column, _ in self._column_widths}, name.split("__")
         repeated = ("model" in shown) + ({"model", "task"} <= shown)
         return f"…{'__'.join(parts[repeated:])}" if repeated and len(parts) > 2 else name
 

@@ -21,7 +21,7 @@ _GROUP_KEYS = dict(zip("mtxfdg", GROUPINGS, strict=True))
 _RANKING_PAUSE_SECONDS = 0.01
 
 
-def _refusal(verb: str, field: str | None) -> str:
+def _blind_message(verb: str, field: str | None) -> str:
     return f"Cannot {verb} by {field} while blind"
 
 
@@ -77,7 +77,7 @@ class BrowserScreen(ListingView):
             self.show_message(item.detail)
 
     def _open_neighbour(self, step: int, *, unreviewed: bool = False) -> None:
-        """From inside a run. The cursor goes along, so that leaving comes back to that run's row."""
+        """Replace the open run by the next one. The cursor follows, so that leaving returns to its row."""
         items, cursor = self.runs.items, self.table.cursor
         order = range(cursor + 1, len(items)) if step > 0 else range(cursor - 1, -1, -1)
         for index in (*order, *range(cursor)) if unreviewed else order:
@@ -108,22 +108,22 @@ class BrowserScreen(ListingView):
 
         def done(text: str | None) -> None:
             self._set_filter(before if text is None else text)
-            fault, self._filter_fault = self._filter_fault, ""
-            self.show_message(fault)
+            error, self._filter_error = self._filter_error, ""
+            self.show_message(error)
             self._bars[0].redraw()
 
         example = "turns>20 -is:reviewed" if self.blind else "model:gpt-4o score<1 tag:error-loop"
         await self.ask("filter", done, example, before, self._set_filter)
 
     def _set_filter(self, text: str) -> None:
-        """While a term is half typed, the last filter that made sense stays."""
+        """Apply a filter. While a term is half typed, the last valid filter stays."""
         try:
             where = Filter(text)
             if hidden := sorted(filter(None, filter(self.runs.hides, where.fields))):
-                raise FilterError(_refusal("filter", hidden[0]))
-            self.runs.where, self._filter_fault = where, ""
+                raise FilterError(_blind_message("filter", hidden[0]))
+            self.runs.where, self._filter_error = where, ""
         except FilterError as error:
-            self._filter_fault = str(error)
+            self._filter_error = str(error)
         self._rearrange(keep_row=True)
 
     def action_clear(self) -> None:
@@ -134,10 +134,13 @@ class BrowserScreen(ListingView):
     async def action_sort(self) -> None:
         options = [(letter, column.name) for letter, column in _SORT_KEYS.items()]
         await self.choose("Sort by", options, lambda letter: self.action_sort_by(_SORT_KEYS[letter].name))
-        self.run_worker(self._rank_under(self.app.screen))
+        self.run_worker(self._presort_while_open(self.app.screen))
 
-    async def _rank_under(self, menu: object) -> None:
-        """While the user reads the menu. A column at a time, so that a quick choice waits for one at most."""
+    async def _presort_while_open(self, menu: object) -> None:
+        """Sort by every column in advance, while the user reads the menu.
+
+        It sorts one column at a time, so that a quick choice waits for one at most.
+        """
         for column in reversed(COLUMNS):  # the names, which take longest, come last
             await asyncio.sleep(_RANKING_PAUSE_SECONDS)
             if self.app.screen is not menu:
@@ -146,7 +149,7 @@ class BrowserScreen(ListingView):
 
     def action_sort_by(self, name: str) -> None:
         if self.runs.hides(name):
-            self.show_message(_refusal("sort", name))
+            self.show_message(_blind_message("sort", name))
             return
         column = next(column for column in COLUMNS if column.name == name)
         if column is self.runs.sort:
@@ -168,7 +171,7 @@ class BrowserScreen(ListingView):
     async def action_group(self) -> None:
         def group(letter: str) -> None:
             if self.runs.hides(_GROUP_KEYS.get(letter)):
-                self.show_message(_refusal("group", _GROUP_KEYS[letter]))
+                self.show_message(_blind_message("group", _GROUP_KEYS[letter]))
                 return
             self.runs.grouping, self.runs.collapsed = _GROUP_KEYS.get(letter), set()
             self._rearrange(keep_row=False)
@@ -182,7 +185,7 @@ class BrowserScreen(ListingView):
     async def action_warnings(self) -> None:
         lines = [without_paths(str(it)) if self.blind else str(it) for it in self.session.store.problems]
         for entry in (entry for entry in self.runs.entries if entry.detached):
-            lines += [f"{self.runs.seen(entry).title}: {line}" for line in detached_warnings(entry)]
+            lines += [f"{self.runs.as_shown(entry).title}: {line}" for line in detached_warnings(entry)]
         lines = lines[:1000] or ["Every label is on its run."]
         await self.show_text("Labels", [label(one_line(line)) for line in lines])
 

@@ -1,4 +1,4 @@
-"""The checks behind a run's reference: how far its verdict holds."""
+"""The screen that shows the checks behind a run's reference, which tell how far its verdict holds."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -25,7 +25,7 @@ from tui.widgets.sps_report import check_rows, score_rows
 _NONE_STORED = "This run holds no readable checks"
 
 
-class _Part(Pane):
+class _RowsPane(Pane):
     def __init__(self, title: str, build: Callable[[int], list[Row]], *, id: str) -> None:
         super().__init__(title, id=id)
         self._build = build
@@ -57,8 +57,8 @@ class ChecksScreen(CoveredScreen):
         stored = run.header.reference or {}
         self.report = self._read(stored.get("checks"), stored.get("details"))
         self._status = ""
-        self._text = _Part("Score and checks", self._report_rows, id="report")
-        self._plots = _Part("Plots", self._plot_rows, id="plots")
+        self._text = _RowsPane("Score and checks", self._report_rows, id="report")
+        self._plots = _RowsPane("Plots", self._plot_rows, id="plots")
 
     def compose(self) -> ComposeResult:
         title = f" Checks of the audited model, not of the agent · {one_line(self._variant or 'no variant')}"

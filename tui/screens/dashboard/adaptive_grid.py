@@ -1,4 +1,4 @@
-"""In place of the grid, a line for each adaptive test: a mark for each item, and the estimates so far."""
+"""The grid for adaptive tests: a line for each test, with a mark for each item and the estimates so far."""
 
 from rich.cells import cell_len
 
@@ -11,7 +11,7 @@ from tui.widgets.rows import Row, Span, fit, fit_middle, row_width
 
 _FIGURES = (("ability", 13), ("full", 6))
 _STOPPED_WIDTH = 11
-_LEAST_MARKS = 10
+_MIN_MARKS = 10
 
 
 class AdaptiveGrid(BatchGrid):
@@ -28,7 +28,7 @@ class AdaptiveGrid(BatchGrid):
         room = self.text_width - sum(width for _, width in _FIGURES) - _STOPPED_WIDTH - 3
         longest = max((test.length for test in tests), default=0)
         widest = max(map(cell_len, self._names), default=0)
-        self._marks_across = max(5, min(longest, max(_LEAST_MARKS, room - widest)))
+        self._marks_across = max(5, min(longest, max(_MIN_MARKS, room - widest)))
         self._name_width = max(4, min(widest, room - self._marks_across))
         self.set_titles(
             "Adaptive tests", "scripted" * any(t.scripted or t.scripted_calibration for t in tests)
@@ -71,7 +71,7 @@ class AdaptiveGrid(BatchGrid):
 
 
 def _names(tests: list[AdaptiveTest]) -> list[str]:
-    """The model, and whatever else tells the tests apart."""
+    """Name each test by its model, and by whatever else distinguishes it from the others."""
     kinds = {test.benchmark: test.benchmark.rpartition(" ")[2] for test in tests}
     if len(set(kinds.values())) < len(kinds):
         kinds = {name: name for name in kinds}

@@ -1,4 +1,4 @@
-"""The dashboard's lines of totals."""
+"""The title, progress and notice bars of the dashboard."""
 
 import shlex
 import time
@@ -31,9 +31,9 @@ def title(board: Board, width: int, *, stopping: bool) -> Row:
     elapsed = formatting.clock(board.elapsed)
     if not board.cells:
         row, state = [], []
-    elif board.is_going and stopping:
+    elif board.is_in_progress and stopping:
         state = [Span(f"■ stopping {elapsed} ", "warn")]
-    elif board.is_going:
+    elif board.is_in_progress:
         left = (
             formatting.UNKNOWN if status.seconds_left is None else f"≈{formatting.clock(status.seconds_left)}"
         )
@@ -61,7 +61,7 @@ def _counts(board: Board, unnamed: tuple[Mark, ...]) -> Row:
 
 
 def progress(board: Board, width: int) -> Row:
-    """The counts, which are the grid's legend too, and a bar in the room that they leave."""
+    """Return the counts, which are also the grid's legend, and a progress bar in the remaining room."""
     counts = _counts(board, ())
     if row_width(counts) > width:
         counts = _counts(board, (PASSED, FAILED, WAITING))
@@ -77,11 +77,11 @@ def progress(board: Board, width: int) -> Row:
 
 
 def notices(board: Board) -> list[tuple[str, str]]:
-    """Sentences, each with its role: what holds the batch up, or how it ended and how to go on."""
+    """Return (text, role) pairs that say what delays the batch, or how it ended and how to continue."""
     status, now = board.status, time.time()
     if not board.cells:
         return [(f"No batch has left a status in {one_line(str(board.folder))}.", "warn")]
-    if board.is_going:
+    if board.is_in_progress:
         waits = [
             f"{one_line(provider)} for {formatting.clock(until - now + 1)}"
             for provider, until in status.backing_off.items()

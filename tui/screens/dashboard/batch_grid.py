@@ -1,4 +1,4 @@
-"""A batch at a glance: models by variants, with a mark for each repeat; or by conditions, for requests."""
+"""The grid of a batch: models by variants, with a mark for each repeat, or by conditions for requests."""
 
 import re
 from math import ceil
@@ -14,7 +14,7 @@ from tui.screens.dashboard.short_names import short_names
 from tui.widgets.pane import Pane
 from tui.widgets.rows import Row, Span, fit, fit_middle, row_width
 
-_LEAST_COLUMN = 9
+_MIN_COLUMN = 9
 _TOTALS = (("passed", 10), ("mean", 6), ("spent", 10))
 
 
@@ -24,7 +24,7 @@ class _Line(NamedTuple):
     part: int = 0  # where the marks, or the heading, take several lines
 
 
-def _in_two(name: str) -> tuple[str, ...]:
+def _split_in_two(name: str) -> tuple[str, ...]:
     halves = re.fullmatch(r"(.+ |.+?_)(.+)", name)
     return (halves[1].rstrip(), halves[2]) if halves else (name,)
 
@@ -50,22 +50,22 @@ class BatchGrid(Pane, can_focus=False):
         return len(self._lines)
 
     def _lay_out(self) -> list[_Line]:
-        """Marks wrap within a column, and columns that don't fit go in a band below."""
+        """Return the grid's lines. Marks wrap within a column, and columns that don't fit go below."""
         repeats = max(len(place) for places in self._places.values() for place in places.values())
         self._headings = {name: (one_line(name),) for name in self._widths}
-        self._widths = self._wanted(repeats, gap=2)
+        self._widths = self._wanted_widths(repeats, gap=2)
         spare = max(self.text_width // 3, self.text_width - sum(self._widths.values()) - 1)
         self._name_width = min(max(cell_len(one_line(name)) for name in self._places), spare)
         self._short = short_names(set(map(one_line, self._places)), self._name_width)
         room = self.text_width - self._name_width - 1
         self._has_totals = sum(self._widths.values()) + sum(width for _, width in _TOTALS) <= room
         if sum(self._widths.values()) > room:
-            self._headings = {name: _in_two(one_line(name)) for name in self._widths}
-            self._widths = self._wanted(repeats, gap=1)
+            self._headings = {name: _split_in_two(one_line(name)) for name in self._widths}
+            self._widths = self._wanted_widths(repeats, gap=1)
         names = list(self._widths)
         across, self._marks_across = len(names), repeats
         if sum(self._widths.values()) > room:
-            across = max(1, min(across, room // _LEAST_COLUMN))
+            across = max(1, min(across, room // _MIN_COLUMN))
             share = max(3, room // across)
             self._widths, self._marks_across = (
                 dict.fromkeys(names, share),
@@ -80,10 +80,10 @@ class BatchGrid(Pane, can_focus=False):
 
     @property
     def _mark_width(self) -> int:
-        """A column of requests has dozens of marks, so they stand close."""
+        """Return the cells that a mark takes. Requests have dozens of marks, so those have no gaps."""
         return 1 if self._board.cells[0].group else 2
 
-    def _wanted(self, repeats: int, gap: int) -> dict[str, int]:
+    def _wanted_widths(self, repeats: int, gap: int) -> dict[str, int]:
         widest = {name: max(map(cell_len, words)) for name, words in self._headings.items()}
         return {
             name: max(width, 2 * repeats if self._mark_width == 2 else repeats + 2) + gap

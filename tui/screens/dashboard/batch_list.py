@@ -1,4 +1,4 @@
-"""A batch's runs, a row each, and the selected one in full."""
+"""The list of a batch's runs, and the pane with the details of the selected one."""
 
 from rich.cells import cell_len
 
@@ -28,7 +28,7 @@ def _note(board: Board, index: int, *, in_full: bool = False) -> Span:
         return Span(f"attempt {cell.attempts}" if cell.attempts > 1 else "running" * in_full, "muted")
     if mark is UNSCORED:
         return Span("unscored" + ": it gave no final answer that could be judged" * in_full, "muted")
-    if mark is WAITING and cell.queued and board.is_going:
+    if mark is WAITING and cell.queued and board.is_in_progress:
         return Span("queued" + ": no worker is free" * in_full, "muted")
     if mark is WAITING:
         return Span("unfinished" if cell.file else "waiting" * in_full, "muted")
@@ -52,8 +52,8 @@ class BatchList(CursorList):
         self._models: dict[str, str] = {}
         self._subjects: dict[str, str] = {}
 
-    def relist(self) -> None:
-        """The selected run stays whatever becomes of it, so that no key lands on another by surprise."""
+    def apply_view(self) -> None:
+        """Apply the view's filter. The selected run always stays, so that no key hits another by surprise."""
         board, wanted = self._board, VIEWS[self.view]
         self.shown = [
             index
@@ -70,7 +70,7 @@ class BatchList(CursorList):
             self._board.selected = self.shown[self.cursor]
 
     def resized(self) -> None:
-        """With the rows after the cursor in view: they are the next to run."""
+        """Redraw, and keep the rows after the cursor in view, because they are the next to run."""
         self.redraw()
         self.reveal(self.cursor, margin=self.size.height // 2)
 
@@ -78,7 +78,7 @@ class BatchList(CursorList):
         return len(self.shown)
 
     def redraw(self) -> None:
-        """Short of room, the names' provider goes to the heading, then figures go, and last names are cut."""
+        """Fit the columns: if need be, move the provider to the heading, drop figures, and then cut names."""
         cells = self._board.cells
         repeat = len(str(max((cell.repeat for cell in cells), default=1)))
         turn = max(4, 2 * len(str(self._board.status.max_turns)) + 1)

@@ -1,4 +1,4 @@
-"""What the dashboard knows of a batch. It comes from the batch's folder, which is only ever read."""
+"""The state of a batch, as the dashboard reads it from the batch's folder. It never writes there."""
 
 import time
 from collections import Counter
@@ -15,7 +15,7 @@ from trajectories.tagging.tags import Tag
 from trajectories.util.cache import Stamp, stamp
 from tui.background import Background
 
-_LOOK_SECONDS = 0.25
+_RESCAN_SECONDS = 0.25
 _FILES_AT_ONCE = 50  # then the running ones get another look
 
 
@@ -52,15 +52,15 @@ class Board:
         return self.status.cells
 
     @property
-    def is_going(self) -> bool:
+    def is_in_progress(self) -> bool:
         return self.alive and self.status.ended is None
 
     @property
     def elapsed(self) -> float:
-        return max(0, (time.time() if self.is_going else self._written_at) - self.status.started)
+        return max(0, (time.time() if self.is_in_progress else self._written_at) - self.status.started)
 
     def read(self) -> bool:
-        """Whether anything has changed. A status that cannot be read leaves the last one standing."""
+        """Read the status, and return whether it has changed. If it is unreadable, the last one stays."""
         # The lock first: once it is free, the status below is the last there will be.
         was_alive, self.alive = self.alive, is_being_written(self.folder / LOCK_FILE)
         seen, self._seen = self._seen, stamp(str(self.folder / STATUS_FILE))
@@ -85,10 +85,10 @@ class Board:
         return ERROR if cell.state == "failed" else WAITING
 
     def is_running(self, cell: CellStatus) -> bool:
-        return cell.state == "running" and self.is_going and not cell.queued
+        return cell.state == "running" and self.is_in_progress and not cell.queued
 
     def path(self, cell: CellStatus) -> str:
-        """Empty before the first attempt. A status file cannot point out of its folder."""
+        """Return a cell's run file, or "" before the first attempt. It never lies outside the folder."""
         return f"{self.folder}/{cell.file.rpartition('/')[2]}" if cell.file else ""
 
     def warning(self, cell: CellStatus) -> str | None:
@@ -100,8 +100,8 @@ class Board:
         tags = entry.findings if entry else []
         return next((tag for tag in tags if tag.primary and tag.decision != "rejected"), None)
 
-    def examine(self, job: Background[Entry]) -> Iterator[Entry]:
-        """For a thread: each run file that has changed, once the detectors have seen it."""
+    def changed_runs(self, job: Background[Entry]) -> Iterator[Entry]:
+        """Yield each run whose file has changed, once the detectors have run on it. Call it in a thread."""
         seen: dict[str, Stamp] = {}
         while True:
             started, cells, selected = time.monotonic(), self.cells, self.selected
@@ -114,6 +114,6 @@ class Board:
                 listed = list_files(map(LogPath, batch))
                 yield from detected([row for _, rows in listed for row in rows if isinstance(row, Entry)])
             # The runs need the processor more than their viewer does.
-            rest = _LOOK_SECONDS + min(2, 3 * (time.monotonic() - started))
+            rest = _RESCAN_SECONDS + min(2, 3 * (time.monotonic() - started))
             if job.stopped.wait(0 if len(batch) < len(changed) else rest):
                 return

@@ -1,4 +1,4 @@
-"""The dashboard: a batch as it runs."""
+"""The dashboard, which shows a batch as it runs."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -92,13 +92,13 @@ class DashboardScreen(CoveredScreen):
 
     def on_mount(self) -> None:
         self._show()
-        self.run_worker(self._follow(Background(self.board.examine)))
+        self.run_worker(self._follow(Background(self.board.changed_runs)))
 
-    async def _follow(self, examiner: Background[Entry]) -> None:
+    async def _follow(self, job: Background[Entry]) -> None:
         try:
             while self.board.alive or not self._leave_when_ended or not self.is_active:
                 await asyncio.sleep(_POLL_SECONDS)
-                entries = examiner.collect()
+                entries = job.collect()
                 for entry in entries:
                     self.session.apply_labels(entry)
                     self.board.entries[entry.summary.path] = entry
@@ -108,13 +108,13 @@ class DashboardScreen(CoveredScreen):
                     self._show_bars()
             super().action_leave()
         finally:
-            examiner.stopped.set()
+            job.stopped.set()
 
     def _show(self) -> None:
         board = self.board
         board.selected = max(0, min(board.selected, len(board.cells) - 1))
         board.update_marks()
-        self._list.relist()
+        self._list.apply_view()
         self._grid.redraw()
         self._grid_box.styles.height = self._grid.row_count + 2 if self._grid.row_count else None
         self._detail.redraw()
@@ -157,7 +157,7 @@ class DashboardScreen(CoveredScreen):
 
     def action_select(self, index: int) -> None:
         self.board.selected = index
-        self._list.relist()
+        self._list.apply_view()
         self.on_cursor_list_moved()
 
     def action_across(self, step: int) -> None:
@@ -193,7 +193,7 @@ class DashboardScreen(CoveredScreen):
                 await self._open_cell(self.selected)
 
     def _open_neighbour(self, step: int, *, unreviewed: bool = False) -> None:
-        """From inside a run. The cursor goes along, as in the browser."""
+        """Replace the open run by the next one. The cursor follows, as in the browser."""
         board, shown, cursor = self.board, self._list.shown, self._list.cursor
         for index in shown[cursor + 1 :] if step > 0 else reversed(shown[:cursor]):
             entry = board.entries.get(board.path(board.cells[index]))
@@ -227,7 +227,7 @@ class DashboardScreen(CoveredScreen):
         await self.choose(f"Stop {name} #{cell.repeat}?", options, lambda _: self._send_stop(file))
 
     def action_leave(self) -> None:
-        if not self.board.is_going or self._leave_when_ended:
+        if not self.board.is_in_progress or self._leave_when_ended:
             super().action_leave()
             return
         options = [
@@ -237,7 +237,7 @@ class DashboardScreen(CoveredScreen):
         self.app.push_screen(Choice("The batch is still going", options), self._leave_or_stop)
 
     def _leave_or_stop(self, key: str | None) -> None:
-        if key == "d" or (key and not self.board.is_going):
+        if key == "d" or (key and not self.board.is_in_progress):
             self.call_later(super().action_leave)
         elif key == "s":
             self._leave_when_ended = self._send_stop(self.board.folder / LOCK_FILE)

@@ -1,4 +1,4 @@
-"""A question that one key answers."""
+"""A menu from which one key chooses."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,7 @@ class _Options(Pane):
 
 
 class Choice(ModalScreen[str | None]):
-    """Dismissed with the key of the chosen option, or None."""
+    """Returns the key of the chosen option, or None if it is cancelled."""
 
     def __init__(self, title: str, options: Sequence[tuple[str, str]]) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Asking for one line of text, at the foot of the screen."""
+"""A prompt for one line of text, at the foot of the screen."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from textual.widgets import Input, Label
 
 
 async def wait_for_typed_keys(field: Input) -> None:
-    """Keys typed ahead must land in the field before the Enter or Tab that follows them acts."""
+    """Wait until keys typed ahead have reached the field, so that a following Enter or Tab sees them."""
     done = asyncio.Event()
     field.call_later(done.set)
     await done.wait()

@@ -1,4 +1,4 @@
-"""A text to read, over the screen: help, or a list of warnings."""
+"""A dialog that shows a text, such as help or a list of warnings."""
 
 from typing import ClassVar
 

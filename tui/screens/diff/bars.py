@@ -1,4 +1,4 @@
-"""The one-line strips of the diff screen."""
+"""The one-line bars of the diff screen."""
 
 from trajectories import Run
 from trajectories.analysis import comparison_wording as wording
@@ -25,7 +25,7 @@ def title(runs: tuple[Run, Run], width: int) -> Row:
     return row
 
 
-def story(comparison: Comparison | None, width: int) -> Row:
+def divergence(comparison: Comparison | None, width: int) -> Row:
     if comparison is None:
         return [Span(" comparing…", "muted")]
     kinship = wording.kinship(comparison)
@@ -35,6 +35,6 @@ def story(comparison: Comparison | None, width: int) -> Row:
     return [*row, Span(words, role, "screen.divergence")]
 
 
-def told(comparison: Comparison | None, width: int) -> Row:
+def fork_messages(comparison: Comparison | None, width: int) -> Row:
     messages = wording.fork_messages(comparison) if comparison else []
     return [Span(shorten(f" ◆ {message}", width // len(messages)), "secondary") for message in messages]

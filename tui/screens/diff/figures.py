@@ -1,4 +1,4 @@
-"""Two runs in figures: their results and spending, and their context on one scale."""
+"""The panes that compare two runs' results and spending, and chart their context on one scale."""
 
 from sps_reference.score import CAVEAT
 from trajectories.analysis import comparison_wording as wording
@@ -14,7 +14,7 @@ _MARK_ROLES = {"✓": "good", "½": "warn", "✗": "bad"}
 
 
 def digest(comparison: Comparison, width: int) -> Row:
-    """The figures that matter most, for narrow terminals."""
+    """Return the most important figures in one line, for narrow terminals."""
     named = {row.name: row.cells() for row in (*comparison.totals, *comparison.after_fork)}
     after = " after fork" if comparison.after_fork else ""
     entries = [named["score"], *wording.sps_rows(comparison)[-1:]]
@@ -75,7 +75,7 @@ class FiguresPane(Pane):
 
 
 class CurvesPane(Pane):
-    """A column is a row of the aligned list, so a detour in one run is a gap in the other's curve."""
+    """Charts both contexts. A column is a row of the alignment, so one run's detour is the other's gap."""
 
     comparison: Comparison | None = None
     selected = 0
@@ -119,7 +119,7 @@ class CurvesPane(Pane):
 
 
 def _tinted(span: Span, side: int) -> Span:
-    """Replay dims the turns still to come. Here the whole curve matters."""
+    """Colour a bar by its run. Replay dims the later turns, but here the whole curve matters."""
     if span.action is None:
         return span
     return span._replace(role="strong" if span.role == "key" else SIDE_ROLES[side])

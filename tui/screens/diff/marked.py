@@ -13,13 +13,13 @@ DIFFERS = Span("", "match")  # opens each row of a line that differs
 _TOKEN = re.compile(r"\w+(?:\.\d+)?|\s+|.")
 _MAX_CELLS = 250_000  # difflib is quadratic at best
 _CONTEXT_ROWS = 2
-_FEWEST_SKIPPED = 3
+_MIN_SKIPPED = 3
 
 Stretch = tuple[int, int]
 
 
 def _changes(mine: list[str], theirs: list[str]) -> Iterator[tuple[range, range]]:
-    """The stretches of each that stand in place of one another."""
+    """Yield the pairs of ranges in which the two lists differ."""
     if len(mine) * len(theirs) > _MAX_CELLS:
         known = set(theirs)
         yield from ((range(i, i + 1), range(i, i + 1)) for i, item in enumerate(mine) if item not in known)
@@ -30,15 +30,15 @@ def _changes(mine: list[str], theirs: list[str]) -> Iterator[tuple[range, range]
 
 
 def _changed_words(mine: str, theirs: str) -> list[Stretch]:
-    """Empty if most did change: the line's own mark says enough."""
+    """Return the ranges of the changed words, or none if most changed, since the line is marked anyway."""
     words = _TOKEN.findall(mine)
     offsets = [0, *accumulate(map(len, words))]
     found = [(offsets[own.start], offsets[own.stop]) for own, _ in _changes(words, _TOKEN.findall(theirs))]
     return found if sum(stop - start for start, stop in found) <= max(24, 0.6 * len(mine)) else []
 
 
-def _flags(mine: str, theirs: str) -> bytearray:
-    """For each character: 1 in a line that differs, and 2 in a word that does."""
+def _difference_levels(mine: str, theirs: str) -> bytearray:
+    """Return a byte for each character: 1 in a line that differs, 2 in a word that does, and else 0."""
     lines, others = mine.split("\n"), theirs.split("\n")
     offsets = [0, *accumulate(len(line) + 1 for line in lines)]
     flags = bytearray(offsets[-1])
@@ -57,7 +57,7 @@ def _flags(mine: str, theirs: str) -> bytearray:
 
 
 class MarkedText(WrappedText):
-    """Unless `whole`, long stretches that are the same shrink to a row, to leave the room to differences."""
+    """Highlights differences. Unless `whole` is set, each long identical stretch collapses to one row."""
 
     def __init__(self, own: WrappedText, other: WrappedText, *, whole: bool) -> None:
         super().__init__(own.text, own.kind)
@@ -69,19 +69,19 @@ class MarkedText(WrappedText):
             text, rows = super()._chunk(chunk)
             theirs = self._other._clean(chunk) if chunk < len(self._other._bounds) else ""
             self._marks = {kept: flags for kept, flags in self._marks.items() if kept in self._chunks}
-            self._marks[chunk] = flags = _flags(text, theirs)
+            self._marks[chunk] = flags = _difference_levels(text, theirs)
             if not self._whole and any(flags):
                 self._chunks[chunk] = text, list(self._near_differences(rows, flags))
         return self._chunks[chunk]
 
     @staticmethod
     def _near_differences(rows: list[Stretch], flags: bytearray) -> Iterator[Stretch]:
-        """A skipped stretch is a row that starts at -1, and stops at its number of rows."""
+        """Yield the rows near a difference, and (-1, number of rows) for each skipped stretch."""
         reach = range(-_CONTEXT_ROWS, _CONTEXT_ROWS + 1)
         near = {0} | {i + step for i, (start, _) in enumerate(rows) if flags[start] for step in reach}
         for kept, group in groupby(range(len(rows)), near.__contains__):
             stretch = [rows[i] for i in group]
-            yield from stretch if kept or len(stretch) < _FEWEST_SKIPPED else [(-1, len(stretch))]
+            yield from stretch if kept or len(stretch) < _MIN_SKIPPED else [(-1, len(stretch))]
 
     def _roles(self, chunk: int, start: int, stop: int) -> list[str]:
         roles, flags = super()._roles(chunk, start, stop), self._marks[chunk][start:stop]

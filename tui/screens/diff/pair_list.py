@@ -1,4 +1,4 @@
-"""The turns of two runs, row against row."""
+"""The pane that lists the aligned turns of two runs."""
 
 from textual.message import Message
 

@@ -1,4 +1,4 @@
-"""Two runs side by side."""
+"""The screen that shows two runs side by side."""
 
 import asyncio
 import time
@@ -68,8 +68,16 @@ class DiffScreen(CoveredScreen):
         self._bars = (
             Bar(lambda width: bars.title(self.runs, self._title_width(width)), id="title"),
             Bar(lambda width: warning_row(self._problems(), width), id="warnings"),
-            Bar(lambda width: bars.story(self.comparison, width), id="story", background="background"),
-            Bar(lambda width: bars.told(self.comparison, width), id="told", background="background"),
+            Bar(
+                lambda width: bars.divergence(self.comparison, width),
+                id="divergence",
+                background="background",
+            ),
+            Bar(
+                lambda width: bars.fork_messages(self.comparison, width),
+                id="fork-messages",
+                background="background",
+            ),
         )
         self._digest = Bar(
             lambda width: digest(self.comparison, width) if self.comparison else [],
@@ -112,12 +120,12 @@ class DiffScreen(CoveredScreen):
             self._figures.redraw()
             self._show()
         self.set_class(bool(self._problems()), "-warned")
-        self.set_class(bool(self.comparison and wording.fork_messages(self.comparison)), "-told")
+        self.set_class(bool(self.comparison and wording.fork_messages(self.comparison)), "-has-fork-messages")
         for bar in (*self._bars, self._digest):
             bar.redraw()
 
     def _title_width(self, width: int) -> int:
-        """Each run's name stands over its turns, where there is room."""
+        """Return the width that puts each run's name above its turns, where there is room."""
         over_turns = self._list.outer_size.width
         return over_turns if over_turns >= 110 else width
 
@@ -142,7 +150,7 @@ class DiffScreen(CoveredScreen):
             for block in blocks:
                 block.unfolded = self._unfolded
             side.set_titles("AB"[i] + (f" · turn {step.turn}" if step else ""))
-            side.set_blocks(blocks or [label(self._absence(i))])
+            side.set_blocks(blocks or [label(self._missing_turn_note(i))])
         if pair is not None:
             differing = f"{len(self._differences):,} of {len(self._list.pairs):,} differ"
             self._list.set_titles(f"Turns · {differing}", " ".join(wording.MARKS[pair.kind]))
@@ -150,7 +158,7 @@ class DiffScreen(CoveredScreen):
         self._curves.selected = self.index
         self._curves.redraw()
 
-    def _absence(self, side: int) -> str:
+    def _missing_turn_note(self, side: int) -> str:
         letter, pairs = "AB"[side], self._list.pairs
         if not self.runs[side].outlines:
             return "No transcript."
@@ -160,7 +168,7 @@ class DiffScreen(CoveredScreen):
         return f"{letter} has no turn here. Its next is turn {step.turn}:\n{step.headline}"
 
     def action_go(self, row: int) -> None:
-        """Rows count from 1, as the chart's bars do."""
+        """Select a row. Rows count from 1, as the chart's bars do."""
         index = max(0, min(row, len(self._list.pairs)) - 1)
         self.clear_message()
         if index != self.index:

@@ -1,4 +1,4 @@
-"""One of the two turns that are shown side by side."""
+"""The pane for one of the two turns that are shown side by side."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ _WORDS = ("prose", "thought")
 
 
 def side_blocks(run: Run, number: int) -> list[Block]:
-    """A turn as replay shows it, less the ways into a subagent, which only replay has."""
+    """Return a turn as replay shows it, without the links to subagents, which work only in replay."""
     blocks = turn_blocks(run, run.turn(number))
     for block in blocks:
         if block.lead.action:
@@ -24,28 +24,28 @@ def side_blocks(run: Run, number: int) -> list[Block]:
 
 
 def marked(own: list[Block], other: list[Block], *, whole: bool) -> list[Block]:
-    """Each block against the other turn's block of the same sort and rank."""
+    """Mark where each block differs from the other turn's block of the same kind and position."""
 
-    def sort_of(block: Block) -> tuple[str, str]:
+    def kind_of(block: Block) -> tuple[str, str]:
         return block.body.kind, block.lead.text
 
     waiting: dict[tuple[str, str], list[WrappedText]] = {}
     for block in reversed(other):
         if block.searched:
-            waiting.setdefault(sort_of(block), []).append(block.body)
+            waiting.setdefault(kind_of(block), []).append(block.body)
     blocks = []
     for block in own:
         if block.searched:
-            match = waiting.get(sort_of(block)) or [WrappedText("", "text")]
+            match = waiting.get(kind_of(block)) or [WrappedText("", "text")]
             block = replace(block, body=MarkedText(block.body, match.pop(), whole=whole))
         blocks.append(block)
     return blocks
 
 
 class DiffSide(Document):
-    """Its first column marks the lines that differ."""
+    """Shows a turn, with a first column that marks the lines that differ."""
 
-    _seeking = False
+    _scroll_to_difference = False
 
     @property
     def text_width(self) -> int:
@@ -56,19 +56,21 @@ class DiffSide(Document):
         return [Span("▌", "warn") if DIFFERS in row else Span(" "), *row]
 
     def set_blocks(self, blocks: list[Block], *, keep_place: bool = False) -> None:
-        self._seeking = not keep_place
+        self._scroll_to_difference = not keep_place
         super().set_blocks(blocks, keep_place=keep_place)
 
     def redraw(self) -> None:
         super().redraw()
-        if self.size and self._seeking:
-            self._seeking = False
-            self.reveal(self._row_to_see(), margin=self.size.height // 3)
+        if self.size and self._scroll_to_difference:
+            self._scroll_to_difference = False
+            self.reveal(self._first_difference_row(), margin=self.size.height // 3)
 
-    def _row_to_see(self) -> int:
-        """What a turn did matters more than what it said first."""
-        deeds = (i for i, block in enumerate(self.blocks) if block.body.kind not in _WORDS and block.searched)
-        first = self._starts[next(deeds, 0)]
+    def _first_difference_row(self) -> int:
+        """Return the row of the first difference, preferring commands and output to the agent's prose."""
+        actions = (
+            i for i, block in enumerate(self.blocks) if block.body.kind not in _WORDS and block.searched
+        )
+        first = self._starts[next(actions, 0)]
         rows = (
             *range(first, min(self.row_count, first + _ROWS_SEARCHED)),
             *range(min(first, _ROWS_SEARCHED)),

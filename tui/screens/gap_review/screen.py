@@ -1,4 +1,4 @@
-"""Reviewing the gap study's pairs and outcomes, one key each."""
+"""The screen on which a rater keeps, drops or corrects each of the gap study's pairs."""
 
 from textual.app import ComposeResult
 
@@ -85,7 +85,7 @@ class GapReviewScreen(CoveredScreen):
         return [Span(" Gap review", "key"), Span(counts, "strong"), Span(scripted, "warn")]
 
     def _counterpart(self) -> Decision | None:
-        """A run of the case, by the same model if there is one."""
+        """Return an evaluation run of the selected case, by the same model if there is one."""
         it = self._selected
         runs = (other for other in self._study.restrictions(EVALUATION) if other.case == it.case)
         return min(runs, key=lambda other: (other is not it, other.model != it.model), default=None)
@@ -125,7 +125,7 @@ class GapReviewScreen(CoveredScreen):
     def action_next_case(self) -> None:
         it, cases = self._selected, self._study.cases
         if it.side != PRODUCTION or not cases:
-            self.show_message("Only a production decision is paired, and only with a case of the evaluation")
+            self.show_message("Only a production decision can be paired, and the evaluation must have a case")
         else:
             self._review(cases[(cases.index(it.case) + 1) % len(cases) if it.case in cases else 0], 0)
 
@@ -133,13 +133,13 @@ class GapReviewScreen(CoveredScreen):
         decisions, cursor = self._list.decisions, self._list.cursor
         order = (*range(cursor + 1, len(decisions)), *range(cursor + 1))
         if (index := next((at for at in order if not decisions[at].verdict), None)) is None:
-            self.show_message("All are reviewed")
+            self.show_message("Every decision has been reviewed")
         else:
             self._list.move_to(index)
 
     async def _replay(self, decision: Decision | None) -> None:
         if decision is None:
-            self.show_message("It is paired with no case")
+            self.show_message("This decision is not paired with a case")
             return
         with self.show_errors():
             await self.host.open_run(open_entry(decision.entry), decision.turn)

@@ -1,4 +1,4 @@
-"""Places in many runs, to open one by one: the matches of a search, or a queue of disagreements."""
+"""The screen that lists search matches or disagreements across runs, and opens each."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
@@ -77,23 +77,23 @@ class HitsScreen(CoveredScreen):
     LEGEND = (("i", "In place of a turn: the match is in the instructions"),)
 
     def __init__(self, name: str, text: str, work: Work, runs: int) -> None:
-        """`text` is what was searched for, if anything, in so many `runs`."""
-        self._begun_blind = self.blind
+        """List what `work` yields. `text` is the search, if any, and `runs` is how many are searched."""
+        self._started_blind = self.blind
         super().__init__()
         self._heading = name
         self._text = text
         self._run_count = runs
         self._runs_hit: set[tuple[str, str]] = set()
         self._list = _HitList(searched=bool(text))
-        self._unfinished = ""  # why the list may lack matches
+        self._unfinished = ""  # "cancelled" or "given up", if the list may lack matches
         self._list.blind = self.blind
         self._title_bar = Bar(self._title, id="title")
         self._job: Background[_Line] = Background(work)
 
     @property
     def covered(self) -> bool:
-        """What was found with everything in sight can tell, by its words and by its order."""
-        return self.blind and not self._begun_blind
+        """Cover results from before blind mode began, because their words and order can reveal models."""
+        return self.blind and not self._started_blind
 
     def show_blind(self) -> None:
         super().show_blind()

@@ -10,7 +10,7 @@ from tui.widgets.rows import Row, Span, justify, row_width, score_role, shorten
 
 _DOT = Span(" · ", "faint")
 _KEPT_NAME_CELLS = 32
-_FEWEST_CELLS = 14  # less of a model or a task tells nothing
+_MIN_CELLS = 14  # less of a model or a task tells nothing
 
 
 def _outcome(run: Run) -> Row:
@@ -40,7 +40,7 @@ def title(run: Run, number: int, marks: Row, status: Row, width: int) -> Row:
     names += [Span(one_line(text)) for text in (header.model, task) if text and text != name]
     room = width - row_width(fixed) - row_width(status) - 3 * len(names)
     kept = min(cell_len(names[0].text), _KEPT_NAME_CELLS)  # the run's name tells most, so the others yield
-    while len(names) > 1 and room < kept + _FEWEST_CELLS * (len(names) - 1):
+    while len(names) > 1 and room < kept + _MIN_CELLS * (len(names) - 1):
         room += 3
         names.pop()
     widths = [cell_len(span.text) for span in names]

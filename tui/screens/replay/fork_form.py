@@ -1,4 +1,4 @@
-"""Asks how to fork, and starts the fork."""
+"""The form that asks how to fork a run, and starts the fork."""
 
 import asyncio
 from pathlib import Path
@@ -21,7 +21,7 @@ from tui.screens.dialogs.prompt import wait_for_typed_keys
 
 
 class ForkForm(ModalScreen[Path | None]):
-    """Dismissed with the new run's file, or None."""
+    """Returns the new run's file, or None if it is cancelled."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,ctrl+c", "cancel", priority=True),
@@ -71,10 +71,10 @@ class ForkForm(ModalScreen[Path | None]):
             await wait_for_typed_keys(field)
         if not self._starting:
             self._starting = True
-            self._tell("Starting…")
+            self._show_status("Starting…")
             self.run_worker(self._start())
 
-    def _tell(self, text: str, *, failed: bool = False) -> None:
+    def _show_status(self, text: str, *, failed: bool = False) -> None:
         self._status.update(Content(one_line(text)))
         self._status.set_class(failed, "-failed")
 
@@ -85,10 +85,10 @@ class ForkForm(ModalScreen[Path | None]):
 
         def start() -> Path:
             job = Job(spec_after(read_past(origin).header, choices), origin=origin)
-            return start_detached(job, lambda text: app.call_from_thread(self._tell, text))
+            return start_detached(job, lambda text: app.call_from_thread(self._show_status, text))
 
         try:
             self.dismiss(await asyncio.to_thread(start))
         except (EngineError, LogError) as error:
             self._starting = False
-            self._tell(str(error), failed=True)
+            self._show_status(str(error), failed=True)

@@ -1,4 +1,4 @@
-"""Where a regular expression matches the text in view. Drawing never waits long for it."""
+"""Finds where a regular expression matches the text in view, without delaying a frame for long."""
 
 import re
 from collections.abc import Callable
@@ -12,14 +12,14 @@ _KEPT_CHARS = 2**19
 
 class Highlights:
     def __init__(self, pattern: re.Pattern[str], on_delay: Callable[[], object]) -> None:
-        """`on_delay` is to call `collect` once the matcher has its answer, and to draw again."""
+        """Start a matcher. `on_delay` must call `collect` once the matcher has answered, and then redraw."""
         self.matcher = ProcessMatcher(pattern)
         self._on_delay = on_delay
         self._asked = ""
         self._known: dict[str, list[regex_worker.Place]] = {}
 
     def places_in(self, text: str) -> list[regex_worker.Place] | None:
-        """Gives the matches in a text, or None while they are not known."""
+        """Return the matches in a text, or None while they are not known."""
         if text not in self._known and not self.matcher.busy:
             while sum(map(len, self._known)) > _KEPT_CHARS:
                 del self._known[next(iter(self._known))]
@@ -33,7 +33,7 @@ class Highlights:
         return self._known.get(text)
 
     def collect(self, seconds: float = 0) -> bool:
-        """Takes in the answer. False if it is still to come."""
+        """Store the matcher's answer. Return False if it is still to come."""
         if self.matcher.busy and self.matcher.wait(seconds):
             try:
                 (self._known[self._asked],) = self.matcher.answer()

@@ -32,7 +32,9 @@ def _steering_key(
     name: str, action: str, description: str, hint: Callable[["LiveScreen"], str]
 ) -> "Key[LiveScreen]":
     """Return a key that works while the run is in progress, and has a hint while the engine answers."""
-    return Key(name, action, description, lambda s: hint(s) if s.is_steerable else "", lambda s: s.is_going)
+    return Key(
+        name, action, description, lambda s: hint(s) if s.is_steerable else "", lambda s: s.is_in_progress
+    )
 
 
 class LiveScreen(ReplayScreen):
@@ -125,12 +127,12 @@ class LiveScreen(ReplayScreen):
         return self.transcript.page == len(self.run.outlines) and not self.transcript.showing_raw
 
     @property
-    def is_going(self) -> bool:
+    def is_in_progress(self) -> bool:
         return self._alive and self.run.end is None
 
     @property
     def is_steerable(self) -> bool:
-        return self.is_going and self._moment is not None
+        return self.is_in_progress and self._moment is not None
 
     @property
     def is_pausing(self) -> bool:
@@ -151,7 +153,7 @@ class LiveScreen(ReplayScreen):
     def _blocks_of(self, page: int) -> list[Block]:
         """Return a page's recorded blocks, followed on the newest page by what the agent is doing now."""
         recorded, turn = self.transcript.recorded_blocks, self.view.turn
-        moment = self._moment if self.is_going else None
+        moment = self._moment if self.is_in_progress else None
         if page != len(self.run.outlines) or self.transcript.showing_raw:
             return recorded(page)
         if self._dead:
@@ -174,7 +176,7 @@ class LiveScreen(ReplayScreen):
         writing = self.run.format != "native" and time.time() - (self._follower.changed_at or 0) < 5
         problems = [problem for problem in super().problems() if not (writing and "cut off" in problem)]
         warning = self.flags.early_warning()
-        return [warning, *problems] if warning and self.is_going else problems
+        return [warning, *problems] if warning and self.is_in_progress else problems
 
     def status(self) -> Row:
         row, moment = super().status(), self._moment
@@ -184,13 +186,13 @@ class LiveScreen(ReplayScreen):
         quiet = formatting.clock(max(0, time.time() - (self._follower.changed_at or time.time())))
         if self._dead:
             row.append(Span("✗ dead ", "bad"))
-        elif self.is_going and moment is None:
+        elif self.is_in_progress and moment is None:
             row.append(Span(f"● alive · last event {quiet} ago ", "good"))
-        elif self.is_going and moment and moment.phase == "approval":
+        elif self.is_in_progress and moment and moment.phase == "approval":
             row.append(Span(f"? approval {elapsed} ", "warn"))
-        elif self.is_going and moment and moment.pausing:
+        elif self.is_in_progress and moment and moment.pausing:
             row.append(Span(f"‖ {'paused' if moment.phase == 'paused' else 'pausing'} {elapsed} ", "warn"))
-        elif self.is_going:
+        elif self.is_in_progress:
             row.append(Span(f"● live {elapsed} ", "good"))
         elif self.run.format != "native" and not (self.run.end and self.run.end.reason):
             row.append(Span(f"following · changed {quiet} ago ", "muted"))
@@ -257,7 +259,7 @@ class LiveScreen(ReplayScreen):
         self.app.push_screen(Choice("The run is still going", options), self._leave_or_stop)
 
     def _leave_or_stop(self, key: str | None, *, leave: bool = True) -> None:
-        if key == "d" or (key and leave and not self.is_going):
+        if key == "d" or (key and leave and not self.is_in_progress):
             self.call_later(super().action_leave)
         elif key == "s" and self._send("stop"):
             self._leave_when_ended = leave

@@ -1,4 +1,4 @@
-"""What a live run is doing, as blocks that follow its last turn."""
+"""The blocks that show what a live run is doing after its last recorded event."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""Finding text in one run, as the screen shows it, folded or not."""
+"""Finds text in one run as the screen shows it, including text that is folded."""
 
 import time
 from array import array
@@ -35,13 +35,13 @@ class SearchIndex:
         self._before = array("q")  # how many matches precede each
 
     def scan(self, last_page: int, seconds: float) -> None:
-        """Counts on for about so long, whatever the pattern. Raises GivenUpError."""
+        """Continue counting for about `seconds`, however slow the pattern is. May raise GivenUpError."""
         deadline = time.monotonic() + seconds
         while self.next_page <= last_page and time.monotonic() < deadline:
             if not self.matcher.busy:
                 self._ask(last_page)
             if self.matcher.wait(deadline - time.monotonic()):
-                self._take(self.matcher.answer())
+                self._record_counts(self.matcher.answer())
 
     def _chunks_of(self, page: int) -> Iterator[tuple[_Chunk, str]]:
         for index, block in enumerate(self._blocks_of(page)):
@@ -63,7 +63,7 @@ class SearchIndex:
         self._opened, self._unasked = page + 1, self._chunks_of(page)
         return self._unasked
 
-    def _take(self, counts: list[int]) -> None:
+    def _record_counts(self, counts: list[int]) -> None:
         for (page, block, chunk), count in zip(self._asked, counts, strict=True):
             if count:
                 self._pages.append(page)
@@ -74,11 +74,11 @@ class SearchIndex:
         self.next_page = self._asked_pages
 
     def first_from(self, page: int) -> int:
-        """The index of the first match on this page or later; `total` if there is none yet."""
+        """Return the index of the first match on this page or later, or `total` if there is none yet."""
         place = bisect_left(self._pages, page)
         return self._before[place] if place < len(self._pages) else self.total
 
     def locate(self, index: int) -> tuple[int, Spot]:
-        """A match's page, and where it is there."""
+        """Return a match's page, and its position on that page."""
         place = bisect_left(self._before, index + 1) - 1
         return self._pages[place], Spot(self._blocks[place], self._chunks[place], index - self._before[place])

@@ -1,4 +1,4 @@
-"""Choosing a tag: the first word finds it, and the rest is the note."""
+"""The dialog for choosing a tag. The first word typed finds the tag, and the rest is the note."""
 
 from typing import ClassVar, NamedTuple
 
@@ -26,7 +26,7 @@ class Picked(NamedTuple):
 
 
 def matching(word: str, names: list[str]) -> list[str]:
-    """The name itself, then names that start with it, have it as their initials, or contain it."""
+    """Return the names that equal `word`, start with it, have it as initials or contain it, in that order."""
 
     def rank(name: str) -> int:
         initials = "".join(part[:1] for part in name.split("-"))
@@ -102,15 +102,15 @@ class TagPicker(ModalScreen[Picked | None]):
         self._show_place()
 
     async def action_move(self, rows: int) -> None:
-        await self._settle()
+        await self._apply_typed_keys()
         self._list.action_move(rows)
 
-    async def _settle(self) -> None:
+    async def _apply_typed_keys(self) -> None:
         await wait_for_typed_keys(self._input)
         self.on_input_changed()
 
     async def action_open(self) -> None:
-        await self._settle()
+        await self._apply_typed_keys()
         if self._list.names:
             note = self._input.value.strip().partition(" ")[2].strip()
             self.dismiss(Picked(self._list.names[self._list.cursor], self._places[0], note))

@@ -1,4 +1,4 @@
-"""A report's tables, with a cursor on one cell."""
+"""The pane that shows a report's tables, with a cursor on one cell."""
 
 from bisect import bisect
 from collections.abc import Iterator
@@ -16,9 +16,9 @@ class ReportPane(Pane):
         super().__init__(id="runs")
         self._tables: list[Table] = []
         self._lines: list[Line] = []
-        self._stops: list[int] = []  # the lines that have cells
+        self._cell_lines: list[int] = []  # the lines that have cells
         self._laid_out_for = 0
-        self._stop = 0
+        self._cursor = 0
         self._x = 0  # the cursor is on the cell nearest to this column
 
     def show(self, tables: list[Table]) -> None:
@@ -29,18 +29,18 @@ class ReportPane(Pane):
         if self._laid_out_for != self.text_width:
             self._laid_out_for = self.text_width
             self._lines = lay_out(self._tables, self.text_width - 2)
-            self._stops = [y for y, line in enumerate(self._lines) if any(piece.cell for piece in line)]
-            self._stop = max(0, min(self._stop, len(self._stops) - 1))
+            self._cell_lines = [y for y, line in enumerate(self._lines) if any(piece.cell for piece in line)]
+            self._cursor = max(0, min(self._cursor, len(self._cell_lines) - 1))
         return len(self._lines)
 
     def resized(self) -> None:
         self.redraw()
-        self._go(self._stop)
+        self._go(self._cursor)
 
     def _cells(self) -> Iterator[tuple[range, Piece]]:
-        """Those on the cursor's line, with their columns."""
+        """Yield the cells on the cursor's line, each with the columns that it occupies."""
         x = 1
-        for piece in self._lines[self._stops[self._stop]] if self._stops else ():
+        for piece in self._lines[self._cell_lines[self._cursor]] if self._cell_lines else ():
             columns = range(x, x := x + cell_len(piece.text))
             if piece.cell:
                 yield columns, piece
@@ -56,23 +56,25 @@ class ReportPane(Pane):
     def row(self, index: int) -> Row:
         line = self._lines[index]
         row = [Span(" "), *(Span(piece.text, piece.role) for piece in line), Span(" ")]
-        if self._stops and index == self._stops[self._stop]:
+        if self._cell_lines and index == self._cell_lines[self._cursor]:
             selected = self.selected
             at = next(place for place, piece in enumerate(line, 1) if piece is selected)
             row[at - 1] = Span(row[at - 1].text[:-1] + "▸", "key")
             row[at] = Span(row[at].text, "current-tab")
         return row
 
-    def _go(self, stop: int) -> None:
-        if self._stops:
-            self._stop = max(0, min(stop, len(self._stops) - 1))
-            last = self._stop == len(self._stops) - 1
-            self.reveal(self.row_count - 1 if last else self._stops[self._stop])  # a note may follow it
-            self.reveal(self._stops[self._stop], margin=4)
+    def _go(self, cursor: int) -> None:
+        if self._cell_lines:
+            self._cursor = max(0, min(cursor, len(self._cell_lines) - 1))
+            last = self._cursor == len(self._cell_lines) - 1
+            self.reveal(
+                self.row_count - 1 if last else self._cell_lines[self._cursor]
+            )  # a note may follow it
+            self.reveal(self._cell_lines[self._cursor], margin=4)
             self.refresh()
 
     def action_move(self, rows: int) -> None:
-        self._go(self._stop + rows)
+        self._go(self._cursor + rows)
 
     def step(self, direction: int) -> None:
         cells, selected = list(self._cells()), self.selected
@@ -82,19 +84,21 @@ class ReportPane(Pane):
         self.refresh()
 
     def jump(self, direction: int) -> None:
-        """To the first line of the next or the previous table, round the ends."""
+        """Move to the first line of the next or the previous table, wrapping around at the ends."""
         titles = [y for y, line in enumerate(self._lines) if line and line[0].role == "key"]
         # A table without cells is passed over: the next one's title takes its place.
         firsts = {
-            bisect(self._stops, title): title for title in titles if title < max(self._stops, default=0)
+            bisect(self._cell_lines, title): title
+            for title in titles
+            if title < max(self._cell_lines, default=0)
         }
         if order := list(firsts):
-            self._go(order[(bisect(order, self._stop) - 1 + direction) % len(order)])
-            self.scroll_to_row(firsts[self._stop])
+            self._go(order[(bisect(order, self._cursor) - 1 + direction) % len(order)])
+            self.scroll_to_row(firsts[self._cursor])
 
     async def clicked(self, index: int, x: int, clicks: int) -> None:
-        if index in self._stops:
-            self._stop, self._x = self._stops.index(index), x
+        if index in self._cell_lines:
+            self._cursor, self._x = self._cell_lines.index(index), x
             self.refresh()
             if clicks == 2:
                 await self.run_action("screen.open")

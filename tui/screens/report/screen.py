@@ -1,4 +1,4 @@
-"""The report as a screen, whose cells open their runs."""
+"""The screen that shows a report, whose cells open their runs."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,7 +19,7 @@ from tui.widgets.bar import Bar
 from tui.widgets.document import label
 from tui.widgets.rows import Row, Span, justify, row_width, shorten
 
-Made = tuple[Report, list[Table]] | LogError
+Outcome = tuple[Report, list[Table]] | LogError
 
 
 class ReportScreen(CoveredScreen):
@@ -47,7 +47,7 @@ class ReportScreen(CoveredScreen):
         self._tables: list[Table] = []
         self._headline = ""
         self._problems: list[str] = []
-        self._job: Background[Made] | None = None
+        self._job: Background[Outcome] | None = None
         self._pane = ReportPane()
         self._title_bar = Bar(self._title, id="title")
 
@@ -58,7 +58,7 @@ class ReportScreen(CoveredScreen):
         self.set_interval(0.05, self._collect)
 
     def on_screen_resume(self) -> None:
-        """Also on coming back from runs, which may have been labelled."""
+        """Reload on opening and on every return, because runs may have been labelled meanwhile."""
         self.action_reload()
 
     def on_unmount(self) -> None:
@@ -67,9 +67,9 @@ class ReportScreen(CoveredScreen):
 
     def action_reload(self) -> None:
         self.on_unmount()
-        self._job = Background(self._make)
+        self._job = Background(self._build_report)
 
-    def _make(self, job: Background[Made]) -> Iterator[Made]:
+    def _build_report(self, job: Background[Outcome]) -> Iterator[Outcome]:
         def watch(files: Sequence[LogPath]) -> Iterator[LogPath]:
             job.total = len(files)
             for job.done, file in enumerate(files):
@@ -84,11 +84,11 @@ class ReportScreen(CoveredScreen):
             yield error
 
     def _collect(self) -> None:
-        for made in self._job.collect() if self._job else ():
-            if isinstance(made, LogError):
-                self._tables, self._headline, self._problems = [], one_line(str(made)), []
+        for outcome in self._job.collect() if self._job else ():
+            if isinstance(outcome, LogError):
+                self._tables, self._headline, self._problems = [], one_line(str(outcome)), []
             else:
-                report, self._tables = made
+                report, self._tables = outcome
                 self._headline, self._problems = headline(report), list(map(str, report.selection.problems))
                 self._problems[:0] = filter(None, [report.advice])
             self._pane.show(self._tables)

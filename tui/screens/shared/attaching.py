@@ -1,4 +1,4 @@
-"""The key that attaches a run's detached labels."""
+"""Attaches a run's detached labels, for the browser and for replay."""
 
 from trajectories.catalog.detached import attach, describe, reason
 from trajectories.catalog.entries import Entry
@@ -13,7 +13,7 @@ def detached_warnings(entry: Entry) -> list[str]:
 
 
 async def attach_labels(screen: MainScreen, entry: Entry) -> None:
-    """Attach them all, or ask which if some of them may belong to other runs."""
+    """Attach the run's detached labels. If some may belong to other runs, ask which to attach."""
 
     def save(labels: list[Detached]) -> None:
         with screen.show_errors():
@@ -31,7 +31,7 @@ async def attach_labels(screen: MainScreen, entry: Entry) -> None:
     else:
         options = [(str(n), one_line(describe(it.label), 60)) for n, it in enumerate(found[:9], 1)]
         await screen.choose(
-            "These fit other runs too. Attach here",
+            "These labels also fit other runs. Attach which?",
             [*options, ("a", "all")],
             lambda key: save(found if key == "a" else [found[int(key) - 1]]),
         )

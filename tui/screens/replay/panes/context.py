@@ -13,7 +13,7 @@ from tui.screens.replay.panes.base import ReplayPane, View
 from tui.widgets import context_chart
 from tui.widgets.rows import Row, Span, justify
 
-_FILL_MARKS = {
+_COMPOSITION_MARKS = {
     "instructions": Span("█", "primary"),
     "agent": Span("▓", "accent"),
     "tool output": Span("▒", "warn"),
@@ -65,7 +65,11 @@ class ContextPane(ReplayPane):
     def build_rows(self) -> list[Row]:
         if (turn := self.view.turn) is None:
             return [[Span("no turns yet", "muted")]]
-        gauge, fill, spend = self._gauge(turn), self._fill(turn) + self._request(turn), self._spend(turn)
+        gauge, fill, spend = (
+            self._gauge(turn),
+            self._composition(turn) + self._request_share(turn),
+            self._spend(turn),
+        )
         spare = self.size.height - len(gauge + fill + spend)
         gap: list[Row] = [[]] if spare >= 7 else []
         chart = self._chart(turn, max(1, min(12, spare - 1 - 2 * len(gap))))
@@ -97,11 +101,11 @@ class ContextPane(ReplayPane):
         top = window if window and window / 4 < peak <= window else peak
         return context_chart.chart(self._bars[1], top, turn.number, self.text_width, height)
 
-    def _fill(self, turn: Turn) -> list[Row]:
+    def _composition(self, turn: Turn) -> list[Row]:
         shares = context_shares(self._run.outlines, turn.number)
         stack, legend, reached = [], [], 0.0
         for name, share in shares.items():
-            mark = _FILL_MARKS[name]
+            mark = _COMPOSITION_MARKS[name]
             cells = round((reached + share) * self.text_width) - round(reached * self.text_width)
             reached += share
             stack.append(Span(mark.text * cells, mark.role))
@@ -113,7 +117,7 @@ class ContextPane(ReplayPane):
             legend.append(justify([mark, Span(f" {name}", "muted")], amounts, self.text_width))
         return [stack, *legend] if shares else []
 
-    def _request(self, turn: Turn) -> list[Row]:
+    def _request_share(self, turn: Turn) -> list[Row]:
         outlines = self._run.outlines
         shape = (len(outlines), self.text_width - len(_DILUTION_LABEL) - _DILUTION_FIGURE_WIDTH)
         if self._dilution[0] != shape:
