@@ -21,7 +21,7 @@ from tui.screens.gap_review.screen import GapReviewScreen
 from tui.screens.hits.screen import HitsScreen
 from tui.screens.replay.keys import number_keys
 from tui.screens.replay.live import LiveScreen
-from tui.screens.replay.panes import PANES
+from tui.screens.replay.panes import pane_classes
 from tui.screens.replay.screen import ReplayScreen
 from tui.screens.report.screen import ReportScreen
 from tui.screens.shared.base import MainScreen
@@ -33,8 +33,8 @@ _KEYS: dict[str, Keys] = {
     "Every screen": MainScreen.KEYS,
     "Replay": [
         *ReplayScreen.KEYS,
-        *(key for pane in PANES for key in pane.KEYS),
-        *number_keys([pane.TITLE for pane in PANES if pane.can_focus]),
+        *(key for pane in pane_classes() for key in pane.KEYS),
+        *number_keys([pane.TITLE for pane in pane_classes() if pane.can_focus]),
     ],
     "A live run, beside replay's": LiveScreen.KEYS,
     "The browser": BrowserScreen.KEYS,

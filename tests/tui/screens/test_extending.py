@@ -1,52 +1,28 @@
-"""A new pane is one class and one line, and a key is one declaration."""
+"""A new pane is one file and one line, and a key is one declaration."""
 
 import re
+from pathlib import Path
 
 import pytest
 from textual import actions
 
 from tests.tui.screens.driver import NARROW, WIDE, replaying
-from trajectories.util.text import one_line
 from tui.screens.browser.screen import BrowserScreen, SubsetBrowserScreen
 from tui.screens.checks.screen import ChecksScreen
 from tui.screens.dashboard.screen import DashboardScreen
 from tui.screens.diff.screen import DiffScreen
 from tui.screens.gap_review.screen import GapReviewScreen
 from tui.screens.hits.screen import HitsScreen
+from tui.screens.replay import panes
 from tui.screens.replay.live import LiveScreen
-from tui.screens.replay.panes import PANES
-from tui.screens.replay.panes.base import ReplayPane
 from tui.screens.report.screen import ReportScreen
-from tui.screens.shared.keys import Key
-from tui.widgets.rows import Span
-
-
-class SizesPane(ReplayPane):
-    TITLE = "Output sizes"
-    KEYS = (
-        Key("z", "unit", "Count lines or characters", "unit", when=lambda s: s.turn_number > 1, first=True),
-    )
-    in_lines = False
-
-    def build_rows(self):
-        rows = [[Span(f"by {one_line(self.view.run.header.model or 'nobody')}")]]
-        for _, result in self.view.turn.exchanges if self.view.turn else []:
-            size = len(result.output.splitlines() if self.in_lines else result.output)
-            rows.append(
-                [Span(f"turn {self.view.number}: {size} {'lines' if self.in_lines else 'characters'}")]
-            )
-        return rows
-
-    def action_unit(self):
-        self.in_lines = not self.in_lines
-        self.redraw()
 
 
 @pytest.fixture
-def added_pane():
-    PANES.append(SizesPane)
-    yield
-    PANES.remove(SizesPane)
+def added_pane(monkeypatch):
+    """Put added_pane/sizes.py into the package of panes, and its line into the list."""
+    monkeypatch.setattr(panes, "__path__", [*panes.__path__, str(Path(__file__).with_name("added_pane"))])
+    monkeypatch.setattr(panes, "PANES", [*panes.PANES, "sizes.SizesPane"])
 
 
 async def test_a_new_pane_stands_beside_the_others_and_follows_the_turn(added_pane, audit):

@@ -19,7 +19,7 @@ from tui.screens.replay import bars
 from tui.screens.replay.flags import Flags
 from tui.screens.replay.keys import REPLAY_KEYS, number_keys
 from tui.screens.replay.pacing import QUIET_SECONDS, SLICE_SECONDS, Pacer
-from tui.screens.replay.panes import PANES
+from tui.screens.replay.panes import pane_classes
 from tui.screens.replay.panes.base import ReplayPane, View
 from tui.screens.replay.panes.transcript import TranscriptPane
 from tui.screens.replay.panes.turns import TurnsPane
@@ -68,7 +68,7 @@ class ReplayScreen(MainScreen):
         self._turn_is_complete = False
         self._first_search = search
 
-        self.panes = [pane(self.view) for pane in PANES if pane.applies_to(run)]
+        self.panes = [pane(self.view) for pane in pane_classes() if pane.applies_to(run)]
         self.tabs = [pane for pane in self.panes if pane.can_focus]
         self.transcript = next(pane for pane in self.panes if isinstance(pane, TranscriptPane))
         self.transcript.showing_instructions = turn == 0
