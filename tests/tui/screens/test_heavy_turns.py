@@ -66,5 +66,5 @@ async def test_a_cost_for_the_whole_run_shows_and_help_offers_no_absent_pane(tmp
     end = End(turn=1, reason="done", totals=Usage(input_tokens=123_000, output_tokens=1400, cost_usd=1.27))
     async with replaying(run_of(tmp_path, [None], end)) as screen:
         assert re.search(r"run +123k +1.4k +\$1.27", screen.pane("context"))
-        await screen.press("?")
+        await screen.press("?", "end")
         assert re.search(r"3 +Context pane", screen.text) and "SPS pane" not in screen.text
