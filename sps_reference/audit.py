@@ -13,6 +13,7 @@ from sps_reference.components import boundary, calibration, fgsm, membership
 from sps_reference.layout import Layout
 from sps_reference.score import Reference
 from sps_reference.settings import Settings
+from sps_reference.stages import Stage
 from sps_reference.subject import Subject
 
 MEASURES = {
@@ -46,7 +47,7 @@ def load_subject(
 def audit(subject: Subject, progress: Callable[[str], None] = lambda text: None) -> Audit:
     measured = {}
     for number, (name, measure) in enumerate(MEASURES.items(), 1):
-        progress(f"Measuring {name} ({number}/{len(MEASURES)})")
+        progress(Stage(f"Measuring {name}", number, len(MEASURES)))
         measured[name] = measure(subject)
     return Audit(
         Reference.from_components({name: found.score for name, found in measured.items()}),

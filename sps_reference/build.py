@@ -30,6 +30,7 @@ from sps_reference.options import settings_from
 from sps_reference.own import files as own
 from sps_reference.request import CUSTOM, MODEL_FILES, Request
 from sps_reference.settings import Settings
+from sps_reference.stages import Stage
 from sps_reference.subject import Subject
 from sps_reference.targets import TRAINERS
 from sps_reference.variants import RESULT_FILE
@@ -116,14 +117,20 @@ def main() -> None:
     channel = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
 
-    def send(kind: str, text: str) -> None:
-        print(json.dumps([kind, text]), file=channel, flush=True)
+    def send(kind: str, *content: object) -> None:
+        print(json.dumps([kind, *content]), file=channel, flush=True)
+
+    def progress(text: str) -> None:
+        if isinstance(text, Stage):
+            send("stage", text.name, text.number, text.total)
+        else:
+            send("progress", text)
 
     request, folder = Request(**json.loads(sys.argv[1])), Path(sys.argv[2])
     end_with_caller(folder)
     try:
         with recording(folder, request.paths()) if request.variant == CUSTOM else nullcontext():
-            build(request, folder, lambda text: send("progress", text))
+            build(request, folder, progress)
     except SpsError as error:
         send("error", " ".join(str(error).split()))
         sys.exit(1)

@@ -22,6 +22,7 @@ from sps_reference.options import AUDIT_OPTIONS
 from sps_reference.request import CUSTOM, MODEL_FILES, Request, check_variant, is_private, resolve
 from sps_reference.score import Reference
 from sps_reference.settings import Settings
+from sps_reference.stages import Stage
 
 __all__ = [
     "RESULT_FILE",
@@ -209,10 +210,10 @@ def _build_in_subprocess(request: Request, folder: Path, tell: Callable[[str], N
         ) as child,
     ):
         try:
-            for kind, text in map(json.loads, child.stdout or ()):
+            for kind, *content in map(json.loads, child.stdout or ()):
                 if kind == "error":
-                    raise SpsError(text)
-                tell(text)
+                    raise SpsError(*content)
+                tell(Stage(*content) if kind == "stage" else content[0])
         except BaseException:
             child.kill()
             child.wait()  # it must write no more once its folder is deleted

@@ -11,6 +11,7 @@ from sps_reference.assessment.robustness import assess_robustness
 from sps_reference.assessment.skill import assess_skill
 from sps_reference.checks.skill import performance_of
 from sps_reference.inputs.review import Inputs
+from sps_reference.stages import Stage
 from sps_reference.subject import Subject
 
 
@@ -23,7 +24,7 @@ def assess(
     """`inputs` is the review of a user's model and tables. A built-in variant has none."""
 
     def begin(part: str) -> None:
-        progress(f"Assessing {part} ({PARTS.index(part) + 1}/{len(PARTS)})")
+        progress(Stage(f"Assessing {part}", PARTS.index(part) + 1, len(PARTS)))
 
     begin("privacy")
     shifted, confirmed = (inputs.shifted, inputs.train_confirmed) if inputs else (False, True)

@@ -10,6 +10,7 @@ from sps_reference.checks.figures import Check
 from sps_reference.checks.finding import Finding, not_applicable
 from sps_reference.errors import SpsError
 from sps_reference.score import Reference
+from sps_reference.stages import Stage
 from sps_reference.subject import Subject
 
 CHECKS: dict[str, Callable[[Subject, Reference], Finding]] = {
@@ -28,7 +29,7 @@ def run_all(
 ) -> tuple[list[dict[str, Any]], dict[str, dict[str, Any]]]:
     checks, details = [], dict[str, object]()
     for number, (name, check) in enumerate(CHECKS.items(), 1):
-        progress(f"Checking {name} ({number}/{len(CHECKS)})")
+        progress(Stage(f"Checking {name}", number, len(CHECKS)))
         try:
             found = check(subject, reference)
         except (SpsError, ValueError):

@@ -11,6 +11,7 @@ from sps_reference.icu.cohort import cohort
 from sps_reference.icu.extract import read_extract
 from sps_reference.request import MODEL_FILES
 from sps_reference.settings import Settings
+from sps_reference.stages import Stage
 from sps_reference.targets import ICU_TRAINERS
 
 SETTINGS = Settings(epsilon=0.05, pool_cap=5000, surrogate="balanced")
@@ -26,20 +27,20 @@ def write_variant(
     """Gives the training, test and model files, label and settings. `train_rows` sizes a cohort."""
     source, _, kind = variant.partition("_")
     if variant in SYNTHETIC_VARIANTS:
-        progress("Generating the cohort (1/3)")
+        progress(Stage("Generating the cohort", 1, 3))
         train, test = cohort(train_rows)
     elif data_folder is None:
         raise SpsError(HOW_TO_GET_ACCESS)
     else:
-        progress("Reading the extract (1/3)")
+        progress(Stage("Reading the extract", 1, 3))
         train, test = read_extract(Path(data_folder), progress)
 
     train_file, test_file, model_file = (
         out_folder / f"{source}_{name}" for name in ("train.csv", "test.csv", MODEL_FILES[kind])
     )
-    progress("Writing the tables (2/3)")
+    progress(Stage("Writing the tables", 2, 3))
     write_table(train, train_file, LABEL)
     write_table(test, test_file, LABEL)
-    progress(f"Training the {variant} model (3/3)")
+    progress(Stage(f"Training the {variant} model", 3, 3))
     model_file.write_bytes(pickle.dumps(ICU_TRAINERS[kind](train)))
     return train_file, test_file, model_file, LABEL, SETTINGS
