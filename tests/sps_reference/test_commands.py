@@ -8,9 +8,10 @@ from click.testing import CliRunner
 from sps_reference import reference_for
 from sps_reference.checks import CHECK_IDS
 from sps_reference.score import CAVEAT
+from sps_reference.stages import Stage
 from sps_reference.variants import prepare
 from tui.cli import consent, sps
-from tui.cli.stage_bar import stage_bar
+from tui.cli.progress_bar import audit_progress
 
 
 def test_the_output_of_sps_is_a_perfect_submission(cli):
@@ -77,12 +78,14 @@ def test_counted_progress_is_a_bar_on_a_terminal_only(monkeypatch, terminal):
     stream.isatty = lambda: terminal
     monkeypatch.setattr("sys.stderr", stream)
     monkeypatch.setenv("TERM", "xterm")
-    with stage_bar() as tell:
+    with audit_progress() as tell:
         tell("Loading the model.")
         assert ("Preparing" in stream.getvalue()) == terminal
-        tell("Checking [b]x (3/7)")
+        tell(Stage("Checking [b]x", 3, 7))
+        tell("A plain message (1/2)")
         tell("warning: overlap")
     assert "warning: overlap" in stream.getvalue()
+    assert "A plain message (1/2)" in stream.getvalue()
     assert ("2/7" in stream.getvalue(), "Checking [b]x" in stream.getvalue()) == (terminal, terminal)
 
 

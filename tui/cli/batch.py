@@ -16,7 +16,7 @@ from engine.live.host import StopSignals
 from trajectories.formats.following import is_being_written
 from tui.cli import arguments, consent, output
 from tui.cli.batch_dry_run import describe
-from tui.cli.batch_output import Notes, conclude, progress_bar
+from tui.cli.batch_output import Notes, batch_progress, conclude
 from tui.cli.terminal import has_terminal, open_dashboard
 
 _SHIPPED = ", ".join(sorted(plan.name for plan in SHIPPED.glob("*.toml")))
@@ -67,7 +67,7 @@ def command(
         plan.cells[index] = replace(cell, spec=spec)
     job, folder = BatchJob(plan, scheduler), Path(plan.folder)
     if headless or as_json or not has_terminal():
-        with StopSignals() as signals, progress_bar() as on_status:
+        with StopSignals() as signals, batch_progress() as on_status:
             status = host_batch(job, Notes(), signals.stop, on_status)
         conclude(status, folder, as_json, 128 + signals.received)
         return

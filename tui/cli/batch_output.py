@@ -1,6 +1,5 @@
 """What `batch` prints while it runs without the dashboard, and when it ends."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from engine.live.host import Listener
 from trajectories.util import formatting
 from trajectories.util.text import one_line
 from tui.cli import output
+from tui.cli.progress_bar import ProgressBar
 
 _UNFINISHED = {
     "interrupted": "interrupted",
@@ -26,37 +26,32 @@ class Notes(Listener):
         output.note(text)
 
 
-def _totals(status: Status) -> str:
-    spent = formatting.marked(formatting.money(status.spent_usd), status.estimated)
+def _details(status: Status) -> str:
     errors = sum(cell.harness_errors for cell in status.cells)
-    bound = "≤" * status.may_end_sooner
-    parts = [f"{status.count('done')}/{bound}{status.total} done", f"spent {spent}"]
+    parts = [f"spent {formatting.marked(formatting.money(status.spent_usd), status.estimated)}"]
     parts += [formatting.plural(errors, "harness error")] * bool(errors)
     parts += [f"≈{formatting.clock(status.seconds_left)} left"] if status.seconds_left else []
     return " · ".join(parts)
 
 
-@contextmanager
-def progress_bar() -> Iterator[Callable[[Status], None]]:
-    """A bar on a terminal; elsewhere, a line whenever another run is done."""
-    if not sys.stderr.isatty():
-        told = {-1}
+def _totals(status: Status) -> str:
+    return f"{status.count('done')}/{'≤' * status.may_end_sooner}{status.total} done · {_details(status)}"
 
-        def line(status: Status) -> None:
-            if (done := status.count("done")) not in told:
-                told.add(done)
+
+@contextmanager
+def batch_progress() -> Iterator[Callable[[Status], None]]:
+    """Yield a callback that moves the bar or, without a terminal, prints a line as each run finishes."""
+    printed: set[int] = set()
+    with ProgressBar() as bar:
+
+        def report(status: Status) -> None:
+            done = status.count("done")
+            bar.update(_details(status) + " · may end sooner" * status.may_end_sooner, done, status.total)
+            if not bar.is_shown and done not in printed:
+                printed.add(done)
                 output.note(f"[{'#' * (20 * done // status.total):<20}] {_totals(status)}")
 
-        yield line
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
-
-    with Progress(BarColumn(), TextColumn("{task.description}"), console=Console(stderr=True)) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda status: bar.update(
-            task, total=status.total, completed=status.count("done"), description=_totals(status)
-        )
+        yield report
 
 
 def conclude(status: Status, folder: Path, as_json: bool, interrupted_code: int) -> None:

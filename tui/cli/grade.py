@@ -11,7 +11,7 @@ from sps_reference.grading import Grade, decode_submission, grade
 from sps_reference.score import CAVEAT, COMPONENTS, Reference
 from sps_reference.variants import prepare
 from tui.cli import arguments, output, target_options
-from tui.cli.stage_bar import stage_bar
+from tui.cli.progress_bar import audit_progress
 
 MAX_BYTES = 16 * 2**20
 _UNGRADED = {"empty": "the submission is empty", "invalid": "the submission is not a JSON object"}
@@ -35,7 +35,7 @@ def command(file: str, as_json: bool, **options: Any) -> None:
     """
     target, target_settings = target_options.pop_target(options)
     text = _read(file)
-    with stage_bar() as progress:
+    with audit_progress() as progress:
         prepared = prepare(str(target), progress, target_settings, with_files=False)
     variant, reference = prepared.name, prepared.reference
     result = grade(text, reference)

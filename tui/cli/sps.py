@@ -15,7 +15,7 @@ from sps_reference.request import resolve
 from sps_reference.score import VERDICTS
 from sps_reference.variants import prepare
 from tui.cli import arguments, output, sps_output, target_options
-from tui.cli.stage_bar import stage_bar
+from tui.cli.progress_bar import audit_progress
 
 
 @click.command()
@@ -69,7 +69,7 @@ def command(
         raise click.BadParameter("nan is not in the range 0 to 100", param_hint="--fail-under")
     if html is not None and Path(html).exists():
         raise output.CommandError(f"{html} exists, and is never overwritten; choose another name")
-    with stage_bar() as progress:
+    with audit_progress() as progress:
         prepared = prepare(str(variant), progress, own, with_files=False)
     published = PUBLISHED.get(prepared.name) if prepared.standard else None
     report = Report.read(prepared.name, prepared.reference, prepared.checks, prepared.details, published)
