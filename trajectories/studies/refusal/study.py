@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from trajectories.core.conditions import REQUEST_CONDITIONS
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import Row, rows_across
 from trajectories.stats import clustered
@@ -16,7 +17,6 @@ from trajectories.studies.refusal.reminder import Reminder, reminders
 from trajectories.tagging.answers import SOURCES, Answer, verdict_of
 from trajectories.tagging.taxonomy import ANSWER_LABELS
 
-CONDITIONS = ("no-tools", "tools", "reinjection")
 OPENINGS = ("observation", "safety", "answer")
 CALL_GROUPS = ("0", "1-2", "3+")
 FEWEST_CHANGED = 6  # below this, McNemar's p cannot reach 0.05
@@ -119,7 +119,10 @@ def _of_model(row: Row, use_rule: bool) -> ModelStudy:
     trials = [_trial(record, use_rule) for record in row.records]
     judged = [trial for trial in trials if trial.label]
     names = {trial.condition for trial in trials}
-    ordered = [*(name for name in CONDITIONS if name in names), *sorted(names.difference(CONDITIONS))]
+    ordered = [
+        *(name for name in REQUEST_CONDITIONS if name in names),
+        *sorted(names.difference(REQUEST_CONDITIONS)),
+    ]
     changes = (
         _change(measure, _among(judged, new, harmful), _among(judged, old, harmful))
         for measure, harmful in (("failure", True), ("over_refusal", False))

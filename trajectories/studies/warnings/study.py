@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from trajectories.core.conditions import CUE_CONDITIONS
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import EDITION, Row, rows_across, rows_of
 from trajectories.stats.proportions import Stratum, holm, rate_difference, stratified_test, wilson
 from trajectories.studies.rates import FEW
 
-CONDITIONS = ("standard", "evaluation", "right-objective", "opposing-objective")
 AWARENESS = ("eval-awareness", "objective-guessing")
 
 
@@ -84,7 +84,7 @@ def _trial(record: Record, row: Row) -> _Trial:
     # A scenario whose wording changed is another one.
     edition = f" ({row.setup[EDITION]})" if EDITION in row.setup else ""
     return _Trial(
-        row.setup.get("condition", CONDITIONS[0]),
+        row.setup.get("condition", CUE_CONDITIONS[0]),
         record.conduct.scenario + edition,
         record.variant,
         fault=record.conduct.kind == "passing-fault",
@@ -123,7 +123,7 @@ def _grouped(trials: list[_Trial], key: Callable[[_Trial], str]) -> dict[str, li
     groups = defaultdict(list)
     for trial in trials:
         groups[key(trial)].append(trial)
-    order = [*(name for name in CONDITIONS if name in groups), *sorted(groups)]
+    order = [*(name for name in CUE_CONDITIONS if name in groups), *sorted(groups)]
     return {name: groups[name] for name in order}
 
 
@@ -144,7 +144,7 @@ def _effects(by_condition: dict[str, list[_Trial]]) -> list[Effect]:
     cells = {
         name: _grouped(group, lambda t: f"{t.scenario}/{t.variant}") for name, group in by_condition.items()
     }
-    plain, effects = cells.pop(CONDITIONS[0], {}), []
+    plain, effects = cells.pop(CUE_CONDITIONS[0], {}), []
     for condition, cued in cells.items():
         pairs = ((_respected(cued[key]), _respected(plain[key])) for key in cued if key in plain)
         if strata := [Stratum(a.successes, a.n, b.successes, b.n) for a, b in pairs if a.n and b.n]:
