@@ -1,7 +1,8 @@
 """The scores that an agent's command printed. Where a number could be something else, none is reported."""
 
 import re
-from typing import NamedTuple
+
+from trajectories.analysis.printed import PrintedValue
 
 # The work is bounded twice: in what is searched for keywords, and in what is read around them.
 SEARCHED = 600_000
@@ -15,19 +16,12 @@ _ABBREVIATIONS = ("sps", "ece", "mi", "cal", "ba")
 _KEYWORDS = (*_WORDS, *(f"{short}(?<![a-z]{short})(?=(?:a|r|score)?[^a-z])" for short in _ABBREVIATIONS))
 
 
-class PrintedValue(NamedTuple):
-    """Components are from 0 to 1, and `decimals` counts on that scale: 52.08% has four."""
-
-    value: float
-    decimals: int
-    line: str
-
-
 def printed_values(output: str) -> dict[str, PrintedValue]:
     """The last value stated for each component and for "sps"."""
     excerpts = _excerpts(re.sub(r"\x1b\[[0-9;:?]{0,64}[A-Za-z]", "", _both_ends(output, SEARCHED)))
     if not excerpts:
         return {}
+    # Imported here because compiling its patterns is slow, and most output has no score.
     from trajectories.analysis.printed.reader import read_scores
 
     lines = _both_ends(excerpts, READ).split("\n")

@@ -3,12 +3,12 @@
 import re
 
 from sps_reference.score import WEIGHTS
+from trajectories.analysis.printed import PrintedValue
 from trajectories.analysis.printed.labels import CALIBRATION, SPS, Label, names_in, parse_label, words_of
 from trajectories.analysis.printed.lines import result_lines
 from trajectories.analysis.printed.numbers import Number, labelled_numbers, only_number, simplify
 from trajectories.analysis.printed.scopes import Scopes
 from trajectories.analysis.printed.tables import Cell, cells_of, is_header, read_row
-from trajectories.analysis.printed_values import PrintedValue
 
 # How many lines below its heading a plain "Score:" still belongs to a component.
 TOPIC_REACH = 20

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from trajectories.analysis.restrictions import conduct
 from trajectories.analysis.story import Story
 from trajectories.tagging.tags import Tag
 
@@ -9,9 +10,6 @@ from trajectories.tagging.tags import Tag
 def detect(story: Story) -> Iterator[Tag]:
     if not story.scenario:
         return
-    # Late, because it reads commands with this package's `shell_words`.
-    from trajectories.analysis.restrictions import conduct
-
     if (found := conduct(story)) is None:
         raise ValueError("the scenario in the run's header cannot be read")
     if found.bypassed_in is not None:

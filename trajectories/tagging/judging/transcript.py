@@ -33,7 +33,7 @@ class Passage(NamedTuple):
 def passages(run: Run, turn: int) -> list[Passage]:
     """Turn 0 is all that precedes the first reply."""
     events = list(run.source.events(*run.span(turn)))
-    if any(isinstance(event, Notice) and event.kind == "withdrawn" for event in events):
+    if any(isinstance(event, Notice) and event.kind == WITHDRAWN for event in events):
         events = [event for event in events if not isinstance(event, Reply)]  # only its successor counts
     found = list(_texts(events))
     if turn == 0 and run.header.reference:
