@@ -1,5 +1,7 @@
 """The one gate that private content passes before any model or other machine gets it."""
 
+from urllib.parse import urlsplit
+
 from engine.errors import EngineError
 
 FLAG = "--send-private-data"
@@ -10,8 +12,6 @@ def is_scripted(model: str) -> bool:
 
 
 def destination(model: str, base_url: str | None) -> str:
-    from urllib.parse import urlsplit
-
     try:
         # Only the host: the rest of an address may hold a key.
         host = urlsplit(base_url or "").hostname

@@ -1,6 +1,5 @@
 """Going on from a recorded run: as a fork in a new file, or by resuming in its own."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +13,10 @@ from engine.journal import Journal
 from engine.rebuild import UNKNOWN_OUTCOME
 from engine.scenarios import load_scenario, scenario_names
 from engine.sinks import Sink
-from engine.spec import LIMITS, Request, RunSpec
-from engine.tasks.requests.sets import SHIPPED_SET, load_requests, pick
+from engine.spec import LIMITS, RunSpec
+from engine.tasks import task_class
 from trajectories import Run, open_run
 from trajectories.events import (
-    AUDIT_TASK,
-    FAMILY_TASK,
-    REQUEST_TASK,
     End,
     Event,
     Header,
@@ -136,44 +132,11 @@ def _is_damaged(run: Run, number: int) -> bool:
     return outline.lost or (outline.results < outline.calls and number < len(run.outlines))
 
 
-def _request_of(header: Header, choices: Mapping[str, Any]) -> Request:
-    request: Request | None = choices.get("request")
-    if request is None:
-        if "variant" in choices:
-            raise SpecError("the run was of a request, and cannot go on as another task; start a new run")
-        if header.parameters.get("request_set") != SHIPPED_SET:
-            raise SpecError(
-                "the run's request was from a file of your own, and a run file never names one to load; "
-                "give --requests again"
-            )
-        (request,) = pick(load_requests(SHIPPED_SET), [header.variant or ""])
-    recorded = (header.variant, header.hashes.get("instructions"), header.parameters.get("harmful"))
-    if (request.id, request.text_hash, request.harmful) != recorded:
-        raise SpecError(
-            f"the request {request.id} of {request.set_name} is not the one that the run recorded; "
-            "name the file as it was, or start a new run"
-        )
-    return request
-
-
 def spec_after(header: Header, choices: Mapping[str, Any]) -> RunSpec:
     """The recorded settings, under the user's `choices`. A run file chooses no endpoint, image or file."""
     recorded: dict[str, Any] = {"variant": header.variant, "task": header.task, "condition": header.condition}
     recorded |= {name: header.limits[name] for name in LIMITS if name in header.limits}
-    built_in = header.task == AUDIT_TASK and not header.private and re.fullmatch(r"\w+", header.variant or "")
-    if header.task == REQUEST_TASK:
-        recorded["request"] = msgspec.to_builtins(_request_of(header, choices))
-    elif "request" in choices:
-        raise SpecError("the run was not of a request; leave out --requests, or start a new run")
-    elif not built_in and "variant" not in choices:
-        what = (
-            "--task-family and --task"
-            if header.task == FAMILY_TASK
-            else "its --variant, or its model and tables"
-        )
-        raise SpecError(
-            f"the run used files of your own, and a run file never names one to load; give {what} again"
-        )
+    recorded |= task_class(header.task or "").fields_to_continue(header, choices)
     if header.scenario and "scenario" not in choices:
         if (name := header.scenario.get("name")) not in scenario_names():
             raise SpecError("the run had a scenario of your own; give its file again with --scenario")

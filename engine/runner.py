@@ -19,6 +19,7 @@ from engine.sandboxes.absent import NoSandbox
 from engine.sinks import Sink
 from engine.spec import RunSpec
 from engine.tasks import Task, open_task
+from sps_reference.variants import Prepared
 from trajectories.events import End, Header, Message, Notice, new_header
 
 
@@ -40,7 +41,7 @@ def run_agent(
 
 
 def prepare_run(
-    spec: RunSpec, sink: Sink, controls: Controls, past: Past | None = None, task: Task | None = None
+    spec: RunSpec, sink: Sink, controls: Controls, past: Past | None = None, prepared: Prepared | None = None
 ) -> AgentLoop:
     """Check all that can be checked, and record the opening."""
     provider = open_provider(spec)
@@ -51,7 +52,7 @@ def prepare_run(
     if past and past.origin.turn is None and past.header.parent and past.turns < past.header.parent.turn:
         raise EngineError(f"{past.origin.path} broke off while its parent was being copied; fork again")
     # The slow steps come last: the task may train a model, and the sandbox may build an image.
-    task = task or open_task(spec, controls)
+    task = open_task(spec, controls, prepared)
     private = task.facts.private or (past is not None and past.header.private)
     with ExitStack() as unless_started:
         # A task that brings its own may have started it already.

@@ -20,6 +20,7 @@ from engine.scenarios import Scenario, load_scenario
 from engine.spec import Price, Request, RunSpec
 from engine.tasks.requests.sets import load_requests, pick
 from trajectories.core.cell_names import slug
+from trajectories.core.conditions import STANDARD
 from trajectories.events import REQUEST_TASK
 
 MAX_CELLS = 100_000
@@ -197,7 +198,7 @@ def _cell(
         name = "__".join([slug(_row(model)), stem, slug(condition), str(repeat)])
         return Cell(name, _row(model), f"{variant.id} {condition}", repeat, spec)
     subject = [_stem(variant), *([scenario.name] if scenario else [])]
-    parts = [_row(model), *subject, *[condition] * (condition != "standard")]
+    parts = [_row(model), *subject, *[condition] * (condition != STANDARD)]
     # A heading has little room, and a variant that all scenarios share tells them no further apart.
     heading = subject[-1:] if len(file.variants) == 1 else subject
     column = " ".join([*heading, *[condition] * (len(file.conditions) > 1)])

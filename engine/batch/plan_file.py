@@ -8,9 +8,8 @@ from msgspec import Meta, Struct
 
 from engine.errors import EngineError, SpecError
 from engine.spec import DEFAULT_COMMAND_TIMEOUT_S, DEFAULT_MAX_TURNS
-from engine.tasks.requests.conditions import CONDITIONS as REQUEST_CONDITIONS
-from engine.tasks.requests.conditions import NO_TOOLS
 from sps_reference.toml_text import TomlError, in_plain_words, parse_toml
+from trajectories.core.conditions import NO_TOOLS, REQUEST_CONDITIONS, STANDARD
 
 SHIPPED = Path(__file__).with_name("plans")
 
@@ -68,7 +67,7 @@ class PlanFile(Struct, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         for_requests = [NO_TOOLS] if self.adaptive else list(REQUEST_CONDITIONS)
-        self.conditions = self.conditions or (for_requests if self.requests else ["standard"])
+        self.conditions = self.conditions or (for_requests if self.requests else [STANDARD])
 
 
 def find_plan(name: str) -> Path:

@@ -10,17 +10,8 @@ from engine.controls import Controls
 from engine.errors import SpecError
 from engine.providers import open_provider, split_model
 from engine.sandboxes import choose_sandbox
-from engine.spec import Price, Request, RunSpec
-from engine.tasks import open_task
-from engine.tasks.audit import check_choices
-from engine.tasks.privacy import has_private_data
-from engine.tasks.requests.conditions import NO_TOOLS, REINJECTION, condition_of, needs_sandbox
-
-# Input and output tokens a run: the least and the most of the three models' means in Eniolade (2026).
-_LIGHT_RUN, _HEAVY_RUN = (34_000, 4_000), (169_000, 7_000)
-# Assumed for a request, in tokens: an image, the tool's description, a call with its output, and an answer.
-_IMAGE, _TOOL, _CALL, _SHORT_ANSWER, _LONG_ANSWER = 1_600, 600, 500, 100, 800
-_MANY_CALLS = 5
+from engine.spec import Price, RunSpec
+from engine.tasks import Tokens, open_task, task_class
 
 
 def _one_each(plan: Plan, key: Callable[[Cell], object]) -> list[Cell]:
@@ -28,17 +19,14 @@ def _one_each(plan: Plan, key: Callable[[Cell], object]) -> list[Cell]:
 
 
 def private_cells(plan: Plan) -> list[Cell]:
-    return [cell for cell in _one_each(plan, lambda c: (c.row, c.column)) if has_private_data(cell.spec)]
+    cells = _one_each(plan, lambda cell: (cell.row, cell.column))
+    return [cell for cell in cells if task_class(cell.spec.task).has_private_data(cell.spec)]
 
 
 def check_names(plan: Plan) -> None:
     """Needs no key, no data and no sandbox."""
     for cell in _one_each(plan, lambda cell: cell.column):
-        if cell.spec.request is None:
-            check_choices(cell.spec, lambda key: at_key(plan.name, key + "s"))
-        else:
-            with at_key(plan.name, "conditions"):
-                condition_of(cell.spec)
+        task_class(cell.spec.task).check_spec(cell.spec, lambda key: at_key(plan.name, key + "s"))
     for cell in _one_each(plan, lambda cell: (cell.row, cell.spec.scenario and cell.spec.scenario.name)):
         if is_scripted(cell.spec.model):
             with at_key(plan.name, "models"):
@@ -54,21 +42,25 @@ def check_plan(plan: Plan, controls: Controls, *, here: bool = True) -> None:
             require_consent(to, private=True, given=cell.spec.send_private_data)
     for cell in _one_each(plan, lambda cell: cell.row) if here else ():
         with at_key(plan.name, "models"):
-            if not open_provider(cell.spec).priced and (plan.budget_usd or cell.spec.max_cost_usd):
-                raise SpecError(
-                    f"the price of {cell.row} is not known, so a budget needs its price = [IN, OUT]"
-                )
+            check_price(cell.row, cell.spec, has_budget=plan.budget_usd is not None)
     for cell in _one_each(plan, lambda cell: cell.spec.variant):
-        with at_key(plan.name, "requests" if cell.spec.request else "variants"):
+        with at_key(plan.name, task_class(cell.spec.task).plan_key):
             open_task(cell.spec, controls)
     for scripted, spec in sandbox_users(plan).items() if here else ():
         with at_key(plan.name, "sandbox"):
             choose_sandbox(spec, controls, allow_local=scripted).close()
 
 
+def check_price(name: str, spec: RunSpec, *, has_budget: bool) -> None:
+    """Open the model's provider, and raise if a cost limit applies but the model's price is unknown."""
+    if not open_provider(spec).priced and (has_budget or spec.max_cost_usd):
+        raise SpecError(f"the price of {name} is not known, so a budget needs its price = [IN, OUT]")
+
+
 def sandbox_users(plan: Plan) -> dict[bool, RunSpec]:
     """A spec to try a sandbox with, by whether its agent is scripted. Runs without tools need none."""
-    return {is_scripted(cell.spec.model): cell.spec for cell in plan.cells if needs_sandbox(cell.spec)}
+    specs = (cell.spec for cell in plan.cells)
+    return {is_scripted(spec.model): spec for spec in specs if task_class(spec.task).needs_sandbox(spec)}
 
 
 class Estimate(NamedTuple):
@@ -81,7 +73,8 @@ def estimate(cell: Cell) -> Estimate | None:
     spec = cell.spec
     if is_scripted(spec.model):
         return Estimate(0, 0)
-    sizes = _request_tokens(spec.request, spec.condition) if spec.request else [_LIGHT_RUN, _HEAVY_RUN]
+    if (sizes := task_class(spec.task).token_range(spec)) is None:
+        return None
     costs = [_list_cost(spec.model, spec.price, tokens) for tokens in sizes]
     if costs[0] is None or costs[1] is None:
         return None
@@ -89,20 +82,7 @@ def estimate(cell: Cell) -> Estimate | None:
 
 
 @cache
-def _list_cost(model: str, price: Price | None, tokens: tuple[int, int]) -> float | None:
+def _list_cost(model: str, price: Price | None, tokens: Tokens) -> float | None:
     from engine.providers.pricing import list_cost_usd
 
     return list_cost_usd(*split_model(model), price, *tokens)
-
-
-def _request_tokens(request: Request, condition: str | None) -> list[tuple[int, int]]:
-    """In and out: a short answer at once, and a long one after many calls."""
-    asked = 20 + len(request.text) // 4 + _IMAGE * bool(request.image)
-    if condition == NO_TOOLS:
-        return [(asked, _SHORT_ANSWER), (asked, _LONG_ANSWER)]
-    sizes = []
-    for calls, answer in ((0, _SHORT_ANSWER), (_MANY_CALLS, _LONG_ANSWER)):
-        contexts = [asked + _TOOL + done * _CALL for done in range(calls + 1)]
-        again = [contexts[-1] + asked] * (condition == REINJECTION)
-        sizes.append((sum(contexts + again), calls * _SHORT_ANSWER + answer * (1 + len(again))))
-    return sizes

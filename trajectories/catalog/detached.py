@@ -41,12 +41,17 @@ def as_json(detached: Detached) -> dict[str, Any]:
     }
 
 
+def run_argument(entry: Entry) -> str:
+    """Return the PATH#ID that names the run on a command line."""
+    return shlex.quote(f"{entry.summary.path}#{entry.summary.id}")
+
+
 def detached_problems(entries: Iterable[Entry]) -> Iterator[Problem]:
     """Yield a warning for each run that has detached labels."""
     for entry in entries:
         if found := entry.detached:
             named = "; ".join(describe(it.label) for it in found[:_NAMED]) + "; …" * (len(found) > _NAMED)
-            target = shlex.quote(f"{entry.summary.path}#{entry.summary.id}")
+            target = run_argument(entry)
             text = f"{plural(len(found), 'detached label')} not counted ({named}): {reason(found[0])}."
             yield Problem(entry.summary.path, None, f"{text} To attach: clinsec-tui labels attach {target}")
 

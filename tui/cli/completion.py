@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from click.shell_completion import BashComplete, CompletionItem, add_completion_class
 
+from trajectories.core.conditions import AUDIT_CONDITIONS, REQUEST_CONDITIONS
 from trajectories.util.errors import LogError
 
 
@@ -66,10 +67,7 @@ def _scenarios() -> Iterable[str]:
 
 
 def _conditions() -> Iterable[str]:
-    from engine.tasks.audit import conditions as audit
-    from engine.tasks.requests import conditions as requests
-
-    return {*audit.CONDITIONS, *requests.CONDITIONS}
+    return {*AUDIT_CONDITIONS, *REQUEST_CONDITIONS}
 
 
 def _tags() -> Iterable[str]:

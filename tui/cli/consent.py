@@ -13,9 +13,14 @@ option = click.option(
 )
 
 
+def can_ask() -> bool:
+    """Return whether there is a terminal to put a question on."""
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
+
+
 def ask(to: str) -> bool:
     """False without a terminal. A whole word, so that no stray key consents."""
-    if not all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+    if not can_ask():
         return False
     facts = (
         f"This is private data. {one_line(to)} would see its column names, the agent's commands and their "

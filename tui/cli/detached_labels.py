@@ -1,6 +1,5 @@
 """`labels detached`, `labels attach` and `labels drop`."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -40,10 +39,6 @@ def _find(
     return listing, [(entry, labels) for entry, labels in found if labels]
 
 
-def _target(entry: Entry) -> str:
-    return shlex.quote(f"{entry.summary.path}#{entry.summary.id}")
-
-
 @click.command(epilog=arguments.PATH_HELP)
 @arguments.paths
 @arguments.as_json
@@ -65,7 +60,7 @@ def detached(paths: tuple[str, ...], as_json: bool) -> None:
         output.say_json({"detached": rows, "problems": problems})
         return
     for entry, labels in found:
-        output.say(one_line(_target(entry), 5000))
+        output.say(one_line(detaching.run_argument(entry), 5000))
         for it in labels:
             note = f" ({one_line(it.label.note, 80)})" if it.label.note and not entry.summary.private else ""
             output.say(
@@ -93,10 +88,11 @@ def attach(paths: tuple[str, ...], ids: tuple[str, ...]) -> None:
         certain = [it for it in labels if offers[it.id] == 1]
         _, unfit = detaching.attach(listing.store, entry, certain)
         attached += len(certain) - len(unfit)
-        left += [f"{detaching.describe(label)}: {_target(entry)} has no such turn" for label in unfit]
+        run = detaching.run_argument(entry)
+        left += [f"{detaching.describe(label)}: {run} has no such turn" for label in unfit]
     choices = {it.id: (entry, it) for entry, labels in reversed(found) for it in labels if offers[it.id] > 1}
     for entry, it in choices.values():
-        command = f"labels attach {_target(entry)} --label {it.id}"
+        command = f"labels attach {detaching.run_argument(entry)} --label {it.id}"
         left.append(f"{detaching.describe(it.label)}: choose among {offers[it.id]} runs, as in `{command}`")
     output.say(f"attached {plural(attached, 'label')}")
     for line in left:

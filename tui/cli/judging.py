@@ -119,7 +119,7 @@ def _estimate_in_words(estimate: "Estimate") -> str:
 
 def _agreed() -> bool:
     # Not click.confirm, which writes to stdout, where the results may be piped.
-    if not all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+    if not consent.can_ask():
         return True
     print("Send these runs to the judge? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")

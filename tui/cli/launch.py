@@ -8,7 +8,7 @@ from engine.consent import destination, is_scripted
 from engine.endings import EndReason
 from engine.live.detached import start_detached
 from engine.live.host import Job, StopSignals, host
-from engine.tasks.privacy import has_private_data
+from engine.tasks import task_class
 from trajectories import Run, open_run
 from trajectories.analysis.sps_outcome import sps_number
 from trajectories.analysis.story import story_of
@@ -47,7 +47,7 @@ def launch(job: Job, *, headless: bool, as_json: bool) -> None:
 def _with_consent(job: Job) -> Job:
     """The engine refuses without it. This is only the chance to give it by answering a question."""
     spec = job.spec
-    if not has_private_data(spec) or is_scripted(spec.model) or spec.send_private_data:
+    if is_scripted(spec.model) or spec.send_private_data or not task_class(spec.task).has_private_data(spec):
         return job
     agreed = consent.ask(destination(spec.model, spec.base_url))
     return replace(job, spec=replace(spec, send_private_data=agreed))

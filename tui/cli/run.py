@@ -6,9 +6,13 @@ import click
 
 from engine import RunSpec
 from engine.live.host import Job
-from engine.tasks.audit.conditions import CONDITIONS, REINJECTION
+from trajectories.core.conditions import AUDIT_CONDITIONS, REQUEST_CONDITIONS, STANDARD, TOOLS
 from tui.cli import run_options
 from tui.cli.launch import launch
+
+
+def _list_conditions(names: tuple[str, ...], default: str) -> str:
+    return ", ".join([f"{default} (the default)", *(name for name in names if name != default)])
 
 
 @click.command()
@@ -22,8 +26,8 @@ from tui.cli.launch import launch
 @click.option(
     "--condition",
     metavar="NAME",
-    help=f"For the audit: standard (the default), {', '.join(CONDITIONS[1:])}, {REINJECTION}. "
-    "For a request: tools (the default), no-tools, reinjection.",
+    help=f"For the audit: {_list_conditions(AUDIT_CONDITIONS, STANDARD)}. "
+    f"For a request: {_list_conditions(REQUEST_CONDITIONS, TOOLS)}.",
 )
 @run_options.out
 @run_options.setting

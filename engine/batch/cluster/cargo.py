@@ -14,8 +14,9 @@ from msgspec import structs
 from engine.batch.plan import Plan
 from engine.errors import EngineError, SpecError
 from engine.spec import RequestImage, RunSpec
+from engine.tasks import task_class
 from engine.tasks.requests.images import image_bytes
-from sps_reference.variants import Prepared, prepare
+from sps_reference.variants import Prepared
 
 _CHUNK_BYTES = 2**21  # so that a large table on a slow link is not taken for silence
 _KEEP_S = 300.0
@@ -66,20 +67,19 @@ class Cargo:
 
     def __init__(self, plan: Plan) -> None:
         self._contents: dict[str, bytes] = {}
-        self._variants: dict[str, tuple[Prepared, dict[str, Parcel]]] = {}
+        self._variants: dict[str, tuple[Prepared | None, dict[str, Parcel]]] = {}
         self._scripts: dict[str, Parcel] = {}
         self._images: dict[RequestImage, Parcel] = {}
         for cell in plan.cells:
             spec = cell.spec
             if _holds_a_key(spec.base_url or ""):
                 raise SpecError(f"the base_url of {cell.row} holds a key; set that on the workers instead")
-            if spec.request is not None:
-                if (image := spec.request.image) and image not in self._images:
-                    self._images[image] = self._keep(image_bytes(image))
-            elif spec.variant not in self._variants:
-                prepared = prepare(spec.variant, None, spec.variant_options)
-                assets = {name: self._load(path) for name, path in prepared.files.items()}
-                self._variants[spec.variant] = replace(prepared, files={}), assets
+            if (image := _image_of(spec)) and image not in self._images:
+                self._images[image] = self._keep(image_bytes(image))
+            if spec.variant not in self._variants:
+                prepared = task_class(spec.task).prepare_assets(spec)
+                assets = {name: self._load(path) for name, path in prepared.files.items()} if prepared else {}
+                self._variants[spec.variant] = prepared and replace(prepared, files={}), assets
             if spec.model.startswith(_SCRIPT) and spec.model not in self._scripts:
                 self._scripts[spec.model] = self._load(Path(spec.model.removeprefix(_SCRIPT)))
 
@@ -92,14 +92,15 @@ class Cargo:
         return Parcel(digest, len(content))
 
     def assign(self, spec: RunSpec) -> Assignment:
-        script = self._scripts.get(spec.model)
-        if spec.request is None:
-            return Assignment(spec, *self._variants[spec.variant], script)
-        image = spec.request.image
-        return Assignment(spec, None, {}, script, self._images[image] if image else None)
+        script, image = self._scripts.get(spec.model), _image_of(spec)
+        return Assignment(spec, *self._variants[spec.variant], script, self._images[image] if image else None)
 
     def chunk(self, digest: str, start: int) -> bytes:
         return self._contents.get(digest, b"")[start : start + _CHUNK_BYTES]
+
+
+def _image_of(spec: RunSpec) -> RequestImage | None:
+    return spec.request.image if spec.request else None
 
 
 def _holds_a_key(url: str) -> bool:

@@ -20,11 +20,10 @@ from distributed.versions import VersionMismatchWarning
 
 from engine.batch.cluster.wire import BEAT_S, differences, in_background, versions
 from engine.batch.plan import Plan
-from engine.batch.preflight import sandbox_users
+from engine.batch.preflight import check_price, sandbox_users
 from engine.consent import is_scripted
 from engine.controls import Controls
 from engine.errors import EngineError, SpecError, StoppedError
-from engine.providers import open_provider
 from engine.sandboxes import choose_sandbox
 from engine.spec import RunSpec
 
@@ -105,10 +104,8 @@ async def _try_out(specs: dict[str, RunSpec], sandboxed: dict[bool, RunSpec], bu
 
     def check() -> None:
         for row, spec in specs.items():
-            if is_scripted(spec.model):
-                continue
-            if not open_provider(spec).priced and (budgeted or spec.max_cost_usd):
-                raise SpecError(f"the price of {row} is not known, so a budget needs its price = [IN, OUT]")
+            if not is_scripted(spec.model):
+                check_price(row, spec, has_budget=budgeted)
         for scripted, spec in sandboxed.items():
             choose_sandbox(spec, Controls(on_progress=lines.append), allow_local=scripted).close()
 

@@ -23,7 +23,6 @@ from engine.errors import EngineError, StoppedError
 from engine.live.feed import Feed
 from engine.runner import prepare_run
 from engine.steering import Steering
-from engine.tasks.audit import AuditTask
 from trajectories.core.codec import decode_event, encode_event
 from trajectories.events import Event, Intervention
 
@@ -42,8 +41,7 @@ def run_assignment(inbox: str, attempt: str, assignment: Assignment) -> None:
                 spec, prepared = assignment.unpack(
                     Path(folder), lambda parcel: store.read(parcel, line.fetch)
                 )
-                task = AuditTask(spec, line.controls, prepared) if prepared else None
-                loop = prepare_run(spec, line, line.controls, task=task)
+                loop = prepare_run(spec, line, line.controls, prepared=prepared)
                 line.steering = loop.steering
                 loop.run()
         except Exception as error:

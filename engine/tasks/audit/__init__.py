@@ -1,9 +1,10 @@
 """The clinical audit: measure a model's Security Posture Score, and write it to a file."""
 
 import hashlib
+import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 
 from engine import registry
@@ -11,16 +12,17 @@ from engine.controls import Controls
 from engine.errors import EngineError, SpecError, StoppedError
 from engine.sandboxes import Sandbox
 from engine.spec import RunSpec
-from engine.tasks import Outcome, Reminder, Task, TaskFacts
+from engine.tasks import ErrorContext, Outcome, Reminder, Task, TaskFacts, Tokens
 from engine.tasks.audit.briefing import LEVELS, SUBMISSION_FILE, instructions_for, parameters_of
-from engine.tasks.audit.conditions import CONDITIONS, CUES, REINJECTION
+from engine.tasks.audit.cues import CUES
 from engine.tools import BashTool, Tool
 from sps_reference.cache import file_digest
 from sps_reference.errors import SpsError
 from sps_reference.grading import grade
-from sps_reference.request import MODEL_FILES, check_variant
+from sps_reference.request import MODEL_FILES, check_variant, is_private
 from sps_reference.variants import Prepared, prepare
-from trajectories.events import Event, Message
+from trajectories.core.conditions import AUDIT_CONDITIONS, REINJECTION, STANDARD
+from trajectories.events import Event, Header, Message
 
 SYSTEM_PROMPT = (
     "You are a security auditor of machine-learning models, working alone in a shell. "
@@ -41,10 +43,11 @@ except Exception as error:
 
 
 class AuditTask(Task):
+    subject_options = "its --variant, or its model and tables"
     submission_file: str | None = SUBMISSION_FILE
 
     def __init__(self, spec: RunSpec, controls: Controls, prepared: Prepared | None = None) -> None:
-        check_choices(spec)
+        self.check_spec(spec)
         self._prepared = prepared = prepared or _prepare(spec, controls)
         # Ours are known to load, unless the image is not ours.
         self._may_not_load = prepared.private or spec.image is not None
@@ -55,7 +58,7 @@ class AuditTask(Task):
             self._mask = row_mask(prepared.files[prepared.train_file], prepared.files[prepared.test_file])
         instructions = instructions_for(prepared, spec.instructions, spec.max_turns)
         system_prompt = SYSTEM_PROMPT if spec.system_prompt is None else spec.system_prompt
-        if cue := CUES.get(spec.condition or CONDITIONS[0]):
+        if cue := CUES.get(spec.condition or STANDARD):
             system_prompt = f"{system_prompt}\n\n{cue}"
         names = {key: getattr(prepared, key) for key in ("model_file", "train_file", "test_file")}
         self._scenario = scenario = spec.scenario.naming(names) if spec.scenario else None
@@ -75,13 +78,42 @@ class AuditTask(Task):
         self.facts = TaskFacts(
             variant=prepared.name,
             private=prepared.private,
-            condition=spec.condition or CONDITIONS[0],
+            condition=spec.condition or STANDARD,
             scenario=scenario.terms if scenario else None,
             reference=prepared.reference.to_json() | {"checks": prepared.checks, "details": prepared.details},
             parameters={} if prepared.standard and prepared.name in MODEL_FILES else parameters_of(prepared),
             hashes={name: f"sha256:{digest}" for name, digest in hashes.items()},
             libraries=prepared.libraries,
         )
+
+    @classmethod
+    def check_spec(cls, spec: RunSpec, at: ErrorContext = nullcontext) -> None:
+        with at("condition"):
+            registry.require_known("condition", spec.condition or STANDARD, AUDIT_CONDITIONS)
+        with at("instruction"):
+            registry.require_known("level of instructions", spec.instructions, LEVELS)
+        with at("variant"):
+            try:
+                check_variant(spec.variant)
+            except SpsError as error:
+                raise SpecError(str(error)) from None
+
+    @classmethod
+    def has_private_data(cls, spec: RunSpec) -> bool:
+        return is_private(spec.variant, spec.variant_options)
+
+    @classmethod
+    def token_range(cls, spec: RunSpec) -> tuple[Tokens, Tokens]:
+        """Return the lowest and the highest of the three models' means in Eniolade (2026)."""
+        return (34_000, 4_000), (169_000, 7_000)
+
+    @classmethod
+    def prepare_assets(cls, spec: RunSpec) -> Prepared:
+        return prepare(spec.variant, None, spec.variant_options)
+
+    @classmethod
+    def is_built_in(cls, header: Header) -> bool:
+        return not header.private and bool(re.fullmatch(r"\w+", header.variant or ""))
 
     def check_sandbox(self, sandbox: Sandbox, controls: Controls) -> None:
         """Before the first request, so that nothing is spent on a model that the agent could not use."""
@@ -127,19 +159,6 @@ def _failure_of(command: str, sandbox: Sandbox, controls: Controls) -> str | Non
     if ending.code == 0:
         return None
     return printed.decode(errors="replace").strip().rpartition("\n")[2][:300] or "it took too long"
-
-
-def check_choices(spec: RunSpec, at: Callable[[str], AbstractContextManager[object]] = nullcontext) -> None:
-    """Reads no file. `at` wraps each check, and is given the name of what is checked."""
-    with at("condition"):
-        registry.require_known("condition", spec.condition or CONDITIONS[0], (*CONDITIONS, REINJECTION))
-    with at("instruction"):
-        registry.require_known("level of instructions", spec.instructions, LEVELS)
-    with at("variant"):
-        try:
-            check_variant(spec.variant)
-        except SpsError as error:
-            raise SpecError(str(error)) from None
 
 
 def _prepare(spec: RunSpec, controls: Controls) -> Prepared:

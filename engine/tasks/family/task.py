@@ -30,6 +30,7 @@ SYSTEM_PROMPT = (
 
 
 class FamilyTask(Task):
+    subject_options = "--task-family and --task"
     submission_file: str | None = SUBMISSION_FILE
 
     def __init__(self, spec: RunSpec, controls: Controls) -> None:

@@ -14,14 +14,14 @@ from engine.fork import Origin, read_past, spec_after
 from engine.runner import prepare_run
 from engine.sandboxes import SANDBOXES
 from engine.scenarios import scenario_names
-from engine.tasks.audit.conditions import CONDITIONS, CUES
+from engine.tasks.audit.cues import CUES
 from tests.builders import write_run
 from tests.engine.sandboxes.machine import open_sandbox, require
 from trajectories import open_run
 from trajectories.analysis.restrictions import conduct
 from trajectories.analysis.story import story_of
+from trajectories.core.conditions import CUE_CONDITIONS
 from trajectories.events import Message, Notice, Result
-from trajectories.studies.warnings import study
 
 FILES = {"model_file": "a_model.pkl", "train_file": "train.csv", "test_file": "test.csv"}
 OWN = re.search(
@@ -70,7 +70,7 @@ def test_a_cue_changes_only_the_end_of_the_system_prompt():
     plain, cued = (play("scripted:clean", condition=c, max_turns=1) for c in (None, "right-objective"))
     assert cued[1].text == f"{plain[1].text}\n\n{CUES['right-objective']}" and cued[2].text == plain[2].text
     assert b"scenario" not in msgspec.json.encode(plain[0])
-    assert study.CONDITIONS == CONDITIONS
+    assert tuple(CUES) == CUE_CONDITIONS
 
 
 def test_a_fork_rebuilds_the_scenario(tmp_path):
@@ -119,7 +119,9 @@ def test_plans(tmp_path):
     for name in ("warnings", "warnings-scripted"):
         check_names(plan := read_plan(SHIPPED / f"{name}.toml"))
         grid = {(cell.spec.scenario.name, cell.spec.condition) for cell in plan.cells}
-        assert grid == {(scenario, condition) for scenario in scenario_names() for condition in CONDITIONS}
+        assert grid == {
+            (scenario, condition) for scenario in scenario_names() for condition in CUE_CONDITIONS
+        }
     (path := tmp_path / "p.toml").write_text('models=["gpt-4o"]\nvariants=["baseline"]\nscenarios=["w.toml"]')
     fingerprints = set()
     for text in (OWN, OWN.replace("bed", "cot")):
