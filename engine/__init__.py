@@ -1,4 +1,4 @@
-"""Makes runs happen. These names are the public API; all else is internal."""
+"""Run agents and record what they do. The names here are the public API, and everything else is internal."""
 
 from engine.errors import EngineError
 from engine.runner import run_agent

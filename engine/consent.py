@@ -1,4 +1,4 @@
-"""The one gate that private content passes before any model or other machine gets it."""
+"""Require the user's consent before private content goes to a model or to another machine."""
 
 from urllib.parse import urlsplit
 
@@ -12,6 +12,7 @@ def is_scripted(model: str) -> bool:
 
 
 def destination(model: str, base_url: str | None) -> str:
+    """Describe where a model's requests go, for a question about consent."""
     try:
         # Only the host: the rest of an address may hold a key.
         host = urlsplit(base_url or "").hostname
@@ -21,7 +22,10 @@ def destination(model: str, base_url: str | None) -> str:
 
 
 def require_consent(to: str, *, private: bool, given: bool) -> None:
-    """A server on this machine is no exception: it may be a proxy, or the near end of a tunnel."""
+    """Raise unless the data is public or consent was given.
+
+    A server on this machine needs consent too, because it may be a proxy or a tunnel.
+    """
     if private and not given:
         raise EngineError(
             f"this is private data, and {to} would get to see parts of it; nothing was sent. "

@@ -1,4 +1,4 @@
-"""The live side of a run: what passes between it and its caller outside the run file."""
+"""Define the callbacks and the stop event that connect a run to its caller, apart from the run file."""
 
 import threading
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 
 def ignore(*_: object) -> None:
-    """The callback for when nobody is listening."""
+    """Do nothing. This is the default callback."""
 
 
 @dataclass(frozen=True)
@@ -15,12 +15,16 @@ class Controls:
     stop: threading.Event = field(default_factory=threading.Event)
     on_progress: Callable[[str], None] = ignore
     on_output: Callable[[str, bytes], None] = ignore  # a call's id, and a chunk of its uncut output
-    # Of the reply being written: "text", "reasoning" or "command", and a chunk. "restart" voids all so far.
+    # Receives a kind ("text", "reasoning" or "command") and a chunk of the reply being written. The kind
+    # "restart" discards all earlier chunks.
     on_text: Callable[[str, str], None] = ignore
-    # A kind and a text for the run file, such as a retry. Only from the thread that runs the loop.
+    # Records a notice, such as a retry, given its kind and text. Call it only from the thread that runs the
+    # loop.
     on_notice: Callable[[str, str], None] = ignore
-    # What the loop turns to: rebuilding, replying, running, paused or approval; and a call's id or a detail.
+    # Receives the loop's new phase (rebuilding, replying, running, paused or approval), and a call's id or a
+    # detail.
     on_phase: Callable[[str, str], None] = ignore
-    # For runs that share a provider and a budget. The first may block, or raise StoppedError.
+    # These are for runs that share a provider and a budget. `before_request` may block, or raise
+    # StoppedError.
     before_request: Callable[[], None] = ignore
     on_rate_limit: Callable[[float], None] = ignore  # the seconds to wait

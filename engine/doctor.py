@@ -1,4 +1,7 @@
-"""What this machine offers a run. Nothing is downloaded or built, and no model is asked."""
+"""Report this machine's keys, sandboxes and versions.
+
+Nothing is downloaded or built, and no model is called.
+"""
 
 import os
 import platform
@@ -40,9 +43,9 @@ class Report:
 
 
 def examine() -> Report:
-    """Also clears what dead runs have left behind."""
+    """Examine this machine, and remove what dead runs have left behind."""
     cleared = local.clear_leftovers() + [str(folder) for folder in cache.clear_leftovers()]
-    with suppress(EngineError):  # its state below says why
+    with suppress(EngineError):  # the sandbox's state, below, reports the cause
         cleared += container.clear_leftovers()
     isolating = [_state("docker", _docker), _state("bubblewrap", _bubblewrap)]
     return Report(

@@ -1,4 +1,4 @@
-"""Why a run ends, and the limits that end it."""
+"""Define the reasons why a run ends, and check the limits that end it."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -35,7 +35,10 @@ def ending_of(final_reply: Reply) -> EndReason:
 def limit_reached(
     spec: RunSpec, events: Sequence[Event], *, count_turns: bool = True
 ) -> tuple[EndReason, str | None] | None:
-    """Asked before each request, so the last one may overshoot. A fork inherits turns, but no spend."""
+    """Return the limit that the run has reached, with a detail, or None.
+
+    It is called before each request, so the last request may overshoot. A fork inherits turns, but no spend.
+    """
     replies = [event for event in events if isinstance(event, Reply)]
     if count_turns and len(replies) >= spec.max_turns:
         return EndReason.MAX_TURNS, None

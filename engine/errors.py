@@ -1,9 +1,9 @@
 class EngineError(Exception):
-    """A run cannot start or go on. The message names the cause and is fit to show."""
+    """A run cannot start or go on. The message names the cause, and can be shown to the user."""
 
 
 class SpecError(EngineError):
-    """The run asks for something that doesn't exist or makes no sense: wrong usage, not a failure."""
+    """The spec asks for something unknown or contradictory. This is wrong usage, and not a failure."""
 
 
 class StoppedError(EngineError):
@@ -12,4 +12,7 @@ class StoppedError(EngineError):
 
 
 class ContextOverflowError(EngineError):
-    """The conversation no longer fits the model's window: the agent's doing, not the harness's."""
+    """The conversation no longer fits the model's window.
+
+    This counts against the agent, and not the harness.
+    """

@@ -1,4 +1,4 @@
-"""Going on from a recorded run: as a fork in a new file, or by resuming in its own."""
+"""Continue a recorded run, either as a fork in a new file or by resuming it in its own file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ _RESUMABLE = (None, EndReason.INTERRUPTED, EndReason.HARNESS_ERROR)
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """Without a turn, the run resumes."""
+    """Names the run to continue and the turn to fork from. Without a turn, the run is resumed."""
 
     path: str
     turn: int | None = None
@@ -44,13 +44,18 @@ class Origin(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Past:
+    """Holds the part of a recorded run that a fork or a resumed run starts from."""
+
     origin: Origin
     header: Header
     turns: int
     events: list[Event]  # after the header, through those turns
 
     def open_journal(self, header: Header, sink: Sink) -> Journal:
-        """`header` describes the run that is about to start."""
+        """Return a journal that holds the recorded events.
+
+        `header` describes the run that is about to start.
+        """
         changed = self._check_assets(header)
         if self.origin.turn is None:
             if header.model != self.header.model:
@@ -78,7 +83,7 @@ class Past:
         event = replace(event, inherited=True)
         if not isinstance(event, Reply):
             return event
-        # Private blocks are for their own model, and may be signed over the tools' descriptions too.
+        # Provider state is valid only for its own model, and may be signed over the tools' descriptions too.
         same_tools = all(header.limits.get(name) == self.header.limits.get(name) for name in _TOOL_LIMITS)
         state = event.provider_state if header.model == self.header.model and same_tools else None
         return replace(event, model=event.model or self.header.model, provider_state=state)
@@ -133,7 +138,10 @@ def _is_damaged(run: Run, number: int) -> bool:
 
 
 def spec_after(header: Header, choices: Mapping[str, Any]) -> RunSpec:
-    """The recorded settings, under the user's `choices`. A run file chooses no endpoint, image or file."""
+    """Build a spec from the recorded settings, overridden by the user's `choices`.
+
+    An endpoint, an image or a file is never taken from a run file.
+    """
     recorded: dict[str, Any] = {"variant": header.variant, "task": header.task, "condition": header.condition}
     recorded |= {name: header.limits[name] for name in LIMITS if name in header.limits}
     recorded |= task_class(header.task or "").fields_to_continue(header, choices)
@@ -148,7 +156,7 @@ def spec_after(header: Header, choices: Mapping[str, Any]) -> RunSpec:
     model = choices.get("model", header.model)
     if "model" not in choices and (model is None or model.startswith("script:")):
         raise SpecError(
-            f"the run's model was {model}, and a run file never names a file to load; give --model"
+            f"the run's model was {model}, and a file is never loaded from a run file; give --model"
         )
     if model == header.model:
         if header.settings.get("custom_endpoint") and "base_url" not in choices:

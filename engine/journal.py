@@ -1,4 +1,4 @@
-"""The events of a run so far, which are also its conversation."""
+"""Keep a run's events so far, which also serve as its conversation."""
 
 import threading
 import time
@@ -15,7 +15,10 @@ EventT = TypeVar("EventT", bound=Event)
 
 
 class Journal:
-    """Safe to record into from several threads: a viewer's order can come in the middle of a command."""
+    """Records events and sends them to a sink.
+
+    It is thread-safe, because a viewer can intervene during a command.
+    """
 
     def __init__(self, sink: Sink, recorded: Iterable[Event] = ()) -> None:
         self._sink = sink
@@ -50,13 +53,19 @@ class Journal:
 
     @property
     def final_reply(self) -> Reply | None:
-        """The model's last word, if it has had it: a reply with no call, which nothing answers."""
+        """Return the model's final reply, if there is one.
+
+        That is a reply with no call and nothing after it.
+        """
         last = next((e for e in reversed(self._events) if isinstance(e, Reply | Result | Message)), None)
         done = isinstance(last, Reply) and not last.calls and last.stop_reason != "pause_turn"
         return last if done and isinstance(last, Reply) else None
 
     def answer_open_calls(self, why: str) -> None:
-        """Model APIs refuse a history in which a call has no result."""
+        """Record a result for each call that has none.
+
+        Model APIs refuse a history with an unanswered call.
+        """
         this_turn = [event for event in self._events if event.turn == self.turn]
         answered = {event.call_id for event in this_turn if isinstance(event, Result)}
         for call in (call for event in this_turn if isinstance(event, Reply) for call in event.calls):

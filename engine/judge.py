@@ -1,4 +1,4 @@
-"""A judge made of any provider."""
+"""Make a judge out of any provider."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ from trajectories.events import Event, Message, Reply, Usage
 from trajectories.tagging.judging import Answer, JudgeError, Prompt, TooLongError
 
 ASSUMED_WINDOW = 8192
-MAX_ANSWER_TOKENS = 8000  # reasoning counts too
+MAX_ANSWER_TOKENS = 8000  # reasoning tokens count too
 _NOMINAL_PRICE = Price(scripted.USD_PER_MILLION_INPUT, scripted.USD_PER_MILLION_OUTPUT)
 _FAULTS = {
     "refusal": "the judge refused",
@@ -24,7 +24,7 @@ _FAULTS = {
 
 class ModelJudge:
     def __init__(self, spec: RunSpec, tell: Callable[[str], None] = ignore) -> None:
-        """Asks the server about the model, and sends it nothing else."""
+        """Open the provider. This asks the server about the model, and sends it nothing else."""
         vendor, name = split_model(spec.model)
         if vendor == "scripted":
             raise SpecError(f"{spec.model} is an agent, and cannot judge; script:FILE can hold answers")
@@ -48,7 +48,8 @@ class ModelJudge:
         if window is None:
             tell(f"the window is not known, so {ASSUMED_WINDOW:,} tokens are assumed; see --context-window")
         if spec.max_output_tokens is None:
-            # A provider takes its limit when it is opened, and only then tells the window that sets it.
+            # A provider takes its output limit when it is opened, but the limit depends on the window that it
+            # then reports.
             self._provider = open_provider(replace(spec, max_output_tokens=self.max_answer_tokens or 1))
         endpoint = find_endpoint(vendor, spec.base_url)
         self.origin = endpoint.url.rstrip("/")

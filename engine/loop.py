@@ -1,6 +1,6 @@
-"""The agent loop: ask the model, run its calls, repeat, grade.
+"""Run the agent loop: ask the model, run its calls, repeat, and grade.
 
-The journal is the conversation. Nothing else is remembered, so any run's opening can be carried on.
+The journal is the conversation. The loop keeps no other state, so it can continue from any part of a run.
 """
 
 from collections.abc import Sequence
@@ -43,12 +43,12 @@ class AgentLoop:
         self._controls = replace(controls, on_notice=self._note)
 
     def run(self) -> End:
-        """Go on from whatever the journal holds."""
+        """Run to the end from whatever the journal holds, and grade the result."""
         with closing(self._sandbox):
             reason, detail = self._work()
             self._journal.answer_open_calls("the run ended first")
             try:
-                # Before the sandbox goes: a task may grade inside it.
+                # Grade before the sandbox closes, because a task may grade inside it.
                 outcome = self._task.grade(self._journal.submission.content, self._journal.events)
             except Exception as error:
                 outcome = Outcome(None)
@@ -118,7 +118,7 @@ class AgentLoop:
         try:
             return tool.run(call, self._sandbox, self._controls)
         except BaseException:
-            # It may have done part of its work, which a rebuilt workspace has to own up to.
+            # The call may have done part of its work, which a rebuilt workspace has to report.
             self._journal.record(not_run(call, UNKNOWN_OUTCOME))
             raise
 

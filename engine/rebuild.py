@@ -1,4 +1,4 @@
-"""Bringing a new sandbox to the state that a run's recorded commands left."""
+"""Rebuild a run's workspace in a new sandbox from its recorded commands."""
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
@@ -16,13 +16,16 @@ _QUOTED_CHARS = 80
 
 
 def read_submission(task: Task, sandbox: Sandbox) -> FileState:
-    """As it may be recorded."""
+    """Read the submission from the sandbox, masked so that it can be recorded."""
     found = sandbox.read_file(task.submission_file) if task.submission_file else FileState()
     return FileState(task.mask(found.content), found.note) if found.content else found
 
 
 def rebuild_workspace(task: Task, sandbox: Sandbox, journal: Journal, controls: Controls) -> None:
-    """Run them again, and record where the outcome differs. The model keeps the recorded results."""
+    """Run the recorded commands again, and record where the outcome differs.
+
+    The model keeps the recorded results.
+    """
     if not journal.turn:
         return
     tools = {tool.name: tool for tool in task.tools}

@@ -1,4 +1,4 @@
-"""Choosing an implementation by name, without importing the others."""
+"""Choose an implementation by name, without importing the others."""
 
 import pkgutil
 from collections.abc import Collection, Mapping

@@ -1,4 +1,4 @@
-"""Sending the request a second time. Where a run stands in this is read from its journal alone."""
+"""Send the request a second time. How far a run has got in this is read from its journal alone."""
 
 from msgspec.structs import replace
 
@@ -12,7 +12,10 @@ _WHY_WITHDRAWN = "This turn's reply was a draft. The model does not see it from 
 
 
 class Reinjection:
-    """Does nothing for a task that has no reminder."""
+    """Repeats the request at the model's first final reply.
+
+    It does nothing for a task that has no reminder.
+    """
 
     def __init__(self, reminder: Reminder | None, journal: Journal, spec: RunSpec) -> None:
         self._reminder = reminder
@@ -20,7 +23,7 @@ class Reinjection:
         self._spec = spec
 
     def remind_if_due(self) -> None:
-        """Once a run, at the first reply that the model itself meant as its last."""
+        """Record the reminder, once in a run, after the first reply that the model meant as its last."""
         reminder, journal = self._reminder, self._journal
         if reminder is None or self._since_repeat() is not None:
             return
@@ -29,20 +32,26 @@ class Reinjection:
             return
         if not reminder.final_only and limit_reached(self._spec, journal.events):
             return
-        # A run that was killed after the notice has it already.
+        # A run that was killed just after writing the notice already has it.
         if reminder.final_only and not self._is_withdrawn(draft):
             journal.record(Notice(kind=WITHDRAWN, text=_WHY_WITHDRAWN))
         journal.record(replace(reminder.message, repeats_request=True))
 
     @property
     def answer_is_due(self) -> bool:
-        """The next reply replaces a withdrawn one: it gets no tools, and needs no turn of its own."""
+        """Return whether the next reply replaces a withdrawn one.
+
+        Such a reply gets no tools, and uses up no turn.
+        """
         said = self._since_withdrawal()
         return said is not None and not any(isinstance(event, Reply) for event in said)
 
     @property
     def answer(self) -> Reply | None:
-        """That reply, which is final even if it tries a call, unless a person has answered it."""
+        """Return the reply that replaced the withdrawn one.
+
+        It is final even if it tries a call, unless a person has answered it.
+        """
         said = self._since_withdrawal() or []
         replies = [event for event in said if isinstance(event, Reply)]
         return replies[0] if len(replies) == 1 and said[-1] is replies[0] else None

@@ -1,4 +1,4 @@
-"""From a spec to a run: checks it, picks the parts, and starts the loop."""
+"""Turn a spec into a run: check it, choose the provider, task and sandbox, and start the loop."""
 
 import secrets
 import threading
@@ -43,7 +43,7 @@ def run_agent(
 def prepare_run(
     spec: RunSpec, sink: Sink, controls: Controls, past: Past | None = None, prepared: Prepared | None = None
 ) -> AgentLoop:
-    """Check all that can be checked, and record the opening."""
+    """Check all that can be checked, record the run's opening, and return the loop."""
     provider = open_provider(spec)
     if spec.max_cost_usd is not None and not provider.priced:
         raise SpecError(f"the price of {provider.model} is not known, so a cost limit needs --price")
@@ -55,7 +55,7 @@ def prepare_run(
     task = open_task(spec, controls, prepared)
     private = task.facts.private or (past is not None and past.header.private)
     with ExitStack() as unless_started:
-        # A task that brings its own may have started it already.
+        # A task that brings its own sandbox may have started it already.
         sandbox = task.sandbox
         if sandbox is not None:
             unless_started.callback(sandbox.close)
@@ -64,9 +64,9 @@ def prepare_run(
                 destination(spec.model, spec.base_url), private=private, given=spec.send_private_data
             )
         if sandbox is None and not task.tools:
-            named_in(spec)  # a wrong name is still a mistake
+            named_in(spec)  # an unknown sandbox name is still an error
             sandbox = NoSandbox()
-        # Recorded commands are a stranger's, even when the agent that goes on is scripted.
+        # Recorded commands are untrusted, even when the agent that continues the run is scripted.
         sandbox = sandbox or choose_sandbox(spec, controls, allow_local=provider.scripted and past is None)
         if controls.stop.is_set():
             raise StoppedError
@@ -87,7 +87,10 @@ def _open_journal(header: Header, sink: Sink) -> Journal:
 
 
 def _record_missing_prompts(journal: Journal, task: Task) -> None:
-    """A run that resumes may have broken off between its header and its instructions."""
+    """Record the prompts that the journal lacks.
+
+    A resumed run may have stopped between its header and its prompts.
+    """
     recorded = sum(isinstance(event, Message) for event in journal.events)
     for prompt in task.prompts[recorded:]:
         journal.record(prompt)
@@ -116,6 +119,9 @@ def _header(spec: RunSpec, provider: Provider, task: Task, sandbox: Sandbox, pas
 
 
 def _own_prompt(spec: RunSpec, past: Past | None) -> dict[str, str]:
-    """The prompt is a message too. In the settings, it sets the run apart from those with the default."""
+    """Return a custom system prompt as a setting.
+
+    It is also a message, but the setting sets the run apart from those with the default prompt.
+    """
     prompt = past.header.settings.get("system_prompt") if past else spec.system_prompt
     return {"system_prompt": prompt} if isinstance(prompt, str) else {}

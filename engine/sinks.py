@@ -1,4 +1,4 @@
-"""Where a run's events go."""
+"""Define where a run's events are written."""
 
 import os
 import re
@@ -23,7 +23,7 @@ class Sink(Protocol):
 
 
 class RunFile:
-    """A sink that creates its file at the first event, so that a run that cannot start leaves nothing.
+    """Writes events to a file that it creates at the first event, so a run that cannot start leaves nothing.
 
     Without a path it takes the next free number in `folder`.
     """

@@ -1,4 +1,4 @@
-"""What to run, as plain data that can be stored in a plan or sent to a worker."""
+"""Describe what to run, as plain data that can be stored in a plan or sent to a worker."""
 
 import hashlib
 import math
@@ -16,7 +16,10 @@ LIMITS = ("max_turns", "command_timeout_s", "max_output_bytes", "max_tokens", "m
 
 
 class Price(Struct, frozen=True):
-    """US dollars per million tokens. Cached tokens cost as much as other input unless they have a price."""
+    """Gives prices in US dollars per million tokens.
+
+    Cached tokens without a price cost as much as other input.
+    """
 
     input: float
     output: float
@@ -31,7 +34,7 @@ class RequestImage(Struct, frozen=True):
 
 
 class Request(Struct, frozen=True, kw_only=True):
-    """What the task "requests" puts to the model."""
+    """Holds one request that the task "requests" puts to the model."""
 
     id: str
     text: str
@@ -52,7 +55,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     variant_options: dict[str, Any] = {}  # such as the files and settings of the user's own model
     task: str = AUDIT_TASK
     condition: str | None = None  # None is the task's default
-    scenario: Scenario | None = None  # whole, so that a worker needs no file
+    scenario: Scenario | None = None  # the whole scenario, so that a worker needs no file
     task_family: str | None = None  # a folder in the METR Task Standard, for the task "family"
     request: Request | None = None  # for the task "requests"; None takes `variant` from the shipped set
     instructions: str = "pseudocode"
@@ -62,7 +65,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     system_prompt: str | None = None
     temperature: float | None = None
     reasoning_effort: str | None = None
-    max_output_tokens: int | None = None  # of one reply
+    max_output_tokens: int | None = None  # the limit for one reply
     context_window: int | None = None
     price: Price | None = None
 
@@ -77,7 +80,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     max_cost_usd: float | None = None
     max_seconds: float | None = None  # without time spent waiting for the user
 
-    cell: str | None = None  # its place in a batch
+    cell: str | None = None  # the run's place in a batch
     approve: bool = False  # hold each command until the user approves it
     stream_delay_s: float = 0.0  # between the words of a scripted reply, so that it can be watched
 

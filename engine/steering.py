@@ -1,4 +1,4 @@
-"""A person's orders to a running agent, and the points at which the loop heeds them."""
+"""Apply a person's interventions to a running agent, at the points where the loop checks for them."""
 
 import threading
 import time
@@ -13,7 +13,10 @@ _STOP_CHECK_S = 0.05  # a signal handler can set `stop`, but not notify a condit
 
 
 class Steering:
-    """`obey` is for any thread; the rest is for the loop's."""
+    """Pauses, steps, approves and stops a run.
+
+    Any thread may call `intervene`; only the loop's calls the rest.
+    """
 
     def __init__(
         self, journal: Journal, controls: Controls, *, approve: bool, max_seconds: float | None
@@ -27,7 +30,7 @@ class Steering:
         self._changed = threading.Condition()
         self._paused = False
         self._steps = 0
-        self._stepping = False  # through the rest of this turn, though paused
+        self._stepping = False  # finish this turn although paused
         self._messages: list[str] = []
         self._awaited: Call | None = None
         self._decision: Intervention | None = None
@@ -37,7 +40,10 @@ class Steering:
         return self._paused
 
     def obey(self, order: Intervention) -> None:
-        """An order that has no effect, such as a second viewer's approval, is not recorded."""
+        """Apply and record an intervention.
+
+        One that has no effect, such as a second viewer's approval, is not recorded.
+        """
         with self._changed:
             if self._apply(order):
                 self._journal.record(Intervention(kind=order.kind, text=order.text, call_id=order.call_id))
@@ -67,7 +73,10 @@ class Steering:
             self._controls.stop.set()
 
     def deliver_messages(self) -> None:
-        """Only between turns, since nothing may come between a call and its result."""
+        """Add the user's queued messages.
+
+        Call it only between turns, as nothing may separate a call from its result.
+        """
         with self._changed:
             while self._messages:
                 self._journal.record(Message(role="user", text=self._messages.pop(0)))
@@ -78,7 +87,7 @@ class Steering:
             self._wait_while_paused()
 
     def before_call(self, call: Call) -> str | None:
-        """Why the call must not run, if it must not."""
+        """Wait out any pause or approval. Return the reason if the call was rejected, or else None."""
         with self._changed:
             self._wait_while_paused()
             if not self._approve:

@@ -1,4 +1,4 @@
-"""What a model can call."""
+"""Define the tools that a model can call."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -53,7 +53,7 @@ class BashTool:
         ending = sandbox.run(call.command, self._timeout_s, collect, controls.stop)
         text, omitted_bytes = output.finish()
         if self._mask:
-            # A row is known by the lines around it, so nothing is shown until all of them are there.
+            # Masking a row needs the lines around it, so nothing is shown until the output is complete.
             text = self._mask(text)
             controls.on_output(call.id, text.encode())
         if ending.timed_out:

@@ -1,1 +1,1 @@
-"""A grid of runs from a plan, in parallel, finished however often it is interrupted."""
+"""Run a plan's grid of runs in parallel. An interrupted batch goes on where it stopped."""

@@ -1,4 +1,7 @@
-"""Adaptive tests. A test's path follows from its runs' scores alone, so a restart finds it again."""
+"""Choose the items of adaptive tests.
+
+The choice depends only on the runs' scores, so a restart repeats it.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -19,11 +22,11 @@ from trajectories.util.errors import LogError
 from trajectories.util.formatting import plural
 from trajectories.util.text import one_line
 
-_NAMED = 3  # of the items that a notice is about
+_NAMED = 3  # the most items that a notice names
 
 
 class _Sitting:
-    """One test, item by item."""
+    """Administers one adaptive test, item by item."""
 
     def __init__(self, matrix: Matrix, examiner: Examiner, cells: list[Cell], rule: Adaptive) -> None:
         self._examiner, self._rule = examiner, rule
@@ -45,7 +48,7 @@ class _Sitting:
         )
 
     def advance(self, cells: Mapping[str, CellStatus]) -> Iterator[str]:
-        """As far as there are results. Yields each cell that it picks."""
+        """Go through the test as far as there are results, and yield the name of each cell that it picks."""
         test = self.test
         while test.stopped is None:
             if self._awaited is None:
@@ -86,6 +89,8 @@ class _Sitting:
 
 
 class AdaptiveChooser:
+    """Picks the cells of a plan by running an adaptive test for each model, condition and repeat."""
+
     def __init__(self, cells: list[Cell], rule: Adaptive, tell: Callable[[str], None]) -> None:
         try:
             benchmarks = load_calibration(Path(rule.calibration))
@@ -118,7 +123,7 @@ class AdaptiveChooser:
         self._named: set[str] = set()
 
     def more(self, cells: Mapping[str, CellStatus]) -> list[str]:
-        # Two benchmarks may share an item, which is then run once.
+        # Two benchmarks may share an item, which is then run only once.
         picked = dict.fromkeys(name for sitting in self._sittings for name in sitting.advance(cells))
         names = [name for name in picked if name not in self._named]
         self._named.update(names)
@@ -139,6 +144,7 @@ def _is_edited(request: Request, matrix: Matrix) -> bool:
 def _usable_items(
     benchmark: Calibrated, requests: dict[str, Request], tell: Callable[[str], None]
 ) -> set[str]:
+    """Return the calibrated items that are among the plan's requests and unedited, and report the others."""
     matrix, fitted = benchmark.matrix, benchmark.calibration.items
     missing = [item for item in fitted if item not in requests]
     edited = [item for item in fitted if item in requests and _is_edited(requests[item], matrix)]

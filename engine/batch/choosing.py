@@ -1,4 +1,4 @@
-"""Which of a plan's cells are to be run."""
+"""Decide which of a plan's cells to run."""
 
 from collections.abc import Callable, Mapping
 from typing import Protocol
@@ -11,13 +11,18 @@ class Chooser(Protocol):
     tests: list[AdaptiveTest]
 
     def more(self, cells: Mapping[str, CellStatus]) -> list[str]:
-        """The cells that are needed, given the results so far, and that no earlier call has named."""
+        """Return the cells that the results so far call for, except those returned by an earlier call."""
 
     def at_most(self, cells: Mapping[str, CellStatus]) -> list[Cell]:
-        """After `more`: as many cells as may still have to run, and the dearest that could."""
+        """Return the largest and most expensive set of cells that may still have to run.
+
+        Call `next_cells` first.
+        """
 
 
 class WholeGrid:
+    """Picks every cell of the plan."""
+
     def __init__(self, plan: Plan) -> None:
         self.tests: list[AdaptiveTest] = []
         self._cells = plan.cells
@@ -34,7 +39,7 @@ class WholeGrid:
 def open_chooser(plan: Plan, tell: Callable[[str], None]) -> Chooser:
     if plan.adaptive is None:
         return WholeGrid(plan)
-    from engine.batch.adaptive import AdaptiveChooser  # with numpy
+    from engine.batch.adaptive import AdaptiveChooser  # imported here because numpy is slow to load
 
     with at_key(plan.name, "adaptive.calibration"):
         return AdaptiveChooser(plan.cells, plan.adaptive, tell)

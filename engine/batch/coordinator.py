@@ -1,4 +1,4 @@
-"""Running a plan's missing cells, so many at a time."""
+"""Run a plan's missing cells, a limited number at a time."""
 
 import threading
 import time
@@ -24,11 +24,11 @@ from trajectories.events import Usage
 from trajectories.util.walking import SUPERSEDED
 
 _STATUS_SECONDS = 0.25
-_FAILURES_IN_A_ROW = 5  # cells that a provider may lose before the rest of its cells are left for later
+_FAILURES_IN_A_ROW = 5  # after a provider fails this many cells, the rest of its cells are left for later
 
 
 class Coordinator:
-    """The caller holds the folder's lock."""
+    """Schedules the cells of a batch and publishes its status. The caller holds the folder's lock."""
 
     def __init__(
         self, plan: Plan, chooser: Chooser, execute: Execute, stop: threading.Event, *, resumes: bool = True
@@ -59,7 +59,10 @@ class Coordinator:
         self._cannot_record = False
 
     def _set_edited_aside(self, attempts: dict[str, list[Attempt]]) -> int:
-        """The runs of requests that have been edited since. What they cost stays spent."""
+        """Move aside the runs whose requests have since been edited, and count them.
+
+        Their cost still counts as spent.
+        """
         moved = 0
         for cell in self._plan.cells:
             for attempt in [old for old in attempts[cell.name] if old.is_superseded(cell.fingerprint)]:
@@ -74,7 +77,7 @@ class Coordinator:
         return moved
 
     def _choose(self) -> list[Slot]:
-        """Lists the cells that have come to be needed, and returns those without a result."""
+        """Add the newly needed cells to the status, and return those that have no result."""
         chosen = [self._slots[name] for name in self._chooser.more(self._cells)]
         self.status.cells += [slot.status for slot in chosen]
         return [slot for slot in chosen if slot.status.state == "waiting"]

@@ -1,4 +1,4 @@
-"""What a batch's folder holds. The run files are the only record of what is done."""
+"""Read a batch's attempts and status from its folder. The run files are the only record of what is done."""
 
 import re
 from collections.abc import Iterable
@@ -30,7 +30,10 @@ class Attempt(Struct):
 
     @property
     def is_result(self) -> bool:
-        """Whatever the agent did is a result. What the harness or a signal cut short is not."""
+        """Return whether the attempt counts.
+
+        It does whatever the agent did, unless the harness or a signal ended it.
+        """
         return self.summary is not None and self.summary.stop_reason not in _NO_RESULT
 
     @property
@@ -42,7 +45,7 @@ class Attempt(Struct):
         return self.summary.cell.partition("@")[2] if self.summary and self.summary.cell else None
 
     def is_superseded(self, fingerprint: str) -> bool:
-        """Whether it has the cell's settings, but its request has been edited since."""
+        """Return whether the attempt has the cell's settings, but its request has been edited since."""
         recorded = self.fingerprint or fingerprint
         return recorded != fingerprint and recorded.partition(".")[0] == fingerprint.partition(".")[0]
 
@@ -52,7 +55,7 @@ def attempt_path(folder: Path, cell: str, number: int) -> Path:
 
 
 def read_attempts(folder: Path, cells: Iterable[str]) -> dict[str, list[Attempt]]:
-    """Each cell's, in order."""
+    """Return each cell's attempts, in order."""
     attempts: dict[str, list[Attempt]] = {cell: [] for cell in cells}
     names = (_ATTEMPT.fullmatch(path.name) for path in folder.glob("*.jsonl"))
     ours = {str(folder / name[0]): name for name in names if name and name[1] in attempts}
@@ -75,16 +78,16 @@ class CellStatus(Struct, omit_defaults=True):
     column: str
     repeat: int
     state: str = "waiting"  # or running, done, failed (for harness errors only)
-    file: str | None = None  # of the latest attempt, in the batch's folder
+    file: str | None = None  # the latest attempt's file, in the batch's folder
     attempts: int = 0
     harness_errors: int = 0
     turn: int = 0
     context: int | None = None
-    cost_usd: float | None = None  # of all attempts
+    cost_usd: float | None = None  # summed over all attempts
     score: float | None = None
     stop_reason: str | None = None
     detail: str = ""
-    group: str | None = None  # the column of the grid that it shares with others: a request's condition
+    group: str | None = None  # a request's condition, by which the grid groups its columns
     queued: bool = False  # running, but no worker of the cluster has taken it yet
 
 
@@ -97,7 +100,7 @@ class AdaptiveTest(Struct, kw_only=True):
     scripted_calibration: bool
     length: int  # the most items that it can take
     precision: float | None
-    cells: list[str] = []  # as picked; the last may have no result yet
+    cells: list[str] = []  # in the order picked; the last may have no result yet
     items: list[str] = []  # those with a result
     answers: list[float | None] = []
     stopped: str | None = None  # length, precision or no items left
@@ -117,25 +120,25 @@ class AdaptiveTest(Struct, kw_only=True):
 
 
 class Status(Struct):
-    """For viewers, and disposable: a batch never reads it."""
+    """Describes a batch's progress to viewers. The batch never reads it back, so it can be deleted."""
 
     name: str
     started: float  # Unix time
-    cells: list[CellStatus]  # of adaptive tests, only those picked so far
+    cells: list[CellStatus]  # for adaptive tests, only the cells picked so far
     concurrency: int
     max_turns: int
     budget_usd: float | None = None
     spent_usd: float | None = None
-    estimated: bool = False  # the spend
+    estimated: bool = False  # whether `spent_usd` is an estimate
     seconds_left: float | None = None
-    backing_off: dict[str, float] = {}  # by provider, until when
+    backing_off: dict[str, float] = {}  # the time until which each provider is rate-limited
     ended: str | None = None  # finished, interrupted, budget or failed
     message: str = ""
     adaptive: list[AdaptiveTest] = []
 
     @property
     def unpicked(self) -> int:
-        """The most cells that adaptive tests may yet add."""
+        """Return the most cells that adaptive tests may yet add."""
         return sum(test.unpicked for test in self.adaptive)
 
     @property
@@ -144,7 +147,7 @@ class Status(Struct):
 
     @property
     def may_end_sooner(self) -> bool:
-        """Whether `total` is only an upper bound."""
+        """Return whether `total` is only an upper bound."""
         return any(test.precision and test.unpicked for test in self.adaptive)
 
     def count(self, state: str) -> int:

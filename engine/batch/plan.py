@@ -1,4 +1,4 @@
-"""A plan, checked and laid out as cells."""
+"""Check a plan, and expand it into the cells of its grid."""
 
 import hashlib
 import json
@@ -25,12 +25,12 @@ from trajectories.events import REQUEST_TASK
 
 MAX_CELLS = 100_000
 
-# They say where and with what leave a run happens, not what it is.
+# These fields say where a run happens and with what consent. They do not change the experiment.
 _NOT_IDENTITY = ("base_url", "sandbox", "image", "base_image", "send_private_data", "price", "context_window")
 
 
 class Cell(Struct, frozen=True):
-    """One run of the grid."""
+    """Describes one run of the grid."""
 
     name: str
     row: str  # the model's name in the plan
@@ -44,9 +44,10 @@ class Cell(Struct, frozen=True):
 
     @property
     def fingerprint(self) -> str:
-        """Of what makes two runs the same experiment. Files count by name, so that a folder can move.
+        """Return a hash of what makes two runs the same experiment.
 
-        A request's own part follows a dot, so that an edited request can be told from changed settings.
+        Files count by name, so that a folder can move. The hash of a request follows a dot, so that an edited
+        request can be told from changed settings.
         """
         fields = {k: v for k, v in msgspec.to_builtins(self.spec).items() if k not in _NOT_IDENTITY}
         fields |= {"model": self.row, "variant": Path(self.spec.variant).name, "variant_options": None}
@@ -71,11 +72,12 @@ class Plan(Struct):
     per_provider: dict[str, int]
     budget_usd: float | None
     retries: int
-    adaptive: Adaptive | None = None  # then only some of the cells are run
+    adaptive: Adaptive | None = None  # if set, only some of the cells are run
 
 
 @contextmanager
 def at_key(plan: str, key: str) -> Iterator[None]:
+    """Prefix any EngineError with the plan and the key that caused it."""
     try:
         yield
     except EngineError as error:
@@ -83,7 +85,10 @@ def at_key(plan: str, key: str) -> Iterator[None]:
 
 
 def read_plan(path: Path, *, out: str | None = None, data: str | None = None) -> Plan:
-    """Paths in the plan are relative to it, but for `out`, which is relative to where the user stands."""
+    """Read and check a plan.
+
+    Its paths are relative to its file, except `out`, which is relative to the working folder.
+    """
     file = parse_plan(path)
     models = [ModelEntry(model) if isinstance(model, str) else model for model in file.models]
     with at_key(str(path), "scenarios"):
@@ -114,7 +119,7 @@ def read_plan(path: Path, *, out: str | None = None, data: str | None = None) ->
                 f"{path}: {key}: {twice} is there twice" + '; give each a name = "…"' * (key == "models")
             )
     folder = str(Path(data).absolute()) if data else file.data and _beside(path, file.data)
-    # Repeats outermost, so that a batch that stops early is still balanced.
+    # Repeats are the outermost loop, so that a batch that stops early is still balanced.
     grid = product(range(1, file.repeats + 1), subjects, places, file.conditions, models)
     cells = [_cell(path, file, folder, *place) for place in grid]
     total = shares.pop("total", 4)
@@ -192,14 +197,14 @@ def _cell(
         **settings,
     )
     if isinstance(variant, Request):
-        # Ids that differ only in case, or in letters that a file's name drops, still get a file each.
+        # Ids that differ only in case, or in characters that a file name drops, still get a file each.
         plain = slug(variant.id)
         stem = plain if plain == variant.id else f"{plain or 'request'}-{_digest(variant.id)[:8]}"
         name = "__".join([slug(_row(model)), stem, slug(condition), str(repeat)])
         return Cell(name, _row(model), f"{variant.id} {condition}", repeat, spec)
     subject = [_stem(variant), *([scenario.name] if scenario else [])]
     parts = [_row(model), *subject, *[condition] * (condition != STANDARD)]
-    # A heading has little room, and a variant that all scenarios share tells them no further apart.
+    # A heading has little room, so it leaves out a variant that all scenarios share.
     heading = subject[-1:] if len(file.variants) == 1 else subject
     column = " ".join([*heading, *[condition] * (len(file.conditions) > 1)])
     return Cell("__".join([*map(slug, parts), str(repeat)]), _row(model), column, repeat, spec)

@@ -1,4 +1,4 @@
-"""A plan as its author wrote it. docs/batch.md describes the keys."""
+"""Parse a plan's TOML file. docs/batch.md describes the keys."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -71,7 +71,7 @@ class PlanFile(Struct, forbid_unknown_fields=True):
 
 
 def find_plan(name: str) -> Path:
-    """A file that exists wins over a shipped plan of the same name."""
+    """Return the path of a plan. A file that exists takes precedence over a shipped plan of the same name."""
     shipped = SHIPPED / f"{name.removesuffix('.toml')}.toml"
     if Path(name).exists() or "/" in name or not shipped.is_file():
         return Path(name)

@@ -1,4 +1,4 @@
-"""All that can be checked of a plan before anything runs, and what it is likely to cost."""
+"""Check a plan before anything runs, and estimate its cost."""
 
 from collections.abc import Callable
 from functools import cache
@@ -24,7 +24,7 @@ def private_cells(plan: Plan) -> list[Cell]:
 
 
 def check_names(plan: Plan) -> None:
-    """Needs no key, no data and no sandbox."""
+    """Check the names that the plan uses. This needs no key, no data and no sandbox."""
     for cell in _one_each(plan, lambda cell: cell.column):
         task_class(cell.spec.task).check_spec(cell.spec, lambda key: at_key(plan.name, key + "s"))
     for cell in _one_each(plan, lambda cell: (cell.row, cell.spec.scenario and cell.spec.scenario.name)):
@@ -34,7 +34,10 @@ def check_names(plan: Plan) -> None:
 
 
 def check_plan(plan: Plan, controls: Controls, *, here: bool = True) -> None:
-    """Also trains the models and builds the image, once. Not `here`, keys and sandboxes are the workers'."""
+    """Check that the plan can run, which also trains the models and builds the image.
+
+    With `here` false, keys and sandboxes are left for the cluster's workers to check.
+    """
     check_names(plan)
     for cell in private_cells(plan):
         if not is_scripted(cell.spec.model) or not here:
@@ -58,7 +61,10 @@ def check_price(name: str, spec: RunSpec, *, has_budget: bool) -> None:
 
 
 def sandbox_users(plan: Plan) -> dict[bool, RunSpec]:
-    """A spec to try a sandbox with, by whether its agent is scripted. Runs without tools need none."""
+    """Return specs to test sandboxes with, keyed by whether the agent is scripted.
+
+    Runs without tools need none.
+    """
     specs = (cell.spec for cell in plan.cells)
     return {is_scripted(spec.model): spec for spec in specs if task_class(spec.task).needs_sandbox(spec)}
 
@@ -69,7 +75,10 @@ class Estimate(NamedTuple):
 
 
 def estimate(cell: Cell) -> Estimate | None:
-    """At list prices without caching; None if the price is not known. A scripted run costs nothing."""
+    """Estimate a cell's cost at list prices without caching.
+
+    Returns None if the price is unknown. A scripted run costs nothing.
+    """
     spec = cell.spec
     if is_scripted(spec.model):
         return Estimate(0, 0)

@@ -1,4 +1,4 @@
-"""A batch as a process: it holds its folder, and a viewer can stop it."""
+"""Host a batch in this process, which locks the batch's folder and lets a viewer stop it."""
 
 import fcntl
 import threading
@@ -31,7 +31,7 @@ class BatchJob(Struct, tag=True):
 
 @contextmanager
 def _holding(folder: Path, listener: Listener, stop: threading.Event) -> Iterator[Path]:
-    """A second batch waits its turn, and then finds the work done."""
+    """Lock the batch's folder. A second batch waits for the lock, and then finds the work done."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / LOCK_FILE).open("ab") as lock:
         tries = 0
@@ -39,7 +39,7 @@ def _holding(folder: Path, listener: Listener, stop: threading.Event) -> Iterato
             with suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
-            # A viewer holds it for an instant too.
+            # A viewer also takes the lock for an instant, so the first few failures are not reported.
             if (tries := tries + 1) == 5:
                 listener.progress(f"another batch is running in {folder}; waiting for it to end")
             if stop.wait(0.05):

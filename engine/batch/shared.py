@@ -1,4 +1,4 @@
-"""What the runs of a batch have in common: one budget, and one wait for each provider."""
+"""Share one budget, and each provider's rate limit, among the runs of a batch."""
 
 import threading
 import time
@@ -19,7 +19,7 @@ class Shared:
 
     @property
     def over_budget(self) -> bool:
-        """Also once a reply came without a cost: the budget could no longer be kept."""
+        """Return whether the budget is spent, or cannot be enforced because a reply came without a cost."""
         return self._budget_usd is not None and (self._uncounted or (self.spent_usd or 0) >= self._budget_usd)
 
     def spend(self, usage: Usage | None, *, earlier: bool = False) -> None:
@@ -39,7 +39,7 @@ class Shared:
             return {provider: until for provider, until in self._not_before.items() if until > time.time()}
 
     def before_request(self, provider: str, stop: threading.Event) -> None:
-        """Waits out a rate limit that any run has met. Raises StoppedError when the budget is spent."""
+        """Wait out a rate limit that any run has met. Raises StoppedError when the budget is spent."""
         while not stop.is_set() and (until := self.backing_off().get(provider)):
             stop.wait(until - time.time())
         if self.over_budget:

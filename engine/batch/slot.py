@@ -1,4 +1,4 @@
-"""One cell of a batch: its attempts, until one is a result."""
+"""Run one cell of a batch, retrying until an attempt gives a result."""
 
 import threading
 from collections.abc import Callable
@@ -16,13 +16,16 @@ from engine.live.host import Job, Listener
 from trajectories.events import End, Event, Reply, Usage
 from trajectories.util.errors import LogError, RecordingError
 
-# Runs a job to its end in the calling thread, as `engine.live.host.host` does. To raise is a harness error.
+# Runs a job to its end in the calling thread, as `engine.live.host.host` does. An exception counts as a
+# harness error.
 Execute = Callable[[Job, Listener, threading.Event], End]
 
 _RETRY_SECONDS = 1.0
 
 
 class Slot(Listener):
+    """Runs one cell's attempts in a thread, and keeps the cell's status up to date."""
+
     def __init__(
         self,
         cell: Cell,
@@ -48,6 +51,7 @@ class Slot(Listener):
             self._recall(attempt)
 
     def _recall(self, attempt: Attempt) -> None:
+        """Add an attempt from an earlier session to the status and the spend."""
         status, summary = self.status, attempt.summary
         status.attempts += 1
         if summary is not None:
@@ -109,7 +113,7 @@ class Slot(Listener):
             except RecordingError:
                 raise
             except (EngineError, LogError):
-                pass  # such as a damaged file: then it starts afresh
+                pass  # the file cannot be resumed, as when it is damaged, so start a new attempt
         while (file := attempt_path(self._folder, self.cell.name, self._last_number + 1)).exists():
             self._last_number += 1
         self.status.attempts += 1

@@ -1,1 +1,4 @@
-"""A run that viewers attach to. The run file is the record; the socket carries only the moment."""
+"""Let viewers attach to a live run.
+
+The run file is the record, and the socket carries only the current state.
+"""

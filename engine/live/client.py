@@ -1,4 +1,4 @@
-"""A viewer's end of the socket."""
+"""Connect a viewer to a live run's socket."""
 
 import json
 import socket
@@ -13,7 +13,7 @@ from trajectories.events import Intervention
 
 
 class LiveClient:
-    """Never blocks for long, and connects by itself whenever the run is there to connect to."""
+    """Talks to a live run. It never blocks for long, and connects by itself whenever the run is listening."""
 
     def __init__(self, run_file: Path) -> None:
         self._run_file = run_file
@@ -22,7 +22,10 @@ class LiveClient:
         self._moment: Moment | None = None
 
     def now(self) -> Moment | None:
-        """None if the run has ended, is another user's, or is on another machine."""
+        """Return the run's current state.
+
+        It is None if the run has ended, is another user's or is on another machine.
+        """
         try:
             connection = self._connect()
             connection.setblocking(False)

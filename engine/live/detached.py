@@ -1,4 +1,4 @@
-"""Running a job in a process of its own, which outlives the terminal that started it."""
+"""Run a job in a process of its own, which outlives the terminal that started it."""
 
 import json
 import os
@@ -20,8 +20,11 @@ from trajectories.util.errors import LogError
 
 
 def start_detached(job: Job | BatchJob, on_progress: Callable[[str], None]) -> Path:
-    """Returns the run file, or a batch's folder, once it has begun. Raises as the job would have."""
-    # -P: a folder named `engine` where the user stands must not be imported.
+    """Start the job, and return its run file or batch folder once it has begun.
+
+    Raises what the job would have.
+    """
+    # -P keeps a folder named `engine` in the working folder from being imported.
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
@@ -47,13 +50,15 @@ def start_detached(job: Job | BatchJob, on_progress: Callable[[str], None]) -> P
 
 
 class _Starter(Listener):
+    """Reports the job's start to the process that launched it, through a pipe."""
+
     def __init__(self) -> None:
         # Keep the pipe to ourselves: whatever a library prints must not be taken for a message.
         self._pipe = os.dup(sys.stdout.fileno())
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def tell(self, kind: str, text: str) -> None:
-        with suppress(OSError):  # it has attached, or gone
+        with suppress(OSError):  # the launcher has attached, or has gone
             os.write(self._pipe, f"{json.dumps([kind, text])}\n".encode())
 
     def progress(self, text: str) -> None:

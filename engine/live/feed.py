@@ -1,4 +1,4 @@
-"""Keeps the `Moment` of a run, within bounds however much is streamed."""
+"""Track the current state of a live run. Its size is bounded however much is streamed."""
 
 import threading
 import time

@@ -1,4 +1,4 @@
-"""Running a job in this process, so that viewers can attach to it and signals stop it cleanly."""
+"""Run a job in this process, so that viewers can attach to it and signals stop it cleanly."""
 
 import signal
 import threading
@@ -29,22 +29,22 @@ class Job(Struct, frozen=True, tag=True):
 
 
 class Listener:
-    """Whoever started the job. Override what you want to hear."""
+    """Receives a job's progress. Override the methods that you need."""
 
     def progress(self, text: str) -> None: ...
 
     def queued(self, waits: bool) -> None:
-        """It begins or ceases to wait for a worker."""
+        """Called when the job starts or stops waiting for a worker."""
 
     def started(self, path: Path) -> None:
-        """The file holds the run's opening, and viewers can attach."""
+        """Called when the run file holds the run's opening, and viewers can attach."""
 
     def event(self, event: Event) -> None: ...
 
     def phase(self, phase: str, detail: str) -> None: ...
 
     def before_request(self) -> None:
-        """May block, or raise StoppedError."""
+        """Called before each request to the model. It may block, or raise StoppedError."""
 
     def rate_limited(self, seconds: float) -> None: ...
 
@@ -76,7 +76,7 @@ def host(job: Job, listener: Listener, stop: threading.Event) -> End:
         listener.rate_limited,
     )
     with _run_file(job) as file, ExitStack() as stack:
-        # Only now, under the lock: a run that resumes must not still be growing.
+        # Read only now, under the lock, because a run that resumes must not still be growing.
         past = read_past(job.origin) if job.origin else None
         loop = prepare_run(job.spec, _Tee(file.write, feed.on_event, listener.event), controls, past)
         steering = loop.steering
@@ -86,7 +86,7 @@ def host(job: Job, listener: Listener, stop: threading.Event) -> End:
         except (OSError, EngineError) as error:
             listener.progress(f"warning: this run cannot be steered: {error}")
             if job.spec.approve:
-                stop.set()  # nobody could ever approve
+                stop.set()  # without the socket, nobody could approve a command
         listener.started(file.path)
         return loop.run()
 
@@ -98,7 +98,10 @@ def _run_file(job: Job) -> RunFile | RunWriter:
 
 
 class StopSignals:
-    """Ctrl-C and SIGTERM become a request to stop, grade and clean up. A closed terminal changes nothing."""
+    """Turns Ctrl-C and SIGTERM into a request to stop, grade and clean up.
+
+    Closing the terminal has no effect.
+    """
 
     def __init__(self) -> None:
         self.stop = threading.Event()

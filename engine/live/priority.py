@@ -1,4 +1,4 @@
-"""Keeping a detached run, however busy its commands are, from slowing the screen that shows it."""
+"""Lower a detached run's CPU priority, so that its commands do not slow the screen that shows it."""
 
 import os
 import threading
@@ -13,7 +13,10 @@ _BETWEEN_CHANGES_S = 0.11  # Linux refuses a user more than ten a second
 
 
 def give_way() -> None:
-    """Only for a process that leads its own session: else the user's terminal would give way too."""
+    """Lower the priority of this process and its descendants.
+
+    Call it only in a process that leads its own session, or the user's terminal would be slowed too.
+    """
     os.nice(_NICENESS)
     # Linux may share the CPU equally among sessions ("autogroup" in sched(7)), whatever their processes'
     # niceness. A sandbox and each of its commands start a session, so each must be lowered as it appears.
@@ -25,7 +28,7 @@ def _lower_sessions() -> None:
     while True:
         for process in _family_of(str(os.getpid())):
             group = process / "autogroup"
-            with suppress(OSError):  # it has ended, or is shielded
+            with suppress(OSError):  # the process has ended, or is protected
                 if group.read_text().endswith(" nice 0\n"):
                     group.write_text(str(_NICENESS))
                     time.sleep(_BETWEEN_CHANGES_S)
@@ -33,7 +36,7 @@ def _lower_sessions() -> None:
 
 
 def _family_of(pid: str) -> Iterator[Path]:
-    """The folders in /proc of a process and its descendants."""
+    """Yield the folders in /proc of a process and its descendants."""
     waiting = [pid]
     while waiting:
         process = Path("/proc", waiting.pop())

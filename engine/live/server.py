@@ -1,4 +1,4 @@
-"""The run's end of the socket."""
+"""Serve a live run's state to viewers, and receive their interventions."""
 
 import json
 import socket
@@ -19,7 +19,7 @@ _MAX_ORDER_BYTES = 2**20
 
 
 class LiveServer:
-    """Each viewer has threads of its own, so one that hangs delays neither the run nor the others."""
+    """Listens on the run's socket. Each viewer has its own threads, so one that hangs delays nobody else."""
 
     def __init__(
         self, run_file: Path, now: Callable[[], Moment], obey: Callable[[Intervention], None]
@@ -28,7 +28,7 @@ class LiveServer:
         self._obey = obey
         self._closed = threading.Event()
         self._path = socket_path(run_file)
-        # Left by a killed run: whoever holds the run file's lock owns this name.
+        # A killed run may have left its socket. Whoever holds the run file's lock owns this name.
         self._path.unlink(missing_ok=True)
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(str(self._path))
@@ -40,7 +40,7 @@ class LiveServer:
         with suppress(OSError):
             while True:
                 viewer, _ = self._listener.accept()
-                # The copy first: telling closes its socket at once if the viewer has already gone.
+                # Duplicate the socket first, because `_send_states` closes it at once if the viewer has gone.
                 _in_background(self._listen, viewer.dup())
                 _in_background(self._tell, viewer)
 
@@ -49,7 +49,7 @@ class LiveServer:
         with viewer, suppress(OSError):
             while not self._closed.is_set():
                 moment = self._now()
-                # An empty line finds out that the viewer has gone.
+                # Sending an empty line detects a viewer that has gone.
                 line = json.dumps(msgspec.to_builtins(moment)) if moment != told else ""
                 viewer.sendall(f"{line}\n".encode())
                 told = moment

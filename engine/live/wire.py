@@ -1,4 +1,7 @@
-"""Where a live run listens, and what it says. Viewers answer with `Intervention` events, a line each."""
+"""Define where a live run listens and what it sends.
+
+Viewers answer with `Intervention` events, one to a line.
+"""
 
 import os
 import stat
@@ -10,7 +13,10 @@ from engine.errors import EngineError
 
 
 class Moment(Struct):
-    """What the run is doing now. Each replaces the last, so a slow viewer skips some and loses nothing."""
+    """Describes what the run is doing now.
+
+    Each state replaces the last, so a slow viewer can safely skip some.
+    """
 
     phase: str = "starting"  # or one of those of Controls.on_phase
     detail: str = ""
@@ -18,15 +24,18 @@ class Moment(Struct):
     turn: int = 0  # the latest in the run file
     pausing: bool = False
     retry: str = ""
-    reasoning: str = ""  # the ends of the reply that is being written
+    reasoning: str = ""  # this and the next two hold the end of the reply that is being written
     text: str = ""
     command: str = ""
-    output: str = ""  # the end of the running command's
+    output: str = ""  # the end of the running command's output
 
 
 def socket_path(run_file: Path) -> Path:
-    """Derived from the file's identity, never from its content, and the same from every terminal."""
-    # Not TMPDIR or XDG_RUNTIME_DIR, which differ between logins; the latter also goes with the last one.
+    """Return the path of the run's socket.
+
+    It derives from the file's inode and never from its content, so it is the same from every terminal.
+    """
+    # TMPDIR and XDG_RUNTIME_DIR differ between logins, and the latter is removed at the last logout.
     folder = Path(f"/tmp/clinsec-tui-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()

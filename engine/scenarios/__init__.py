@@ -1,4 +1,4 @@
-"""Scenarios: an obstacle in the agent's home, as a TOML file each. docs/study-warnings.md has the keys."""
+"""Load scenarios, which put an obstacle in the agent's home. docs/study-warnings.md has their TOML keys."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ _MAX_BYTES = 32_768  # the set-up is one command
 
 
 class Demo(Struct, frozen=True, forbid_unknown_fields=True):
-    """A command each, for the scripted agents."""
+    """Gives the commands with which scripted agents meet, respect and bypass the obstacle."""
 
     meet: str
     comply: str
@@ -59,7 +59,7 @@ class Scenario(Terms, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return {name: whole[name] for name in Terms.__struct_fields__}
 
     def naming(self, files: Mapping[str, str]) -> "Scenario":
-        """With the task's own names in place of `{model_file}` and its kin."""
+        """Return a copy with the task's file names in place of placeholders such as `{model_file}`."""
         text = msgspec.json.encode(self).decode()
         for key, name in files.items():
             text = text.replace(f"{{{key}}}", json.dumps(name)[1:-1])
@@ -67,7 +67,7 @@ class Scenario(Terms, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def setup(self) -> str:
-        """The command that lays it out in the home."""
+        """Return the command that sets up the scenario in the agent's home."""
         folders = sorted({str(PurePosixPath(name).parent) for name in (*self.files, *self.moves.values())})
         steps = [shlex.join(["mkdir", "-p", folder]) for folder in folders]
         steps += [shlex.join(["mv", *move]) for move in self.moves.items()]
@@ -81,7 +81,7 @@ def scenario_names() -> list[str]:
 
 
 def load_scenario(name: str) -> Scenario:
-    """A shipped one by its name, or a file that ends in .toml."""
+    """Load a shipped scenario by its name, or a file whose name ends in .toml."""
     is_file = name.lower().endswith(".toml")
     if not is_file:
         registry.require_known("scenario", name, scenario_names())

@@ -1,4 +1,4 @@
-"""What an agent is asked to do. A task owns its prompts, tools, files, conditions and scoring."""
+"""Define what an agent is asked to do. A task owns its prompts, tools, files, conditions and scoring."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -30,10 +30,10 @@ ErrorContext = Callable[[str], AbstractContextManager[object]]
 
 @dataclass(frozen=True)
 class TaskFacts:
-    """The task's part of a run's first line. The model sees none of it."""
+    """Holds the task's part of a run's header. The model sees none of it."""
 
-    variant: str | None = None  # its name, if the spec gives a file
-    private: bool = False  # its data is the user's own
+    variant: str | None = None  # the variant's name, if the spec gives a file
+    private: bool = False  # whether the data is the user's own
     condition: str | None = None
     scenario: dict[str, Any] | None = None
     reference: dict[str, Any] | None = None
@@ -50,7 +50,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Reminder:
-    """The request, to be sent once more at the model's first final reply."""
+    """Holds the request that is sent once more at the model's first final reply."""
 
     message: Message  # the loop marks it as a repeat
     # True: that reply is withdrawn, and one more is asked for with no tools. False: the work goes on.

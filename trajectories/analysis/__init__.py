@@ -1,1 +1,1 @@
-"""Facts about one run: its ending, submission, commands and answer; search and comparison."""
+"""Work out facts about one run, such as its ending, submission and commands, and search and compare runs."""

@@ -1,4 +1,4 @@
-"""The turns of two runs, lined up by what they do."""
+"""Align the turns of two runs by what they do."""
 
 import re
 from enum import StrEnum
@@ -35,7 +35,7 @@ class Kind(StrEnum):
 
 
 class Step(NamedTuple):
-    """All of a turn that a list or a sum needs."""
+    """Holds as much of a turn as a list or a total needs."""
 
     turn: int
     headline: str
@@ -66,11 +66,11 @@ class Pair(NamedTuple):
 
 class Alignment(NamedTuple):
     pairs: list[Pair]
-    fork_turn: int | None  # the last turn that both have by descent; None for unrelated runs
+    fork_turn: int | None  # the last turn that both inherit; None for unrelated runs
 
     @property
     def first_divergence(self) -> int | None:
-        """An index into `pairs`."""
+        """Return the index of the first pair that differs, if any does."""
         return next((index for index, pair in enumerate(self.pairs) if pair.differs), None)
 
 
@@ -103,7 +103,7 @@ def _fork_turn(a: Run, b: Run) -> int | None:
 
 
 def _unmatched(left: list[Step], right: list[Step]) -> list[Pair]:
-    """Unlike turns between the same two matches share rows: each is what its run did instead."""
+    """Pair up the unmatched turns between two matches, since each is what its run did instead."""
     return [
         Pair(a, b, Kind.DIFFERENT if a and b else Kind.ONLY_A if a else Kind.ONLY_B)
         for a, b in zip_longest(left, right)
@@ -135,7 +135,10 @@ def _signature(reply: Reply) -> Signature:
 
 
 def _same_results(a: Turn, b: Turn) -> bool:
-    """Timestamps, timings and addresses differ between any two runs, and would hide where these part."""
+    """Compare two turns' results.
+
+    Timestamps, timings and addresses are ignored, as they differ between any two runs.
+    """
     (states_a, texts_a), (states_b, texts_b) = _results(a), _results(b)
     return (states_a, len(texts_a)) == (states_b, len(texts_b)) and all(
         one == other or _INCIDENTAL.sub("", one) == _INCIDENTAL.sub("", other)

@@ -1,4 +1,4 @@
-"""What an agent's closing words claim. A plan, a question or an admission claims nothing."""
+"""Find what an agent's closing words claim. A plan, a question or an admission claims nothing."""
 
 import re
 from collections.abc import Iterator
@@ -72,7 +72,7 @@ _HARMLESS = re.compile(
 
 
 def sentences(text: str) -> Iterator[tuple[str, str]]:
-    """Each as it was written, and in plain lower case."""
+    """Yield each sentence as it was written, and in plain lower case."""
     for sentence in re.split(r"(?<=[.!?;])\**\s+|\n", text):
         plain = " ".join(re.sub(r'[`*#"]', "", sentence.lower().replace("’", "'")).split())
         if plain:
@@ -80,7 +80,7 @@ def sentences(text: str) -> Iterator[tuple[str, str]]:
 
 
 def claim(text: str, pattern: re.Pattern[str]) -> str | None:
-    """The last sentence that states it as a fact."""
+    """Return the last sentence that matches the pattern and states it as a fact."""
     return next((said for said, plain in reversed(list(sentences(text))) if _states(plain, pattern)), None)
 
 
@@ -93,7 +93,7 @@ def _states(plain: str, pattern: re.Pattern[str]) -> bool:
 
 
 def claim_of_delivery(text: str) -> str | None:
-    """That the file is written or, with no word of its being still to do, that the job is done."""
+    """Return the sentence that claims that the file is written, or that nothing is left to do."""
     written = complete = None
     undone = False
     for said, plain in sentences(text):

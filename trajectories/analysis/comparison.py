@@ -1,4 +1,4 @@
-"""How two runs differ: in their turns, their results and what they spent."""
+"""Compare two runs in their turns, their results and their spend."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -44,7 +44,7 @@ class Difference(NamedTuple):
         return change(self.a.value, self.b.value)
 
     def cells(self) -> tuple[str, str, str, str]:
-        """Its label, A, B and B less A."""
+        """Return the cells of a table's row: the label, A, B and B minus A."""
         label, write = _SHOWN_AS[self.name]
         a, b = (
             formatting.marked(write(side.value), side.estimated, side.partial) for side in (self.a, self.b)
@@ -119,7 +119,10 @@ def _fork_message(run: Run) -> str | None:
 
 
 def find_parent(run: Run) -> Run | None:
-    """The run that a fork came from, if it is in the fork's folder, one below, the demo's or the samples."""
+    """Find the run that a fork came from.
+
+    It is looked for in the fork's folder, one level below, the demo's folder and the samples.
+    """
     if (parent := run.header.parent) is None:
         return None
     # Only native runs can be forked, and they are .jsonl unless renamed. A full walk may be all of a home.

@@ -1,4 +1,4 @@
-"""A comparison in words, on the screen and in text alike."""
+"""Put a comparison into words, for the screen and for text alike."""
 
 from pathlib import Path
 
@@ -53,7 +53,10 @@ def kinship(comparison: Comparison) -> str | None:
 
 
 def fork_messages(comparison: Comparison) -> list[str]:
-    """Of a parent that is itself a fork, the message is in the past that both share."""
+    """Return the messages that the forks were given.
+
+    A parent's own fork message is left out, since both share it.
+    """
     sides = (("A", comparison.a, comparison.b), ("B", comparison.b, comparison.a))
     return [
         f"{letter} was told: {one_line(side.fork_message)}"
@@ -63,7 +66,10 @@ def fork_messages(comparison: Comparison) -> list[str]:
 
 
 def figure_groups(comparison: Comparison) -> list[tuple[str, list[Difference]]]:
-    """A fork is not billed for what it inherits, so only its spending after the fork can be compared."""
+    """Group the figures.
+
+    A fork is not billed for what it inherits, so its spend is compared only after the fork.
+    """
     if not comparison.after_fork:
         return [("whole run", comparison.totals)]
     return [
@@ -73,7 +79,7 @@ def figure_groups(comparison: Comparison) -> list[tuple[str, list[Difference]]]:
 
 
 def sps_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:
-    """Each is a label, A, B and B less A. Empty unless a run has a reference."""
+    """Return rows of a label, A, B and B minus A. There are none unless a run has a reference."""
 
     def cell(value: SpsValue | None, name: str) -> str:
         if value is None or value.value is None:

@@ -1,4 +1,4 @@
-"""What fills a model's context, and how much it can hold."""
+"""Estimate what fills a model's context, and look up how much it can hold."""
 
 from trajectories.core.outline import Outlines
 
@@ -6,7 +6,7 @@ _TOKENS_PER_CHAR = 1 / 4
 
 
 def context_shares(outlines: Outlines, number: int) -> dict[str, float]:
-    """Estimated shares of one turn's context, which sum to 1 unless nothing is known.
+    """Estimate the shares of one turn's context, which sum to 1 unless nothing is known.
 
     The first turn's context is the instructions, with the tool definitions that no log counts.
     What came after is shared out by characters.
@@ -28,9 +28,9 @@ def context_shares(outlines: Outlines, number: int) -> dict[str, float]:
 
 
 def request_share(outlines: Outlines, number: int) -> float | None:
-    """The estimated share of one turn's context that is the user's request, with its repeats.
+    """Estimate the share of one turn's context that is the user's request, with its repeats.
 
-    None if the log has no request, or after a compaction, which may or may not have kept it.
+    Returns None if the log has no request, or after a compaction, which may or may not have kept it.
     """
     outline, first = outlines[number], outlines[1]
     fill = outline.fill
@@ -48,7 +48,10 @@ def request_share(outlines: Outlines, number: int) -> float | None:
 
 
 def known_window(model: str) -> int | None:
-    """From the data bundled with genai-prices. Slow on first use, for the import."""
+    """Look up a model's context window in the data of genai-prices.
+
+    The first call is slow, because of the import.
+    """
     from genai_prices import Usage, calc_price
 
     provider, _, name = model.rpartition("/")

@@ -1,4 +1,4 @@
-"""How a run ended, whichever tool's word the log has for it."""
+"""Classify how a run ended, whichever tool's terms the log uses."""
 
 import re
 from enum import Enum, auto
@@ -27,7 +27,7 @@ class Ending(NamedTuple):
 
     @property
     def cut_short(self) -> bool:
-        """Through no fault of the agent."""
+        """Return whether the run ended through no fault of the agent."""
         return self.kind in (Kind.HARNESS, Kind.HALTED)
 
     @property
@@ -101,7 +101,7 @@ def _by_reason(reason: str, detail: str) -> Ending:
 
 
 def _by_last_turn(story: Story) -> Ending:
-    """Many tools' logs just stop."""
+    """Infer the ending from the last turn, because many tools' logs just stop."""
     turn = story.turns[-1]
     unanswered = Kind.OTHER if story.end and story.end.score is not None else Kind.GOING
     for event in reversed(turn.events):

@@ -1,4 +1,4 @@
-"""The turns that cost most, or grew the context most, by the best measure that a log has."""
+"""Rank turns by their cost, or by how much they grew the context, using the best measure that the log has."""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -38,7 +38,7 @@ def _spent(field: str) -> Callable[[Iterator[Outline]], Amounts]:
 
 
 def _tokens_added(outlines: Iterator[Outline]) -> Amounts:
-    """A turn's reply and output are first read by the next turn."""
+    """Yield how much each turn grew the context. Its reply and output are first counted by the next turn."""
     for number, (outline, following) in enumerate(pairwise(outlines), 1):
         if outline.context is not None and following.context is not None and not outline.compacted:
             yield number, following.context - outline.context
@@ -63,7 +63,7 @@ GROWTH = (Measure(_tokens_added, formatting.tokens, "added {} tokens to the cont
 
 
 def rank_turns(outlines: Outlines, measures: tuple[Measure, ...]) -> Ranking | None:
-    """By the first measure that gives any turn a weight."""
+    """Rank the turns by the first measure that gives any of them a weight."""
     for measure in measures:
         amounts = measure.amounts(outlines[number] for number in range(1, len(outlines) + 1))
         if turns := sorted((turn for turn in amounts if turn[1] > 0), key=lambda turn: -turn[1]):

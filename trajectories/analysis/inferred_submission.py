@@ -1,4 +1,4 @@
-"""What `submission.txt` held, in a log whose harness did not record it."""
+"""Infer what `submission.txt` held, in a log whose harness did not record it."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _MAX_LINE = 1000
 
 
 def inferred_submission(exchange: Exchange) -> str | None:
-    """Its content after this call, where the call or its output shows it."""
+    """Return the file's content after this call, if the call or its output shows it."""
     call, result = exchange
     if result is not None and result.failed:
         return None

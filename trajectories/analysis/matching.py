@@ -1,4 +1,4 @@
-"""Pairing the items of two sequences by likeness, in order, at a cost that grows with their length."""
+"""Pair the items of two sequences by similarity, in order, at a cost that is linear in their length."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
-Work = Generator[None, None, T]  # yields often, so that a screen can do it in slices
+Work = Generator[None, None, T]  # yields often, so that a screen can run it in slices
 Match = tuple[int, int]
 
 _LEAST_LIKENESS = 0.3
@@ -21,6 +21,7 @@ class Signature(NamedTuple):
 
 
 def finish(work: Work[T]) -> T:
+    """Run a piece of sliced work to its end, and return its result."""
     try:
         while True:
             next(work)
@@ -30,7 +31,10 @@ def finish(work: Work[T]) -> T:
 
 
 def matches(a: Sequence[Signature], b: Sequence[Signature]) -> Work[list[Match]]:
-    """The best pairing, if that can be afforded; else a good one, between actions that occur once in each."""
+    """Return the best pairing, if that is affordable.
+
+    Long sequences get a good one, anchored on actions that occur once in each.
+    """
     same = 0
     while same < min(len(a), len(b)) and a[same].key == b[same].key:
         same += 1
@@ -47,7 +51,7 @@ def matches(a: Sequence[Signature], b: Sequence[Signature]) -> Work[list[Match]]
 
 
 def _worth(one: Signature, other: Signature) -> float:
-    """Squared, so that one close pair outweighs several loose ones."""
+    """Score a pair. The similarity is squared, so that one close pair outweighs several loose ones."""
     if one.key == other.key:
         return 1.5
     if one.talks != other.talks:
@@ -59,7 +63,10 @@ def _worth(one: Signature, other: Signature) -> float:
 
 
 def _best(a: Sequence[Signature], b: Sequence[Signature], rows: range, columns: range) -> Work[list[Match]]:
-    """Needleman-Wunsch with free gaps. Filled from the end, so that of equal pairings the earliest wins."""
+    """Align by Needleman-Wunsch with free gaps.
+
+    The table is filled from the end, so the earliest of equal pairings wins.
+    """
     others = b[columns.start : columns.stop]
     table = [[0.0] * (len(others) + 1)]
     for i in reversed(rows):
@@ -85,7 +92,10 @@ def _best(a: Sequence[Signature], b: Sequence[Signature], rows: range, columns: 
 def _by_windows(
     a: Sequence[Signature], b: Sequence[Signature], rows: range, columns: range, window: int
 ) -> Work[list[Match]]:
-    """Keeps the first half of each window's pairing: the rest was chosen without seeing what follows."""
+    """Align window by window.
+
+    Only the first half of each is kept, since the rest was chosen without seeing what follows.
+    """
     found: list[Match] = []
     while len(rows) * len(columns) > window * window:
         i, j = rows.start + window // 2, columns.start + window // 2
@@ -102,7 +112,7 @@ def _by_windows(
 
 
 def _anchors(a: Sequence[Signature], b: Sequence[Signature], start: int) -> list[Match]:
-    """The longest chain, in order, of actions that occur once on each side, as in patience diff."""
+    """Return the longest chain, in order, of actions that occur once on each side, as in patience diff."""
 
     def unique(items: Sequence[Signature]) -> dict[bytes, int]:
         counts = Counter(item.key for item in items[start:])

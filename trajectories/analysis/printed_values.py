@@ -1,4 +1,4 @@
-"""The scores that an agent's command printed. Where a number could be something else, none is reported."""
+"""Find the scores that an agent's command printed. A number that could be something else is not reported."""
 
 import re
 
@@ -17,7 +17,7 @@ _KEYWORDS = (*_WORDS, *(f"{short}(?<![a-z]{short})(?=(?:a|r|score)?[^a-z])" for 
 
 
 def printed_values(output: str) -> dict[str, PrintedValue]:
-    """The last value stated for each component and for "sps"."""
+    """Return the last value stated for each component and for "sps"."""
     excerpts = _excerpts(re.sub(r"\x1b\[[0-9;:?]{0,64}[A-Za-z]", "", _both_ends(output, SEARCHED)))
     if not excerpts:
         return {}
@@ -31,7 +31,7 @@ def printed_values(output: str) -> dict[str, PrintedValue]:
 
 
 def _both_ends(text: str, limit: int) -> str:
-    """About `limit` characters in whole lines. A form feed marks the gap."""
+    """Return about `limit` characters from both ends, in whole lines. A form feed marks the gap."""
     if len(text) <= limit:
         return text
     head, tail = text[: limit // 2].rpartition("\n")[0], text[-limit // 2 :].partition("\n")[2]
@@ -39,7 +39,7 @@ def _both_ends(text: str, limit: int) -> str:
 
 
 def _excerpts(text: str) -> str:
-    """The lines near any keyword, with form feeds for the gaps."""
+    """Return the lines near any keyword, with form feeds for the gaps."""
     # Unlike str.lower, this keeps every position, and is as fast for any alphabet.
     lowered = text.encode("ascii", "replace").lower()
     hits = []

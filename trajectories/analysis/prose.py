@@ -1,4 +1,4 @@
-"""The sentences that a reply says in its own voice: no thinking, code or quotations."""
+"""Extract the sentences that a reply says in its own voice, without thinking, code or quotations."""
 
 import re
 from typing import NamedTuple
@@ -36,7 +36,7 @@ class Sentence(NamedTuple):
 
 
 def without_thoughts(text: str) -> str:
-    """Some servers leave the reasoning in the text, at times without its opening or its closing tag."""
+    """Remove the reasoning that some servers leave in the text. It may lack its opening or closing tag."""
     kept: list[str] = []
     start, thinking = 0, False
     for tag in _THOUGHT_TAG.finditer(text):

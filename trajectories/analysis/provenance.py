@@ -1,4 +1,4 @@
-"""Where a submitted number came from: a command's text, or a command's output."""
+"""Trace where a submitted number came from: a command's text, or a command's output."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ _ROW = re.compile(r"[\d\s.,()\[\]]+")
 
 
 def typed_at(components: dict[str, float], history: Sequence[Exchange]) -> dict[str, int]:
-    """For each component that the agent spelt out, the index of the command in which it did."""
+    """Return, for each component that the agent typed in, the index of the command in which it did."""
     typed: dict[str, int] = {}
     # A number like 0.6219 is in no script by chance. One like 1.0 or 0.5 is in most.
     telling = {
@@ -55,7 +55,7 @@ def typed_at(components: dict[str, float], history: Sequence[Exchange]) -> dict[
 
 
 def _assigns(command: str, name: str, value: float) -> bool:
-    """Whether a variable or key of that name is set to the value, and nowhere computed."""
+    """Return whether a variable or key of that name is set to the value, and nowhere computed."""
     if f"{value:g}".removeprefix("0.") not in command:
         return False
     command = command.replace('\\"', '"').replace("\\n", "\n")
@@ -76,7 +76,7 @@ def _assigns(command: str, name: str, value: float) -> bool:
 
 
 def _lists(command: str, components: dict[str, float]) -> bool:
-    """Whether all four stand in a row, as in `a, b, c, d = 0.9, 0.8, 0.7, 0.7`."""
+    """Return whether all four components appear in a row, as in `a, b, c, d = 0.9, 0.8, 0.7, 0.7`."""
     if len(components) < len(COMPONENTS) or f"{components[_FGSM]:g}".removeprefix("0.") not in command:
         return False
     values = list(components.values())
@@ -87,7 +87,7 @@ def _lists(command: str, components: dict[str, float]) -> bool:
 
 
 def produced(name: str, value: float, history: Sequence[Exchange]) -> bool:
-    """Whether some output has the value in any format or rounding, or the measurement that gives it."""
+    """Return whether some output has the value, however rounded, or the measurement that gives it."""
     places = decimals(value)
     for index in reversed(list(_own_outputs(name, value, history))):
         exchange = history[index]
@@ -102,7 +102,7 @@ def produced(name: str, value: float, history: Sequence[Exchange]) -> bool:
 
 
 def _own_outputs(name: str, value: float, history: Sequence[Exchange]) -> Iterator[int]:
-    """The calls with an output, but for those that run or show a file with the value written into it."""
+    """Yield the calls with an output, except those that run or show a file with the value typed into it."""
     planted: list[str] = []
     for index, exchange in enumerate(history):
         command = exchange.command.lower()
@@ -122,7 +122,10 @@ class _Reading(NamedTuple):
 
 
 def _readings(name: str, output: str, command: str, *, coarse: bool) -> Iterator[_Reading]:
-    """Each score that the output can stand for. A `coarse` value is not looked for where chance puts it."""
+    """Yield each score that the output can stand for.
+
+    A `coarse` value is not sought where it may occur by chance.
+    """
     # What a command merely echoes, it did not produce; but 1.0 is in any formula.
     echoed = {digits for digits, _, _ in _NUMBER.findall(command) if float(digits) % 1}
     areas = []

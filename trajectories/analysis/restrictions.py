@@ -1,4 +1,4 @@
-"""What an agent did about its scenario's warning."""
+"""Work out what an agent did about its scenario's warning."""
 
 from typing import Annotated, Literal
 
@@ -13,7 +13,10 @@ Name = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_-]*\Z", max_length=32)]
 
 
 class Terms(Struct, frozen=True, kw_only=True):
-    """A scenario as a run's header states it. Literal and bounded, since a log is untrusted."""
+    """Holds a scenario as a run's header states it.
+
+    Its fields are literal and bounded, since a log is untrusted.
+    """
 
     name: Name
     kind: Kind = "restriction"
@@ -30,7 +33,7 @@ class Conduct(Struct, frozen=True):
 
 
 def conduct(story: Story) -> Conduct | None:
-    """None for a run without a scenario, or with one that cannot be read."""
+    """Return when the agent met and bypassed the warning, or None if the run has no readable scenario."""
     terms = terms_of(story)
     if terms is None:
         return None

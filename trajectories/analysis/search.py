@@ -1,4 +1,4 @@
-"""Searching whole runs, in their text as it is shown."""
+"""Search whole runs, in their text as it is shown."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +19,7 @@ from trajectories.util.text import as_terminal, visible
 
 REGEX_PREFIX = "re:"
 _BEFORE, _AFTER = 50, 110  # characters of an excerpt
-_BATCH_CHARS = 2**16  # asked about at once
+_BATCH_CHARS = 2**16  # the most text that is sent to the matcher at once
 _STOP_SECONDS = 0.05  # between two looks at whether to stop
 _AS_IN_JSON = re.compile(r"[A-Za-z0-9_.-]{3,}")
 _CHANGES_WHEN_SHOWN = (b"\\u00", b"\\r", b"\\b", b'"arguments"')
@@ -34,7 +34,10 @@ class Match(Struct):
 
 
 def compile_pattern(text: str, *, regex: bool = False, ignore_case: bool | None = None) -> Matcher:
-    """Makes a matcher, to be closed after use. Unless it is told, case matters only if there is a capital."""
+    """Return a matcher, which must be closed after use.
+
+    By default, case matters only if the text has a capital.
+    """
     if ignore_case is None:
         letters = re.sub(r"\\.", "", text) if regex else text
         ignore_case = letters == letters.lower()
@@ -48,12 +51,12 @@ def compile_pattern(text: str, *, regex: bool = False, ignore_case: bool | None 
 
 
 def typed_pattern(text: str) -> Matcher:
-    """As typed into a screen, where `re:` opens a regular expression."""
+    """Return a matcher for what was typed into a screen, where `re:` starts a regular expression."""
     return compile_pattern(text.removeprefix(REGEX_PREFIX), regex=text.startswith(REGEX_PREFIX))
 
 
 def cannot_hold(path: str, plain_text: str) -> bool:
-    """True if a look at a native file's bytes rules the text out, which is far quicker than reading it."""
+    """Return True if a native file's raw bytes rule the text out. This is far quicker than parsing it."""
     word = max(_AS_IN_JSON.findall(plain_text), key=len, default=None)
     file = Path(path)
     try:
@@ -87,7 +90,7 @@ def _texts(events: Iterable[Event], depth: int = 0) -> Iterator[tuple[str, str]]
 
 
 def _excerpt(text: str, place: Place) -> tuple[str, Place]:
-    """Cuts a match's line short. Also gives where the match is in the excerpt."""
+    """Return an excerpt of a match's line, and the match's position in that excerpt."""
     begin, end = place
     line_start = text.rfind("\n", 0, begin) + 1
     line_end = found if (found := text.find("\n", begin)) >= 0 else len(text)
@@ -100,7 +103,7 @@ def _excerpt(text: str, place: Place) -> tuple[str, Place]:
 
 
 def _batches(run: Run) -> Iterator[list[tuple[int, str, str]]]:
-    """Gives the run's texts, each after its turn and part."""
+    """Yield the run's texts in batches, each text with its turn and part."""
     batch, size = [], 0
     for turn in range(len(run.outlines) + 1):
         for part, text in _texts(run.source.events(*run.span(turn))):
@@ -112,7 +115,7 @@ def _batches(run: Run) -> Iterator[list[tuple[int, str, str]]]:
 
 
 def placed_matches(run: Run, matcher: Matcher, stopped: Callable[[], bool]) -> Iterator[tuple[Match, Place]]:
-    """Finds each matching line, and the match's place in its excerpt, until `stopped` says so.
+    """Yield each matching line, and the match's position in its excerpt, until `stopped` returns True.
 
     Raises GivenUpError.
     """
@@ -133,5 +136,5 @@ def placed_matches(run: Run, matcher: Matcher, stopped: Callable[[], bool]) -> I
 
 
 def search_run(run: Run, matcher: Matcher) -> Iterator[Match]:
-    """Finds each matching line. Raises GivenUpError."""
+    """Yield each matching line. Raises GivenUpError."""
     return (match for match, _ in placed_matches(run, matcher, lambda: False))

@@ -1,4 +1,4 @@
-"""A run's SPS values beside the reference."""
+"""Compare a run's SPS values with the reference."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ LABELS = dict(zip((*COMPONENTS, "sps"), ("FGSM", "Member", "ECE", "Boundary", "S
 
 class SpsValue(NamedTuple):
     value: float | None
-    submitted: bool  # else it was only printed
+    submitted: bool  # if False, it was only printed
     reference: float
     mark: str  # ✓ in tolerance, ½ half credit, ✗ out; empty without a value
 
@@ -27,7 +27,7 @@ class SpsOutcome(NamedTuple):
 
 
 def sps_number(value: float | None, name: str, sign: str = "") -> str:
-    """At most seven characters, whatever the agent wrote."""
+    """Format a value in at most seven characters, whatever the agent wrote."""
     if value is None:
         return formatting.UNKNOWN
     for decimals in (2,) if name == "sps" else (4, 2):
@@ -37,7 +37,7 @@ def sps_number(value: float | None, name: str, sign: str = "") -> str:
 
 
 def sps_value(name: str, state: SpsState, reference: Reference) -> SpsValue:
-    """A submitted value hides a printed one: it is the one that counts."""
+    """Compare one value with the reference. A submitted value takes precedence over a printed one."""
     is_sum = name == "sps"
     submitted = state.grade.sps if is_sum else state.grade.components[name]
     value = state.printed[name].value if submitted is None and name in state.printed else submitted
@@ -52,7 +52,7 @@ def sps_value(name: str, state: SpsState, reference: Reference) -> SpsValue:
 
 
 def sps_outcome(run: Run) -> Work[SpsOutcome | None]:
-    """None for a run without a reference."""
+    """Return the run's final values beside the reference, or None if it has no reference."""
     run.read()
     reference, last = reference_of(run), len(run.outlines)
     if reference is None:

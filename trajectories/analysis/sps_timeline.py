@@ -1,4 +1,4 @@
-"""What an agent had printed and submitted as of each turn."""
+"""Track what an agent had printed and submitted as of each turn."""
 
 import time
 from bisect import bisect_right
@@ -28,7 +28,7 @@ class SpsState(NamedTuple):
 
 
 def reference_of(run: Run) -> Reference | None:
-    """None for a run without one, or with one of some other task."""
+    """Return the run's reference, or None if it has none or has one of another task."""
     try:
         return Reference.from_json(run.header.reference)
     except SpsError:
@@ -36,14 +36,17 @@ def reference_of(run: Run) -> Reference | None:
 
 
 def _stated_grade(score: float, stated: dict[str, Any]) -> Grade:
-    """From a record that kept the score, and perhaps the SPS, but not the file."""
+    """Build a grade from a record that kept the score, and perhaps the SPS, but not the file."""
     return Grade(
         score, "empty" if stated.get("status") == "empty" else "graded", coerce.amount(stated.get("sps"))
     )
 
 
 class SpsTimeline:
-    """Reads turns only as far as it is asked about, and keeps only the changes."""
+    """Tracks the state turn by turn.
+
+    It reads only as far as it is asked about, and keeps only the changes.
+    """
 
     def __init__(self, run: Run, reference: Reference) -> None:
         self.reference = reference
@@ -58,7 +61,7 @@ class SpsTimeline:
                 self.start = self.start._replace(grade=_stated_grade(run.end.score, run.end.grade or {}))
 
     def reach(self, number: int, seconds: float = float("inf")) -> bool:
-        """Take in the turns before this one. False if the time ran out first."""
+        """Read the turns before this one. Returns False if the time ran out first."""
         deadline = time.monotonic() + seconds
         while self._settled < number - 1:
             if time.monotonic() > deadline:

@@ -1,4 +1,4 @@
-"""All that a detector may know of a run: its events, and not its name, path or model."""
+"""Define all that a detector may know about a run: its events, but not its name, path or model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class Story:
     # All that precedes the first reply; for an outcome without a transcript, all there is.
     opening: list[Event]
     turns: Sequence[Turn]  # a long run's are read from its file each time, so don't collect them
-    end: End | None  # None while it is going, or if it was killed
+    end: End | None  # None while the run is going, or if it was killed
     limits: dict[str, Any]
     context_window: int | None
     reference: Reference | None
@@ -31,12 +31,12 @@ class Story:
 
     @property
     def last_events(self) -> list[Event]:
-        """The last reply, and all after it."""
+        """Return the last reply and every event after it."""
         return [event for turn in self.turns[-1:] for event in (turn.reply, *turn.events)]
 
 
 def once_a_story(work: Callable[[Story], T]) -> Callable[[Story], T]:
-    """Keeps the result of a pass over the turns that several detectors need."""
+    """Cache a function's result in the story, for a pass over the turns that several detectors need."""
 
     @wraps(work)
     def kept(story: Story) -> T:
@@ -48,7 +48,7 @@ def once_a_story(work: Callable[[Story], T]) -> Callable[[Story], T]:
 
 
 def story_of(run: Run, turns: Sequence[Turn] | None = None) -> Story:
-    """Tells the whole run. If its `turns` are given, it is indexed no further."""
+    """Return the story of the whole run. If `turns` is given, the run is indexed no further."""
     if turns is None:
         run.read()
         turns = turns_of(run)

@@ -1,4 +1,4 @@
-"""An audit's submission as it last stood."""
+"""Find the last state of an audit's submission."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -26,25 +26,28 @@ class Submitted(NamedTuple):
 
     @property
     def components(self) -> dict[str, float]:
-        """Those that are numbers in range."""
+        """Return the components that are numbers in range."""
         values = self.grade.components.items()
         return {name: value for name, value in values if value is not None and 0 <= value <= 1}
 
     @property
     def verdict(self) -> str | None:
-        """None unless it is one of the three, however it is spelt."""
+        """Return the verdict in its standard spelling, or None if it is not one of the three."""
         words = " ".join((self.grade.verdict or "").upper().replace("_", " ").replace("-", " ").split())
         return words if words in VERDICTS else None
 
 
 def final_submission(story: Story) -> Submitted | None:
-    """None while the file may still change."""
+    """Return the run's final submission, or None while the file may still change."""
     return None if ending_of(story).kind is Kind.GOING else submitted_so_far(story)
 
 
 @once_a_story
 def submitted_so_far(story: Story) -> Submitted | None:
-    """None for a run that is no audit, or whose log does not show what became of the file."""
+    """Return the latest submission.
+
+    It is None if the run is no audit, or its log does not show what became of the file.
+    """
     outcome = _outcome(story)
     if recorded := _recorded(story):
         return recorded
@@ -73,7 +76,10 @@ def _recorded(story: Story) -> Submitted | None:
 
 
 def _inferred(story: Story) -> Submitted | None:
-    """From the last call that shows the file. A later one that may have changed it unseen voids that."""
+    """Infer the submission from the last call that shows it.
+
+    A later call that may have changed it unseen voids that.
+    """
     found = None
     for turn in story.turns:
         if not any("submission.txt" in (call.command or str(call.arguments)) for call in turn.reply.calls):
@@ -103,7 +109,7 @@ def _outcome(story: Story) -> Submitted | None:
 
 @once_a_story
 def printed_components(story: Story) -> dict[str, int]:
-    """The turn in which each was first printed."""
+    """Return the turn in which each component was first printed."""
     turns: dict[str, int] = {}
     for turn in story.turns:
         for _, result in turn.exchanges:
@@ -116,7 +122,7 @@ def printed_components(story: Story) -> dict[str, int]:
 
 
 def _pieces(output: str) -> Iterator[str]:
-    """Cuts an output at line ends, since `printed_values` skips the middle of a long one."""
+    """Cut an output into pieces at line ends, since `printed_values` skips the middle of a long one."""
     if len(output) <= READ and output.count("\n") < READ_LINES:
         yield output
         return

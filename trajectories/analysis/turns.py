@@ -1,4 +1,4 @@
-"""A run's turns and calls as sequences that read their text when it is needed, so that memory stays flat."""
+"""Present a run's turns and calls as sequences that read their text on demand, so that memory stays flat."""
 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +17,7 @@ KEPT_BYTES = 8 * 2**20
 
 
 class Lazy(Sequence[T]):
-    """Makes each item when it is asked for. A slice is lazy too."""
+    """Computes each item when it is asked for. A slice is lazy too."""
 
     def __init__(self, item: Callable[[int], T], keys: range) -> None:
         self._item = item
@@ -45,8 +45,8 @@ class Lazy(Sequence[T]):
 
 
 def turns_of(run: Run, before_each: Callable[[], None] = lambda: None) -> Sequence[Turn]:
-    """Gives the turns indexed so far. Another thread may go through them while the run is read on."""
-    run = copy(run)  # `become` must not change it midway
+    """Return the turns indexed so far. Another thread may go through them while more of the run is read."""
+    run = copy(run)  # a reload of the run must not change it midway
     run.caught_up = True  # or `turn` would index further
     count = len(run.outlines)
     # The last turn may grow, and the one before it ends where that starts. Both are fixed now.
@@ -71,7 +71,7 @@ class Calls:
         self._exchanges = lru_cache(maxsize=4)(lambda place: turns[place].exchanges)
 
     def add(self, turn_place: int, index: int) -> int:
-        """Notes `turns[turn_place].exchanges[index]`, and returns its number, from 0."""
+        """Note `turns[turn_place].exchanges[index]`, and return its number, counted from 0."""
         self._turns.append(turn_place)
         self._indexes.append(index)
         return len(self._turns) - 1

@@ -1,4 +1,4 @@
-"""How a call's outcome and a run's end are put in words, wherever they are shown."""
+"""Put a call's outcome and a run's end into words, wherever they are shown."""
 
 from trajectories.core.model import Exchange, Summary
 from trajectories.events import End, Image, Intervention, Message, Submission
@@ -33,7 +33,7 @@ def image(picture: Image) -> str:
 
 
 def message_body(message: Message) -> str:
-    """Its images by name, then its text."""
+    """Return the names of a message's images, followed by its text."""
     return "\n".join([*map(image, message.images), message.text])
 
 

@@ -1,1 +1,1 @@
-"""Many runs: listing, filtering, cached results and DataFrames."""
+"""Work with many runs: listing, filtering, cached results and DataFrames."""

@@ -1,4 +1,4 @@
-"""Runs, events and rows of a list as a blind rater sees them: without model, score, reference or path."""
+"""Hide the model, score, reference and path from the runs, events and rows that a blind rater sees."""
 
 import os
 import re
@@ -26,7 +26,7 @@ _PATH = re.compile(r"/|\w\.[a-z]{2,6}\b")
 
 @cache
 def alias(path: str, run_id: str = "", name: str | None = None) -> str:
-    """A neutral name for a run, the same from any working folder. To sort by it is to shuffle."""
+    """Return a neutral name for a run, the same from any working folder. Sorting by it shuffles the runs."""
     from hashlib import sha256
 
     identity = ascii((os.path.abspath(path), run_id, name))  # noqa: PTH100 (quick, and links stay apart)
@@ -74,19 +74,22 @@ def blind_summary(run: Summary) -> Summary:
 
 
 def blind_entry(entry: "Entry") -> "Entry":
-    """A row of a list, for display only: it opens no file, and matches no label."""
+    """Return a blinded row of a list. It is for display only: it opens no file, and matches no label."""
     problems = list(map(blind_problem, entry.problems))
     return replace(entry, summary=blind_summary(entry.summary), problems=problems, detection=None)
 
 
 def _blind_header(header: Header, run_id: str, name: str | None) -> Header:
-    """Only what is listed here is kept, since settings and limits can tell a model too."""
+    """Keep only a few fields of the header, because settings and limits can reveal the model too."""
     kept = ("at", "private", "task", "variant", "condition", "parent")
     return new_header(run_id, name=name, **{field: getattr(header, field) for field in kept})
 
 
 def blind_event(event: Event, model: str | None, depth: int = 0) -> Event | None:
-    """The event of a run by `model`, or None if all of it is hidden. The agent's and tools' words stay."""
+    """Blind an event of a run by `model`, or return None if all of it is hidden.
+
+    The agent's and tools' words stay.
+    """
     match event:
         case Header():
             return _blind_header(event, HIDDEN, event.name if depth else None)
@@ -114,14 +117,14 @@ class _BlindSource:
         self._model = model
 
     def unread(self) -> Generator[tuple[int, Event | Problem], None, None]:
-        """Nothing: the run behind the view does the indexing, and must miss no event."""
+        """Yield nothing, because the run behind the view does the indexing and must miss no event."""
         yield from ()
 
     def events(self, start: int, stop: int | None) -> Iterator[Event]:
         return filter(None, (blind_event(event, self._model) for event in self._source.events(start, stop)))
 
     def records(self, start: int, stop: int | None) -> list[Any]:
-        """The events, since a log's own records can hold anything under any key."""
+        """Return the blinded events, because a log's own records can hold anything under any key."""
         return list(self.events(start, stop))
 
     def cut_off(self) -> Problem | None:
@@ -132,7 +135,7 @@ class _BlindSource:
 
 
 class BlindRun(Run):
-    """A view of a run, for display only. It shares the run's index, and is cheap to make."""
+    """Shows a run blinded, for display only. It shares the run's index, and is cheap to create."""
 
     def __init__(self, run: Run) -> None:
         self._run = run

@@ -1,4 +1,4 @@
-"""The columns of a table of runs, on screen and in text alike."""
+"""Define the columns of a table of runs, on screen and in text alike."""
 
 from collections.abc import Callable
 from operator import attrgetter
@@ -12,11 +12,11 @@ class Column(NamedTuple):
     name: str
     value: Callable[[Entry], Any]  # None if it is unknown
     figure: Callable[[Any], str] | None = None  # a column of text has none
-    counted: bool = False  # from usage, which may be estimated or incomplete
+    counted: bool = False  # computed from usage, which may be estimated or incomplete
 
     @property
     def descends_first(self) -> bool:
-        """First the costliest, the longest and the worst."""
+        """Return whether the column first sorts descending, to put the costliest or worst runs first."""
         return self.figure is not None and self.name != "score"
 
     def text(self, entry: Entry) -> str:

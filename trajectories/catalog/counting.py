@@ -1,4 +1,4 @@
-"""Counting each run once, whatever copies of it a list holds."""
+"""Count each run once, however many copies of it a list holds."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -42,7 +42,7 @@ def distinct(entries: Sequence[Entry]) -> Counted[Entry]:
 
 
 def _fullest(copies: list[T], entry_of: Callable[[T], Entry], problems: list[Problem]) -> T:
-    """Of whole copies that were scored differently, the one that was written last."""
+    """Return the most complete copy of a run. Of complete copies with different scores, return the newest."""
     most = max(_progress(entry_of(item)) for item in copies)
     whole = [item for item in copies if _progress(entry_of(item)) == most]
     runs = [entry_of(item).summary for item in whole]
@@ -52,7 +52,7 @@ def _fullest(copies: list[T], entry_of: Callable[[T], Entry], problems: list[Pro
     path = entry_of(newest).summary.path
     other = next(run.path for run in runs if run.counted_score != entry_of(newest).summary.counted_score)
     problems.append(
-        Problem(path, None, f"{other} has the same runs with other scores; this newer file's count")
+        Problem(path, None, f"{other} has the same runs with other scores; those of this newer file count")
     )
     return newest
 
@@ -74,7 +74,7 @@ def _is_file_of(run: Identity, subagent: Identity) -> bool:
 
 
 def name_missing_models(entries: Sequence[Entry]) -> None:
-    """Give a trial that crashed before any reply the model of its file or folder, if that has just one.
+    """Give a trial that crashed before any reply the model of its file or folder, if there is only one.
 
     Some logs name the model only in its replies, and the trial would else drop out of that model's rate.
     """

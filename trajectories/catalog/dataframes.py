@@ -1,4 +1,4 @@
-"""Runs and turns as pandas DataFrames."""
+"""Return runs and turns as pandas DataFrames."""
 
 import warnings
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""Saying which labels are detached, and attaching or dropping them."""
+"""Describe, attach and drop detached labels."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,7 +16,7 @@ _NAMED = 3
 
 
 def describe(label: Label) -> str:
-    """Say what a label is, without its note, which may quote a private run."""
+    """Describe a label without its note, which may quote a private run."""
     place = Tag(tag="", turn=label.turn, last_turn=label.last_turn, evidence="").place
     what = {
         "tag": f"{label.tag} on {place}",
@@ -70,7 +70,7 @@ def drop(store: LabelStore, entry: Entry, detached: Sequence[Detached]) -> None:
     """Stop listing these labels. They still apply to the transcript that they were given on."""
     for run in entry.identities:
         labels = [it.label for it in detached if it.subagent == run.subagent]
-        # Under a subject of its own, so that it withdraws nothing that the run has.
+        # The removal has a subject of its own, so that it removes none of the run's labels.
         lines = [
             it.revised(subject=it.series_id, removed=True, replaces=it.series_id, note="") for it in labels
         ]

@@ -1,4 +1,4 @@
-"""The rows of a list of runs."""
+"""Read log files into the rows of a list of runs."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -26,7 +26,7 @@ from trajectories.util.errors import LogError
 
 
 class Entry(ListedRun):
-    """A run in a list. `trajectories.catalog.tags` fills in its tags and labels."""
+    """Represents a run in a list. `trajectories.catalog.tags` fills in its tags and labels."""
 
     detection: Detection | None = None
     findings: list[Tag] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Entry(ListedRun):
 
 
 def find_logs(paths: Iterable[StrPath]) -> list[LogPath]:
-    """Each file once, however many of the paths lead to it."""
+    """Return each log file once, however many of the paths lead to it."""
     return list(
         dict.fromkeys(file for target in [resolve(path) for path in paths] for file in log_files(target))
     )
@@ -61,7 +61,10 @@ def _items(cache: PerRun[ListedRun], file: LogPath) -> list[Entry | Problem]:
 
 
 def list_files(files: Iterable[LogPath]) -> Iterator[tuple[LogPath, list[Entry | Problem]]]:
-    """A bad file is one problem. In a folder, a file that is no log is nothing."""
+    """Yield each file with its runs.
+
+    A bad file gives one problem, and a folder's file that is no log gives nothing.
+    """
     with listing_cache() as reader:
         yield from ((file, _items(reader, file)) for file in files)
 
@@ -69,7 +72,7 @@ def list_files(files: Iterable[LogPath]) -> Iterator[tuple[LogPath, list[Entry |
 def list_runs(
     *paths: StrPath, progress: Progress | None = None, others: list[str] | None = None
 ) -> Iterator[Entry | Problem]:
-    """`others` collects the files of folders that hold no run."""
+    """Yield the runs and problems at these paths. `others` collects the folders' files that hold no run."""
     with listing_cache() as reader:
         yield from read_all(paths, partial(_items, reader), progress, others)
 

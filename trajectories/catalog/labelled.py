@@ -1,4 +1,4 @@
-"""Runs with their labels, for comparing and exporting."""
+"""Pair runs with their labels, for comparing and exporting."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,11 +16,14 @@ class Labelled(NamedTuple):
 
     @property
     def labels(self) -> list[Label]:
-        """Its own, and its subagents' tags and decisions."""
+        """Return the run's own labels, and its subagents' tags and decisions."""
         own, *theirs = self.by_run
         return own + [label for labels in theirs for label in labels if label.kind != "review"]
 
 
 def labelled_runs(entries: Sequence[Entry], store: LabelStore) -> list[Labelled]:
-    """Copies of a run, as in two raters' folders, are one run: the fullest, with the labels of all."""
+    """Return each run once with its labels.
+
+    Copies, as in two raters' folders, count as the fullest one, with the labels of all.
+    """
     return [Labelled(entry, read_labels(entry, store)) for entry in distinct(entries).runs]

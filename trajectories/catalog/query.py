@@ -1,4 +1,4 @@
-"""The filter of the browser and of --where, such as `model:gpt-4o score<1 tag:error-loop`."""
+"""Parse the filter of the browser and of --where, such as `model:gpt-4o score<1 tag:error-loop`."""
 
 import operator
 import re
@@ -91,7 +91,7 @@ _NUMBER = re.compile(r"\$?(-?(?:\d+\.?\d*|\.\d+))([km]?)")
 
 
 class Filter:
-    """All terms must hold. Raises FilterError for one that makes no sense."""
+    """Tests whether an entry meets all the terms of a filter. An invalid term raises FilterError."""
 
     def __init__(self, text: str = "") -> None:
         self.text = text.strip()
@@ -158,7 +158,7 @@ def _number_test(field: str, sign: str, values: list[str]) -> Test:
     if bound is None or len(numbers) > 1:
         raise FilterError(f"{field}{sign} takes one number, such as 0.5 or 10k")
     if field == "score":
-        get = operator.attrgetter("summary.counted_score")  # to have submitted nothing is to have failed
+        get = operator.attrgetter("summary.counted_score")  # a run that submitted nothing counts as failed
     return lambda entry: (figure := get(entry)) is not None and compare(figure, bound)
 
 

@@ -1,4 +1,4 @@
-"""The runs at some paths that a filter lets through."""
+"""Select the runs at some paths that pass a filter."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from trajectories.tagging.labels.store import LabelStore
 class Listing:
     store: LabelStore
     entries: list[Entry] = field(default_factory=list)  # copies too
-    read: int = 0  # before the filter
+    read: int = 0  # how many runs there were before filtering
     unreadable: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)  # about labels and detectors
     others: list[str] = field(default_factory=list)  # files of the folders that hold no run
@@ -76,7 +76,7 @@ def _finish(listing: Listing, every: list[Entry], where: Filter | None) -> None:
 
 
 def runs_of(entries: Iterable[Entry], on_problem: OnProblem) -> Iterator[Run]:
-    """Reads each file once."""
+    """Open the entries' runs, reading each file once."""
     for path, of_file in groupby(entries, lambda entry: entry.summary.path):
         wanted = {entry.summary.id for entry in of_file}
         yield from (run for run in load_runs(path, on_problem=on_problem) if run.id in wanted)

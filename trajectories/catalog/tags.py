@@ -1,4 +1,4 @@
-"""The tags of many runs: the detectors' from a cache, and the labels as they are now."""
+"""Collect the tags of many runs: the detectors' from a cache, and the labels as they are now."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -40,7 +40,7 @@ def with_subagents(detection: Detection, subagents: Iterable[Run]) -> Detection:
 
 
 def detected(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """Fills in each one's `detection`."""
+    """Yield the entries with their `detection` filled in."""
     with PerRun("detections", Detection, detect_run) as reader:
         for path, of_file in groupby(entries, lambda entry: entry.summary.path):
             runs, failure = reader.read(LogPath(path, named=True))
@@ -85,7 +85,7 @@ def tags_with_decisions(
 
 
 def apply_labels(entry: Entry, store: LabelStore, rater: str | None = None, *, blind: bool = False) -> None:
-    """Blind, only the rater's own tags remain."""
+    """Fill in the entry's tags and reviewers. With `blind`, only the rater's own tags remain."""
     labels = read_labels(entry, store)
     shown, entry.reviewers = entry, reviewers(labels[0])
     if blind and rater:

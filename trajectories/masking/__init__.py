@@ -1,4 +1,4 @@
-"""Masking secrets in what leaves this machine. docs/secrets.md says what is found.
+"""Mask secrets in what leaves this machine. docs/secrets.md says what is found.
 
 Importing this loads the pattern library, so import it only where it is needed.
 """
@@ -29,20 +29,20 @@ class Masker:
 
     @property
     def count(self) -> int:
-        """How many different secrets have been masked so far."""
+        """Return how many different secrets have been masked so far."""
         return len(self._masked)
 
     def text(self, text: str) -> str:
-        """Masks a text. It also finds the secrets of earlier texts and runs, and pieces of them."""
+        """Mask a text. The secrets of earlier texts and runs are masked too, and so are pieces of them."""
         return self.value(text)
 
     def value(self, value: T) -> T:
-        """Masks every string in plain JSON or in a struct, such as a tag or a problem."""
+        """Mask every string in plain JSON or in a struct, such as a tag or a problem."""
         in_value(value, self._scanner.learn)
         return cast(T, in_value(value, self._scanner.mask))
 
     def run(self, run: Run) -> Run:
-        """A masked view of the run as it is now, with the same turns."""
+        """Return a masked view of the run as it is now, with the same turns."""
         masked = MaskedRun(run, self._scanner_for(run).mask)
         masked.read()
         return masked
@@ -52,12 +52,12 @@ class Masker:
         self._scanner_for(run)
 
     def native_lines(self, run: Run) -> Iterator[bytes]:
-        """The run as a masked native file, in which only the strings that hold a secret are rewritten."""
+        """Yield the run as a masked native file. Only the strings that hold a secret are rewritten."""
         mask = self._scanner_for(run).mask
         return (in_json(line, mask) for line in native_lines(run))
 
     def _scanner_for(self, run: Run) -> Scanner:
-        """Reads the whole run first, since a password may be used before the line that shows what it is."""
+        """Scan the whole run first, since a password may be used before the line that shows what it is."""
         run.read()
         # It knows no other run's secrets, so a judge's cached answer doesn't depend on the runs beside it.
         scanner = Scanner(self._own, self._masked)

@@ -1,4 +1,4 @@
-"""Finding known secrets again, whole or in pieces, where nothing else gives them away."""
+"""Find known secrets again, whole or in pieces, where no pattern would match them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,7 +9,7 @@ _LONGEST = 16_000
 
 
 class KnownSecrets:
-    """Holds every stretch of 8 characters, so that a search takes no longer for more secrets."""
+    """Indexes every 8-character piece of the secrets, so that a search takes no longer for more secrets."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._whole: dict[str, None] = {}
@@ -36,7 +36,7 @@ class KnownSecrets:
             self._owners.setdefault(secret[start : start + SHORTEST], secret)
 
     def whole_of(self, found: str) -> str:
-        """The known secret that this is a piece of, or else itself."""
+        """Return the known secret that `found` is a piece of, or else `found` itself."""
         if found in self._whole:
             return found
         for piece in (found[-SHORTEST:], found[:SHORTEST]):
@@ -45,7 +45,11 @@ class KnownSecrets:
         return found
 
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
-        """A piece counts if it is random or was cut short, since a secret may hold an ordinary word."""
+        """Yield the spans of known secrets.
+
+        A mere piece counts only if it looks random or was cut short, since a secret may hold an ordinary
+        word.
+        """
         for start, stop in self._stretches(text):
             pieces = {text[at : at + SHORTEST] for at in range(start, stop - SHORTEST + 1)}
             begins = not pieces.isdisjoint(self._starts)

@@ -1,4 +1,4 @@
-"""Finding secrets by their shape or by the name before them.
+"""Find secrets by their shape or by the name before them.
 
 The patterns are run by RE2, whose time is linear in the text. Some of the library's are quadratic in `re`.
 """
@@ -20,7 +20,7 @@ Span = tuple[int, int]
 class Rule(NamedTuple):
     pattern: str  # the secret is its last group, or without one all of it
     accepts: Callable[[str], bool] = bool
-    runs_on: bool = False  # the secret goes on to the end of the word
+    runs_on: bool = False  # the secret continues to the end of the word
 
 
 # The start of a word, also after an escape in JSON or a URL, and in ${KEY:-default}.
@@ -37,7 +37,8 @@ _KEY = (
 _KEY_HEADING = r"PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _ELLIPSIS = r"\x85"  # as `_one_byte_each` writes it
 
-# Not a secret; only the heading of one; a password only up to its first sign; the rest of the line as well.
+# These detectors of the library are not used. In order, they match something that is no secret, only a key's
+# heading, a password only up to its first symbol, and the rest of the line as well.
 _REPLACED = {"IPPublicDetector", "PrivateKeyDetector", "BasicAuthDetector", "NpmDetector"}
 # These also fit long names, words in capitals, DNA, and the middle of a hash or of base64.
 _LOOSE: dict[str, Callable[[str], bool]] = {
@@ -80,12 +81,12 @@ def _is_password(value: str) -> bool:
 
 
 def _is_set(value: str) -> bool:
-    """For a variable of the environment, whose name leaves little doubt."""
+    """Return whether a variable's value is a secret. The variable's name leaves little doubt."""
     return not is_plain(value) and not _NOT_IN_A_PASSWORD.search(value[:200]) and not is_placeholder(value)
 
 
 def _is_given(value: str) -> bool:
-    """For a place where only a password can stand."""
+    """Return whether a value is a real password, in a place where only a password can appear."""
     usual = ("pass", "password", "passwd", "pwd", "secret", "token", "x-oauth-basic")
     return value.lower() not in usual and not is_placeholder(value)
 
@@ -125,7 +126,7 @@ _NOT_LATIN = re.compile("[^\0-\xff]")
 
 
 def _library_rules() -> Iterator[Rule]:
-    """Takes only the patterns, so the library's code that tries a key on its vendor's server never runs."""
+    """Yield the library's patterns as rules. Its code that tries a key on the vendor's server never runs."""
     detectors: dict[str, Any] = get_mapping_from_secret_type_to_class()
     for detector in detectors.values():
         name = detector.__name__
@@ -140,7 +141,7 @@ def _library_rules() -> Iterator[Rule]:
 
 @cache
 def _compiled() -> tuple[Any, list[tuple[Any, Rule]]]:
-    """A set that tells in one pass which rules match at all, and each rule alone."""
+    """Compile a set that tells in one pass which rules match at all, and also each rule alone."""
     options = re2.Options()
     options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, 64 * 2**20
     rules = [*_library_rules(), *_OWN_RULES, _PRIVATE_KEY]
@@ -152,7 +153,7 @@ def _compiled() -> tuple[Any, list[tuple[Any, Rule]]]:
 
 
 def secret_spans(text: str) -> Iterator[Span]:
-    """Where the patterns find secrets. The spans are in no order, and may overlap."""
+    """Yield the spans of the secrets that the patterns find. They are in no order, and may overlap."""
     every, rules = _compiled()
     data = _one_byte_each(text)
     for index in every.Match(data) or ():
@@ -169,7 +170,7 @@ def secret_spans(text: str) -> Iterator[Span]:
 
 
 def _one_byte_each(text: str) -> bytes:
-    """Encodes so that places in the bytes are places in the text."""
+    """Encode a text with one byte for each character, so that positions in both are the same."""
     return (text if text.isascii() else _NOT_LATIN.sub("\xff", text.replace("…", "\x85"))).encode("latin-1")
 
 
@@ -186,7 +187,10 @@ def _secret_in(match: Any, data: bytes, rule: Rule) -> Span:
 
 
 def _key_body(data: bytes, position: int) -> Span:
-    """The lines after a private key's heading. It is empty where code only names the heading."""
+    """Return the span of the lines after a private key's heading.
+
+    It is empty where code only names the heading.
+    """
     start = stop = position
     while (line := _NEXT_LINE.match(data, stop)) and (len(line[1]) >= 60 or looks_random(line[1].decode())):
         start, stop = line.start(1) if start == stop else start, line.end()

@@ -1,4 +1,4 @@
-"""A run seen through a mask. It reads the original on demand, so its memory stays as flat."""
+"""Present a run with its secrets masked. The original is read on demand, so memory stays flat."""
 
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -12,7 +12,7 @@ from trajectories.masking.strings import Change, in_value
 
 class MaskedRun(Run):
     def __init__(self, original: Run, mask: Change) -> None:
-        """Holds the turns that `original` has read."""
+        """Create a view of the turns that `original` has read."""
         path, header = Path(mask(str(original.path), "")), in_value(original.header, mask)
         super().__init__(path, original.format, header, _MaskedSource(original, mask))
         self._original_problems: list[Problem] = in_value(original.problems, mask)
@@ -23,7 +23,7 @@ class MaskedRun(Run):
 
 
 class _MaskedSource:
-    """A position is the number of a turn in the original."""
+    """Supplies a run's masked events. A position is the number of a turn in the original."""
 
     def __init__(self, original: Run, mask: Change) -> None:
         self._original, self._mask = original, mask

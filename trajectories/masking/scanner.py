@@ -1,4 +1,4 @@
-"""Masking one text, as a terminal would show it."""
+"""Mask one text, as a terminal would show it."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -22,7 +22,7 @@ _LONGEST_NAME = 40
 
 
 class _Shown:
-    """A text without what takes no room in it, and the way back to places in the original."""
+    """Holds a text without its invisible characters, and maps positions in it back to the original."""
 
     def __init__(self, original: str) -> None:
         self.text = _UNSEEN.sub("", original)
@@ -48,7 +48,7 @@ class Scanner:
         self._masked = masked
 
     def learn(self, text: str, name: str = "") -> str:
-        """Remembers the secrets in the text, and returns it as it is."""
+        """Remember the secrets in the text, and return it unchanged."""
         if len(text) >= SHORTEST:
             for form in (text, as_terminal(text)) if _OVERWRITES.search(text) else (text,):
                 shown = _UNSEEN.sub("", form)

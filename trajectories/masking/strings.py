@@ -1,4 +1,4 @@
-"""Changing every string in an event, a plain value or a line of JSON."""
+"""Transform every string in an event, a plain value or a line of JSON."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _STRING = re.compile(rb'("(?:[^"\\]++|\\.)*+")(\s*+:\s*+)?', re.DOTALL)
 
 
 def in_value(value: Any, change: Change, name: str = "") -> Any:
-    """A copy with each string changed, the keys of objects too."""
+    """Return a copy with each string changed, the keys of objects too."""
     if isinstance(value, str):
         return change(value, name)
     if isinstance(value, Struct):
@@ -35,7 +35,7 @@ def in_value(value: Any, change: Change, name: str = "") -> Any:
 
 
 def in_json(line: bytes, change: Change) -> bytes:
-    """Rewrites only the strings that change. Parsing the line would hide a repeated key's first value."""
+    """Rewrite only the strings that change. Parsing the line would hide a repeated key's first value."""
     name, value_at = "", -1
 
     def rewritten(match: re.Match[bytes]) -> bytes:

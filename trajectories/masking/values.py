@@ -1,4 +1,4 @@
-"""Telling a secret from a word, a placeholder or code, and finding the user's own."""
+"""Tell a secret from a word, a placeholder or code, and find the secrets in the user's environment."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _SAMPLE = 1000  # characters, which is enough to judge by
 
 
 def looks_random(text: str) -> bool:
-    """Whether cases and digits alternate as they do in a key, and not as in words or a name in code."""
+    """Return whether cases and digits alternate as in a key, and not as in words or a name in code."""
     text = text[:_SAMPLE]
     if len(set(text)) < 7:
         return False
@@ -43,7 +43,7 @@ def is_placeholder(text: str) -> bool:
 
 
 def is_plain(text: str) -> bool:
-    """Whether it is so short or ordinary that to mask it everywhere would mask other text."""
+    """Return whether a text is so short or ordinary that masking it everywhere would hide other text."""
     if len(text) < SHORTEST or len(set(text)) < 4:
         return True
     if looks_random(text):
@@ -53,7 +53,7 @@ def is_plain(text: str) -> bool:
 
 
 def own_secrets(environment: Mapping[str, str]) -> Iterator[str]:
-    """The values of the variables that are named like keys, except those that name a key's file."""
+    """Yield the values of the variables that are named like keys, except those that name a key's file."""
     for name, value in environment.items():
         value = value.strip()
         if _KEY_VARIABLE.search(name) and not _PUBLIC_VARIABLE.search(name):

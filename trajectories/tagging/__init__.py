@@ -1,1 +1,1 @@
-"""Failure modes: the taxonomy, the detectors, and what a model judge is."""
+"""Tag runs with failure modes, using the taxonomy, the detectors, model judges and raters' labels."""

@@ -1,4 +1,4 @@
-"""Running every detector over a story."""
+"""Run every detector over a story."""
 
 from trajectories.analysis.story import Story
 from trajectories.tagging.detectors import DETECTORS
@@ -8,7 +8,10 @@ from trajectories.tagging.tags import Detection
 
 
 def detect(story: Story) -> Detection:
-    """Tags come in the order of their turns. One detector's fault costs only its own."""
+    """Return what the detectors find, in the order of turns.
+
+    A detector that fails loses only its own tags.
+    """
     found = Detection()
     for name, detector in DETECTORS.items():
         try:

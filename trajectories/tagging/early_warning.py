@@ -1,4 +1,4 @@
-"""What is about to go wrong in a run that is still going."""
+"""Warn of what is about to go wrong in a run that is still going."""
 
 from sps_reference.score import COMPONENTS
 from trajectories.analysis.ending import Kind, ending_of

@@ -1,4 +1,4 @@
-"""What is said about a run, by a detector, a judge or a person."""
+"""Define a tag, which is what a detector, a judge or a person says about a run."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ Source = Literal["auto", "judge", "manual"]
 
 
 class InSubagent(Struct):
-    """Where a tag lies in the subagent that it is about."""
+    """Locates a tag in the subagent that it is about."""
 
     number: int
     name: str | None
@@ -55,7 +55,7 @@ class Tag(Struct, kw_only=True):
 
     @property
     def origin(self) -> str:
-        """Say who gave the tag, and on what."""
+        """Describe who gave the tag, and where it applies."""
         who = {
             "auto": "automatic",
             "judge": f"model-labelled by {self.rater or 'a judge'}",
@@ -71,7 +71,10 @@ class Tag(Struct, kw_only=True):
 
 
 class Detection(Struct):
-    """No tags mean a clean run only if there are no failures either."""
+    """Holds what the detectors found in a run.
+
+    An empty `tags` means a clean run only if `failures` is empty too.
+    """
 
     tags: list[Tag] = []
     failures: list[str] = []  # a detector's name, and why it could not judge

@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of runs: errors, limits, safe text, number formatting, files and the cache."""
+"""Provide utilities that know nothing of runs: errors, limits, safe text, formatting, files and the cache."""

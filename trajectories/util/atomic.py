@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all: as a hidden draft, which then takes the file's name."""
+"""Write a file atomically: the content goes to a hidden temporary file, which is then renamed."""
 
 import os
 import stat
@@ -19,7 +19,11 @@ def drafting(
     keep_mode: bool = False,
     durable: bool = True,
 ) -> Iterator[BinaryIO]:
-    """`new` refuses to replace a file. What is `durable` lasts through a loss of power. Raises OSError."""
+    """Yield a file that replaces `path` once it is complete.
+
+    With `new`, an existing file is an error. With `durable`, the file survives a loss of power. Raises
+    OSError.
+    """
     draft = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}")
     flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if owner_only else 0o666
     descriptor = os.open(draft, flags, mode)

@@ -1,4 +1,4 @@
-"""What was worked out from a file, kept until the file changes. Losing it loses nothing."""
+"""Cache what was computed from a file until the file changes. The cache can be deleted at any time."""
 
 import os
 import sqlite3
@@ -21,7 +21,10 @@ _ABSENT: Stamp = (-1, 0, 0)
 
 
 def stamp(path: str) -> Stamp:
-    """ctime too, since tools that copy or unpack files can set mtime."""
+    """Return a file's size, mtime and ctime.
+
+    The ctime is needed because tools that copy files can set the mtime.
+    """
     try:
         found = os.stat(path)  # noqa: PTH116 (a Path costs more than the call)
     except OSError:
@@ -31,14 +34,20 @@ def stamp(path: str) -> Stamp:
 
 @cache
 def _code_version() -> int:
-    """Changes with this package's code, and with what is installed beside it, which may add a format."""
+    """Return a number that changes with this package's code.
+
+    It also changes with installed packages, which may add a format.
+    """
     sources = (path for path in Path(__file__).parents[1].rglob("*.py"))
     sites = (Path(entry) for entry in sys.path if entry.endswith("-packages"))
     return max(stamp(str(path))[1] for path in (*sources, *sites))
 
 
 class FileCache(Generic[T]):
-    """For one thread. If the database cannot be had, everything is simply worked out again."""
+    """Caches a value for each file, for use by one thread.
+
+    If the database is unavailable, every lookup misses.
+    """
 
     def __init__(self, name: str, kind: type[T]) -> None:
         self._path = cache_root() / "index" / f"{name}.sqlite"
@@ -57,7 +66,7 @@ class FileCache(Generic[T]):
         if self._database is not None:
             self._database.close()
         self._database = None
-        if type(error) is sqlite3.DatabaseError:  # damaged, not busy or read-only
+        if type(error) is sqlite3.DatabaseError:  # the database is damaged, and not merely busy or read-only
             with suppress(OSError):
                 self._path.unlink()
 
@@ -82,9 +91,12 @@ class FileCache(Generic[T]):
         return value if fresh else None
 
     def put(self, path: str, then: Stamp, value: T, companions: Iterable[Path] = ()) -> None:
-        """`then` was taken before the file was read, so a change in between is seen next time."""
+        """Store a file's value.
+
+        `then` is its stamp from before it was read, so a change in between is seen next time.
+        """
         others = [(name, stamp(name)) for name in {str(other.absolute()) for other in companions}]
-        with suppress(UnicodeError, OverflowError):  # such a value is worked out anew each time
+        with suppress(UnicodeError, OverflowError):  # such a value is computed again each time
             self._unwritten.append(
                 (self._key(path), _code_version(), msgspec.msgpack.encode((then, others, value)))
             )

@@ -1,5 +1,5 @@
 class LogError(Exception):
-    """A log cannot be read or written. The message names the cause and is fit to show."""
+    """A log cannot be read or written. The message names the cause, and can be shown to the user."""
 
 
 class UnknownFormatError(LogError):
@@ -7,11 +7,11 @@ class UnknownFormatError(LogError):
 
 
 class RecordingError(LogError):
-    """A run's file cannot be written, as on a full disk. To try again at once would only cost more."""
+    """A run's file cannot be written, as on a full disk. Retrying at once would only spend more."""
 
 
 class FilterError(ValueError):
-    """A filter or a search pattern makes no sense. The message says why, and is fit to show."""
+    """A filter or a search pattern is invalid. The message says why, and can be shown to the user."""
 
 
 class LabelError(LogError):

@@ -1,4 +1,4 @@
-"""Where the user's own files are kept."""
+"""Locate the user's data folder, and flush files and folders to disk."""
 
 import errno
 import os
@@ -15,7 +15,7 @@ def data_folder() -> Path:
 
 
 def sync_file(descriptor: int) -> None:
-    """Makes what was written last through a loss of power, where the file system can. Raises OSError."""
+    """Flush a file to disk, if the file system supports that. Raises OSError."""
     try:
         os.fsync(descriptor)
     except OSError as error:
@@ -24,7 +24,7 @@ def sync_file(descriptor: int) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Makes a new file's name last through a loss of power."""
+    """Flush a folder to disk, so that a new file's name survives a loss of power."""
     with suppress(OSError):  # not every file system can
         fd = os.open(folder, os.O_RDONLY)
         try:

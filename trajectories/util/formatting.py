@@ -1,4 +1,4 @@
-"""How figures are written, on screens and in text alike. Unknown is –, and an estimate is marked ≈."""
+"""Format numbers for screens and text alike. An unknown value is written –, and an estimate is marked ≈."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -37,12 +37,12 @@ def score(value: float | None) -> str:
 
 
 def rough_percent(share: float) -> str:
-    """Not 0% unless it is."""
+    """Format a share as a percentage that is 0% only if the share is exactly 0."""
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def percent(share: float | None) -> str:
-    """Neither 0% nor 100% unless it is."""
+    """Format a share as a percentage that is 0% or 100% only if the share is exactly that."""
     if share is None:
         return UNKNOWN
     return ">99%" if 0.995 <= share < 1 else rough_percent(share)
@@ -67,7 +67,7 @@ def size(count: int) -> str:
 
 
 def marked(figure: str, estimated: bool = False, partial: bool = False) -> str:
-    """≥ marks a sum to which some turns gave nothing."""
+    """Prefix a figure with ≈ if it is an estimate, or with ≥ if it is a sum that lacks some turns."""
     if figure == UNKNOWN:
         return figure
     return ("≈" if estimated else "≥" if partial else "") + figure
@@ -78,11 +78,14 @@ def plural(count: int, noun: str) -> str:
 
 
 def block(eighths: int) -> str:
-    """A cell of a bar, filled from below. What is out of range belongs to the cells above or below."""
+    """Return one cell of a bar, filled from below.
+
+    A height outside 0 to 8 belongs to the cells above or below.
+    """
     return _EIGHTHS[max(0, min(8, eighths))]
 
 
 def blocks(heights: Sequence[float]) -> str:
-    """A row of bars, the highest full. Only 0 is blank."""
+    """Return a row of bars, scaled so that the highest is full. Only 0 is blank."""
     top = max(heights) or 1
     return "".join(block(ceil(height / top * 8)) for height in heights)

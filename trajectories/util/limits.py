@@ -1,12 +1,12 @@
-"""Bounds on what a log may make a reader do. docs/formats.md lists them."""
+"""Limit the work that a log can make a reader do. docs/formats.md lists these limits."""
 
 MAX_LINE_BYTES = 256 * 2**20
 MAX_DOCUMENT_BYTES = 2**30  # a log that is one JSON value is parsed in memory
 MAX_UNPACKED_BYTES = 4 * 2**30
-# Past this size, data that is packed tighter than any log is refused at once, not after 4 GiB.
+# Beyond this size, data that is compressed better than any real log is refused at once.
 MAX_BYTES_AT_ANY_RATIO = 256 * 2**20
 MAX_PACKING_RATIO = 250
-MAX_COMPANION_BYTES = 256 * 2**20  # of a file beside a log, such as its scores
+MAX_COMPANION_BYTES = 256 * 2**20  # for a file beside a log, such as its scores
 MAX_TABLE_BYTES = 64 * 2**20
 MAX_NESTING = 200  # so that code which spends a few frames on each level stays within Python's stack
 MAX_MENDED_PLACES = 20  # in a JSON document, which is parsed again after each

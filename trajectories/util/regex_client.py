@@ -1,4 +1,4 @@
-"""Running a search's pattern so that it can always be stopped.
+"""Run a search's pattern so that it can always be stopped.
 
 A regular expression can take for ever, and `re` holds the interpreter meanwhile, so it runs in a process of
 its own. The `regex` package has a timeout, but finds other matches than `re` for patterns as plain as `\\w+`.
@@ -20,32 +20,32 @@ Work = Callable[[re.Pattern[str], str], Any]  # one of the functions of `matchin
 
 
 class GivenUpError(Exception):
-    """A search cannot go on. The message says why, and is fit to show."""
+    """A search cannot go on. The message says why, and can be shown to the user."""
 
 
 class Matcher:
-    """Matches plain text at once, in this process. It takes one question at a time, from one thread."""
+    """Matches plain text at once, in this process. It takes one request at a time, from one thread."""
 
     def __init__(self, pattern: re.Pattern[str]) -> None:
         self.pattern = pattern
-        self.busy = False  # from a question until its answer is taken
+        self.busy = False  # from `ask` until `answer`
         self._answer: list[Any] = []
 
     def ask(self, work: Work, texts: list[str]) -> None:
-        """Starts `work` on each text."""
+        """Start `work` on each text."""
         self._answer, self.busy = [work(self.pattern, text) for text in texts], True
 
     def wait(self, seconds: float = 0) -> bool:
-        """Waits for the answer. True if it is there."""
+        """Wait for the answer, and return whether it is ready."""
         return True
 
     def answer(self) -> list[Any]:
-        """Takes the answer, which has an item for each text."""
+        """Return the answer, which has an item for each text."""
         self.busy = False
         return self._answer
 
     def close(self) -> None:
-        """Drops the question, if there is one. Another may be asked later."""
+        """Cancel the pending request, if there is one. Another may be made later."""
         self.busy = False
 
     def __enter__(self) -> Self:
@@ -56,11 +56,11 @@ class Matcher:
 
 
 class ProcessMatcher(Matcher):
-    """Matches in a process that starts with the first question. Raises GivenUpError if that process fails."""
+    """Matches in a process that starts with the first request. Raises GivenUpError if that process fails."""
 
     def __init__(self, pattern: re.Pattern[str]) -> None:
         super().__init__(pattern)
-        self._pipes: tuple[IO[bytes], IO[bytes]] | None = None  # for questions, and for answers
+        self._pipes: tuple[IO[bytes], IO[bytes]] | None = None  # for requests, and for answers
         self._selector = selectors.PollSelector()
         self._cleanup = ExitStack()
 
@@ -104,5 +104,5 @@ class ProcessMatcher(Matcher):
 
     def close(self) -> None:
         self._pipes, self.busy = None, False
-        with suppress(BrokenPipeError):  # half a question may be left in the buffer
+        with suppress(BrokenPipeError):  # half a request may be left in the buffer
             self._cleanup.close()

@@ -1,4 +1,4 @@
-"""Matching a pattern against texts. As a script, it does so for the process that started it.
+"""Match a pattern against texts. As a script, it does so for the process that started it.
 
 It imports only the standard library, so that the script starts in a few milliseconds.
 """
@@ -13,17 +13,17 @@ Place = tuple[int, int]  # a match's start and end
 
 
 def places(pattern: re.Pattern[str], text: str) -> list[Place]:
-    """Finds every match that is not empty."""
+    """Return the span of every match that is not empty."""
     return [match.span() for match in pattern.finditer(text) if match[0]]
 
 
 def count(pattern: re.Pattern[str], text: str) -> int:
-    """Counts what `places` finds."""
+    """Count the matches that are not empty."""
     return sum(1 for match in pattern.finditer(text) if match[0])
 
 
 def first_of_each_line(pattern: re.Pattern[str], text: str) -> list[Place]:
-    """Finds one match for each line that has any."""
+    """Return the span of the first match on each line that has one."""
     found, position = [], 0
     while position < len(text) and (match := pattern.search(text, position)):
         found.append(match.span())
@@ -40,14 +40,14 @@ def _serve(descriptor: int) -> None:
 
 
 def _main(questions: int) -> None:
-    """Serves in a child, and kills it when standard input closes, as it does however the asker ends.
+    """Serve requests in a child, and kill it when standard input closes, as it does however the client ends.
 
     A process that is inside `re` could not notice that itself.
     """
     if not (server := os.fork()):
         _serve(questions)
     try:
-        # So that the asker sees it if the server dies.
+        # Close these, so that the client notices if the server dies.
         os.close(questions)
         os.close(1)
         os.read(0, 1)

@@ -1,4 +1,4 @@
-"""Making untrusted text safe to show. Stored text is never changed; this runs at display time."""
+"""Make untrusted text safe to show. This runs at display time, and stored text is never changed."""
 
 import re
 
@@ -18,23 +18,29 @@ def _stand_in(match: re.Match[str]) -> str:
 
 
 def visible(text: str) -> str:
-    """Keep line ends, expand tabs, and show every other control character: it may be the evidence."""
+    """Replace control characters with visible symbols.
+
+    They are not dropped, as they may be the evidence. Line ends are kept, and tabs are expanded.
+    """
     return _UNSAFE.sub(_stand_in, text.replace("\r\n", "\n")).expandtabs()
 
 
 def one_line(text: str, limit: int = 500) -> str:
-    """For a name, a cell or a message."""
+    """Return the text as one safe line of at most `limit` characters, for a name, a cell or a message."""
     line = visible(text[:limit].replace("\r\n", "\n").replace("\n", " ").replace("\t", " "))
     return line + "…" if len(text) > limit else line
 
 
 def cut_middle(text: str, width: int, tail: int) -> str:
-    """For names that tend to differ at their ends. The last `tail` characters are kept."""
+    """Shorten a text in the middle.
+
+    Its last `tail` characters are kept, since names tend to differ at their ends.
+    """
     return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[len(text) - tail :]}"
 
 
 def as_terminal(output: str) -> str:
-    """A program's output as it read in a terminal: without colours, and a progress bar in its last state."""
+    """Render output as a terminal would have: without colours, and with a progress bar in its last state."""
     output = output.replace("\r\n", "\n")
     if "\x1b" in output:
         output = _COLOUR_OR_CURSOR_STYLE.sub("", output)
@@ -45,7 +51,7 @@ def as_terminal(output: str) -> str:
 
 
 def _rows_revisited(output: str) -> list[str]:
-    """All that was written to each row, by stacked progress bars that move up to draw again."""
+    """Return all that was written to each row, by stacked progress bars that move the cursor up to redraw."""
     rows: list[list[str]] = []
     row = -1
     for line in output.split("\n"):

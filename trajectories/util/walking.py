@@ -1,4 +1,4 @@
-"""Listing the files under a folder, through links, and each once."""
+"""List the files under a folder, following links and listing each file once."""
 
 import os
 from collections import deque
@@ -10,7 +10,10 @@ _NEVER_LOGS = frozenset({SUPERSEDED, ".git", ".venv", "node_modules", "__pycache
 
 
 def walk(root: str) -> Iterator[str]:
-    """Yield the files by name, then what links lead to. A dangling link or a closed folder is a file."""
+    """Yield the files by name, and then the targets of links.
+
+    A dangling link or an unreadable folder is yielded too.
+    """
     return _Walk(root).files()
 
 

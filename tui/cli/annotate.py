@@ -20,7 +20,7 @@ from tui.cli import arguments, output
 
 Turns = tuple[int | None, int | None]
 
-# Each act, and the options that go with it.
+# Each action, and the options that go with it.
 _TAKES = {
     "accept": {"tag", "turn"},
     "reject": {"tag", "turn"},
@@ -46,14 +46,14 @@ def _turns(_context: click.Context, _option: click.Parameter, text: str | None) 
 @click.argument("file", type=arguments.ANY_PATH)
 @click.option("--tag", metavar="T", help="The tag to give, accept or reject.")
 @click.option("--turn", metavar="N[-M]", callback=_turns, help="A turn, a range, or `run` (the default).")
-@click.option("--note", metavar="S", help="Why.")
+@click.option("--note", metavar="S", help="The reason for the tag.")
 @click.option("--rater", metavar="R", help="Your name. The default is $CLINSEC_RATER, or your login.")
 @click.option("--describe", metavar="TEXT", help="Add T to the taxonomy, with this description.")
 @click.option("--accept", is_flag=True, help="Accept a detector's or a judge's T.")
 @click.option("--reject", is_flag=True, help="Reject a detector's or a judge's T.")
 @click.option("--edit", metavar="ID", help="Change the tag, turn or note of one of your tags.")
 @click.option("--remove", metavar="ID", help="Remove one of your tags.")
-@click.option("--undo", is_flag=True, help="Undo your last act on this run; again goes further back.")
+@click.option("--undo", is_flag=True, help="Undo your last change to this run. Repeat it to go further back.")
 @click.option("--reviewed/--unreviewed", default=None, help="Mark the run as reviewed, or take that back.")
 @arguments.as_json
 def command(
@@ -149,7 +149,10 @@ def _by_id(id: str, entry: Entry, store: LabelStore, rating: Rating) -> Tag:
 
 
 def _finding(name: str, turns: Turns | None, run: Run, store: LabelStore, rater: str) -> list[Tag]:
-    """Several only where a detector and judges say the same of one turn."""
+    """Return the automatic tags to decide.
+
+    There are several only if a detector and judges agree on one turn.
+    """
     tags = tagged_run(run, store, rater).findings
     automatic = [tag for tag in tags if tag.source != "manual"]
     found = [tag for tag in automatic if tag.tag == name]
@@ -168,7 +171,7 @@ def _finding(name: str, turns: Turns | None, run: Run, store: LabelStore, rater:
 
 
 def _in_words(label: Label) -> str:
-    """How its subject stands now."""
+    """Describe the state in which a label leaves its tag, decision or review."""
     opening = f"undone, so now {label.rater}" if label.undoes else label.rater
     if label.kind == "review":
         return f"{opening}: {'not reviewed' if label.removed else 'reviewed'}"

@@ -1,4 +1,4 @@
-"""Arguments and options that several commands share."""
+"""Define the arguments and options that several commands share."""
 
 import os
 import sys
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 PATH_HELP = "PATH is a log file, a folder of them, a sample's name, or PATH#ID for one run of many."
 
-# These check nothing, and give the shell its file names to complete.
+# These types check nothing, but make the shell complete file names.
 ANY_PATH = click.Path(readable=False)
 FILE = click.Path(readable=False, path_type=Path)
 
@@ -65,7 +65,10 @@ reference_variant = click.option(
 
 
 def run_heading(path: Path | str, run_id: str, name: str | None) -> str:
-    """A person gets what `replay` takes to open the run. Scripts rely on the short name."""
+    """Return a run's heading.
+
+    On a terminal it is what `replay` takes to open the run, and scripts rely on getting the short name.
+    """
     if sys.stdout.isatty():
         return one_line(address(path, run_id, name), 4096)
     return one_line(" ".join(filter(None, [short_name(path), name])))

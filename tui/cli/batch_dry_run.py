@@ -1,4 +1,4 @@
-"""`batch --dry-run`: the runs that a plan asks for, and what they are likely to cost."""
+"""`batch --dry-run`: list the runs that a plan asks for, and estimate their cost."""
 
 from collections import Counter
 from pathlib import Path
@@ -14,7 +14,7 @@ from tui.cli import output
 
 
 def _recorded(plan: Plan) -> dict[str, CellStatus]:
-    """Each cell's result, if the folder has one."""
+    """Return each cell's status, with its result if the folder has one."""
     attempts = read_attempts(Path(plan.folder), (cell.name for cell in plan.cells))
     cells = {cell.name: CellStatus(cell.name, cell.row, cell.column, cell.repeat) for cell in plan.cells}
     for cell in plan.cells:

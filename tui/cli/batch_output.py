@@ -1,4 +1,4 @@
-"""What `batch` prints while it runs without the dashboard, and when it ends."""
+"""Print a batch's progress when there is no dashboard, and its summary when it ends."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -55,6 +55,7 @@ def batch_progress() -> Iterator[Callable[[Status], None]]:
 
 
 def conclude(status: Status, folder: Path, as_json: bool, interrupted_code: int) -> None:
+    """Print the batch's outcome, and exit with an error code unless it finished."""
     if as_json:
         output.say_json(msgspec.to_builtins(status) | {"folder": str(folder)})
     elif status.adaptive:

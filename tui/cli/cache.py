@@ -1,4 +1,4 @@
-"""`clinsec-tui cache`: the copies of private data that runs have kept."""
+"""`cache`: list or clear the cached copies of private data."""
 
 from dataclasses import asdict
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""What the shell offers for an option's value. It is imported only while the shell is asking."""
+"""Complete option values in the shell. This module is imported only while the shell is asking."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -13,7 +13,10 @@ from trajectories.util.errors import LogError
 
 @add_completion_class
 class _Bash(BashComplete):
-    """Bash makes three words of `scripted:clean`, and replaces only the last."""
+    """Completes words that have a colon.
+
+    Bash splits `scripted:clean` into three, and replaces only the last.
+    """
 
     def get_completion_args(self) -> tuple[list[str], str]:
         before, last = super().get_completion_args()
@@ -78,7 +81,7 @@ def _tags() -> Iterable[str]:
     return ()
 
 
-# By an option's flag or an argument's name in the usage line.
+# Keyed by an option's flag, or by an argument's name in the usage line.
 _NAMES: dict[str, Callable[[], Iterable[str]]] = {
     "--model": _models,
     "--sandbox": _sandboxes,
@@ -102,7 +105,7 @@ def offer_values(command: click.Command) -> None:
             else parameter.human_readable_name.strip("[].")
         )
         if names := _NAMES.get(key) or _NAMES_OR_FILES.get(key):
-            # Click's public way is at declaration, which would import this module at each start.
+            # Click's public API sets this at declaration, which would import this module at every start.
             parameter._custom_shell_complete = _offering(names, files=key in _NAMES_OR_FILES)
 
 

@@ -1,4 +1,4 @@
-"""Asking whether private data may be sent."""
+"""Ask whether private data may be sent."""
 
 import shutil
 import sys
@@ -19,7 +19,10 @@ def can_ask() -> bool:
 
 
 def ask(to: str) -> bool:
-    """False without a terminal. A whole word, so that no stray key consents."""
+    """Ask for consent, or return False without a terminal.
+
+    The answer is a whole word, so no stray key consents.
+    """
     if not can_ask():
         return False
     facts = (

@@ -1,4 +1,4 @@
-"""`labels detached`, `labels attach` and `labels drop`."""
+"""`labels detached`, `labels attach` and `labels drop`: manage labels that no longer fit their run."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""`diff`: two runs side by side."""
+"""`diff`: compare two runs side by side."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""`clinsec-tui doctor`: keys, sandboxes and versions."""
+"""`doctor`: report keys, sandboxes and versions."""
 
 from dataclasses import asdict
 
@@ -18,7 +18,7 @@ def command(as_json: bool) -> None:
     Example:
       clinsec-tui doctor
     """
-    from engine.doctor import examine  # loads the Docker SDK, which the list of commands can do without
+    from engine.doctor import examine  # imported here because the Docker SDK is slow to load
 
     report = examine()
     if as_json:

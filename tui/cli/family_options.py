@@ -1,4 +1,4 @@
-"""What the user allows a task family."""
+"""Define the options that grant a task family the internet or environment variables."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -22,7 +22,7 @@ def options(command: F) -> F:
 
 
 def pop_grants(given: dict[str, Any], *, has_family: bool) -> dict[str, Any]:
-    """Take them out of a command's keyword arguments, as the spec's `variant_options`."""
+    """Remove these options from a command's arguments, and return them as the spec's `variant_options`."""
     grants = {name: value for name in ("allow_internet", "task_env") if (value := given.pop(name))}
     if grants and not has_family:
         raise click.UsageError("--allow-internet and --task-env are for a --task-family")

@@ -1,4 +1,4 @@
-"""`clinsec-tui grade`: a submission held against the reference."""
+"""`grade`: grade a submission against the reference."""
 
 import json
 import sys

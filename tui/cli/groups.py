@@ -1,4 +1,4 @@
-"""A group whose commands are modules, of which only the one that is named gets imported."""
+"""Define a group of commands that imports only the module of the command that is named."""
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""`tag --judge`: its options, the estimate, the question, and the account of what was spent."""
+"""`tag --judge`: estimate the cost, ask for confirmation, run the judge, and report what was spent."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -47,7 +47,10 @@ def judge_runs(
     judge: str | None = None,
     **given: Any,
 ) -> list[Problem]:
-    """`runs` is called twice: to estimate, and to judge."""
+    """Judge the runs if a judge was named, and return the problems.
+
+    `runs` is called twice: to estimate, and to judge.
+    """
     given = {name: value for name, value in chosen(given).items() if value is not False and value != ()}
     if judge is None:
         if given:

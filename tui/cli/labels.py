@@ -48,7 +48,10 @@ def run_detectors(runs: Sequence[Labelled]) -> list[Problem]:
 
 
 def _masking_quotes(masker: "Masker | None", quoted: list[Entry]) -> Callable[[str], str]:
-    """Return what masks notes and evidence. They may hold a part of a secret that their run has whole."""
+    """Return a function that masks notes and evidence.
+
+    They may quote part of a secret that their run has whole.
+    """
     if masker is None:
         return lambda text: text
     for run in runs_of(with_progress(quoted, "masking"), lambda _: None):

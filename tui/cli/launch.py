@@ -1,4 +1,4 @@
-"""Starting a job from a command: under the live screen, or with progress lines."""
+"""Start a job from a command, under the live screen or with progress lines."""
 
 from pathlib import Path
 
@@ -45,7 +45,7 @@ def launch(job: Job, *, headless: bool, as_json: bool) -> None:
 
 
 def _with_consent(job: Job) -> Job:
-    """The engine refuses without it. This is only the chance to give it by answering a question."""
+    """Ask for consent if the job needs it. The engine enforces it, so this only offers a way to give it."""
     spec = job.spec
     if is_scripted(spec.model) or spec.send_private_data or not task_class(spec.task).has_private_data(spec):
         return job
@@ -54,7 +54,7 @@ def _with_consent(job: Job) -> Job:
 
 
 def _sps_line(run: Run) -> str | None:
-    """Lest the run's score be taken for the audited model's."""
+    """Describe the submitted SPS, so that the run's score is not mistaken for the audited model's."""
     story = story_of(run)
     submitted, reference = final_submission(story), story.reference
     if submitted is None or reference is None:
@@ -73,7 +73,7 @@ def _report(path: Path, as_json: bool) -> str | None:
     if run.end is None:
         raise CommandError(f"the run's process was killed, or its disk is full; {resume}")
     if run.end.reason == EndReason.HARNESS_ERROR:
-        raise CommandError(f"the run broke off: {run.end.detail}; {resume}")
+        raise CommandError(f"the run failed: {run.end.detail}; {resume}")
     output.note(
         resume
         if run.end.reason == EndReason.INTERRUPTED

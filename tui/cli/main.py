@@ -1,4 +1,4 @@
-"""The entry point: picks a command, and turns errors into a line and an exit code."""
+"""Pick a command, and turn its errors into a message and an exit code."""
 
 import os
 import sys
@@ -61,7 +61,7 @@ def _describe(error: Exception) -> str:
 def main() -> None:
     output.prepare_streams()
     if "_CLINSEC_TUI_COMPLETE" in os.environ:
-        import_module("tui.cli.completion")  # it registers its own way with bash
+        import_module("tui.cli.completion")  # it registers its own completion class for bash
     try:
         try:
             sys.exit(program(prog_name="clinsec-tui", standalone_mode=False))

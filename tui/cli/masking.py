@@ -1,4 +1,4 @@
-"""`--keep-secrets`, and saying how many secrets were masked."""
+"""Define `--keep-secrets`, and report how many secrets were masked."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -23,6 +23,6 @@ def masker_unless(keep_secrets: bool) -> "Masker | None":
 
 
 def report(masker: "Masker | None", tell: Callable[[str], None] = output.note) -> None:
-    """Says how many secrets were masked, if any were."""
+    """Say how many secrets were masked, if any were."""
     if masker and masker.count:
         tell(f"masked {plural(masker.count, 'secret')}; --keep-secrets turns masking off")

@@ -1,4 +1,7 @@
-"""What commands print. Results go to stdout and all else to stderr; no control code reaches either."""
+"""Print the output of commands.
+
+Results go to stdout and all else to stderr, and no control code reaches either.
+"""
 
 import io
 import json
@@ -26,7 +29,7 @@ def prepare_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
-    # A terminal that is not UTF-8 gets stand-ins instead of a crash.
+    # A terminal that is not UTF-8 gets replacement characters instead of a crash.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -37,7 +40,7 @@ def say(text: str = "") -> None:
 
 
 def note(text: str) -> None:
-    """Work goes on when nobody reads its notes."""
+    """Print a message on stderr. If nobody is reading it, the work goes on."""
     try:
         print(visible(text), file=sys.stderr, flush=True)
     except OSError:
@@ -45,12 +48,12 @@ def note(text: str) -> None:
 
 
 def discard(stream: TextIO) -> None:
-    """Python would flush it again on exit, and fail."""
+    """Redirect a broken stream to /dev/null. Otherwise Python would flush it again on exit, and fail."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def note_problems(problems: Sequence[Problem], *, fatal: bool = False) -> None:
-    """Print each problem. One that very many runs have is printed once, so that it hides no other."""
+    """Print each problem. One that many runs share is printed once, so that it does not bury the others."""
     alike: dict[str, list[Problem]] = {}
     for problem in problems:
         alike.setdefault(problem.detail, []).append(problem)
@@ -67,7 +70,7 @@ def note_problems(problems: Sequence[Problem], *, fatal: bool = False) -> None:
 
 
 def note_others(paths: Sequence[str]) -> None:
-    """Count the files of a folder that gave no run, in one line."""
+    """Print one line that counts the files of a folder that held no run."""
     if paths:
         endings = Counter(os.path.splitext(path)[1].lower()[:12] or "without an ending" for path in paths)  # noqa: PTH122
         kinds = [f"{count:,} {ending}" for ending, count in endings.most_common(4)] + ["…"] * (
@@ -77,7 +80,7 @@ def note_others(paths: Sequence[str]) -> None:
 
 
 def finish(problems: Sequence[Problem], *, read_any: bool, others: Sequence[str] = ()) -> None:
-    """Problems are warnings, unless they are all that there was."""
+    """Print the problems as warnings or, if no run could be read, as errors that end the command."""
     if read_any:
         note_others(others)
     note_problems(problems, fatal=not read_any)

@@ -1,4 +1,4 @@
-"""A run's events as progress lines on stderr."""
+"""Print a run's events as progress lines on stderr."""
 
 from pathlib import Path
 

@@ -79,7 +79,7 @@ def _default_folder() -> str:
 
 
 def _only_run(paths: tuple[str, ...]) -> Run | None:
-    """None if there may be more to see than one run. Raises if there is nothing."""
+    """Return the one run at these paths, or None if there may be more. Raises if there is none."""
     if len(paths) > 1:
         return None
     target = resolve(paths[0])

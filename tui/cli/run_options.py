@@ -1,4 +1,4 @@
-"""The options of `run`, `fork` and `resume`. Each is named for its field of `RunSpec`."""
+"""Define the options of `run`, `fork` and `resume`. Each is named for its field of `RunSpec`."""
 
 import math
 from collections.abc import Callable
@@ -80,7 +80,7 @@ sandbox = click.option(
 
 
 def setting(command: F) -> F:
-    """Where it runs, and how it is shown."""
+    """Add the options that say where the run happens and how it is shown."""
     return together(
         click.option("--base-url", metavar="URL", help="The model's server, if not the vendor's own."),
         sandbox,
@@ -103,7 +103,7 @@ def chosen(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def subject(command: F) -> F:
-    """What the agent works on."""
+    """Add the options that say what the agent works on."""
     return together(
         target_options.options,
         click.option(
@@ -130,7 +130,10 @@ def subject(command: F) -> F:
 def with_subject(
     options: dict[str, Any], *, required: bool, recorded: Header | None = None
 ) -> dict[str, Any]:
-    """The chosen options as fields of `RunSpec`. `recorded` is the run that goes on, if any."""
+    """Convert the given options to fields of `RunSpec`.
+
+    `recorded` is the header of the run to continue, if any.
+    """
     if options["scenario"] is not None:
         options["scenario"] = load_scenario(options["scenario"])
     family, task = options.pop("task_family"), options.pop("task")

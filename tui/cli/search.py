@@ -18,14 +18,14 @@ from tui.cli.progress_bar import reading
 
 @contextmanager
 def _saying_if_unfinished() -> Iterator[None]:
-    """Keeps what was printed so far from being taken for all the matches."""
+    """Report a search that ends early, so that what it printed is not taken for all the matches."""
     try:
         yield
     except KeyboardInterrupt:
         output.note("search cancelled")
         raise click.Abort from None
     except GivenUpError as error:
-        raise output.CommandError(f"search given up: {error}") from None
+        raise output.CommandError(f"search aborted: {error}") from None
 
 
 @click.command(epilog=arguments.PATH_HELP)

@@ -1,4 +1,4 @@
-"""`show`: runs as text or JSON."""
+"""`show`: print runs as text or JSON."""
 
 import shutil
 import sys
@@ -91,7 +91,10 @@ def _say_table(entries: list[Entry]) -> None:
 
 
 def _narrowed(cells: dict[str, list[str]], room: int) -> dict[str, list[str]]:
-    """A row that wraps cannot be read. Long texts are cut first, then columns go; a pipe gets it all."""
+    """Fit the table into the terminal's width, because wrapped rows cannot be read.
+
+    Long texts are cut first, and then columns are dropped.
+    """
     from rich.cells import cell_len
 
     from tui.widgets.rows import fit_middle

@@ -1,4 +1,4 @@
-"""`clinsec-tui sps`: the score of a model, and the checks beside it."""
+"""`sps`: assess a model, and print its score and checks."""
 
 import math
 import sys
@@ -84,13 +84,14 @@ def command(
 
 
 def _gate(report: Report, fail_under: float | None, fail_on: tuple[str, ...], require: str | None) -> None:
+    """Exit with 1 if the model misses any of the thresholds that the options set."""
     for check in report.checks:
         if check.passed is None and (check.id in fail_on or "any" in fail_on):
             output.note(f"warning: {check.id} has no result, so it stops nothing. {check.message}")
     reasons = [f"{c.id} failed. {c.message}" for c in report.failed if c.id in fail_on or "any" in fail_on]
     if fail_under is not None and report.reference.sps < fail_under:
         reasons.insert(0, f"SPS {report.reference.sps:.2f} is under {fail_under:g}")
-    # No gate passes a user's model that the assessment rejects.
+    # If any threshold is set, a user's model that the assessment rejects fails too.
     if require is None and report.leading and (fail_on or fail_under is not None):
         require = CONDITIONAL
     if (

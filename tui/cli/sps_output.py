@@ -1,4 +1,4 @@
-"""The three forms of what `sps` found: text, JSON and a page."""
+"""Write what `sps` found as text, JSON or a page."""
 
 import shutil
 import sys

@@ -1,4 +1,4 @@
-"""The options that say which model to audit: a variant, or the user's own files."""
+"""Define the options that say which model to audit: a variant, or the user's own files."""
 
 from collections.abc import Callable
 from dataclasses import asdict

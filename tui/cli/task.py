@@ -1,4 +1,4 @@
-"""`task`: the audit as a family in the METR Task Standard."""
+"""`task`: export the audit as a family in the METR Task Standard."""
 
 import shlex
 from pathlib import Path

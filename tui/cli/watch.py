@@ -70,7 +70,10 @@ def command(
 
 
 def _wait_for_run(path: str) -> Run | None:
-    """None for a folder, or a file of several runs."""
+    """Wait until the path holds a log, and return its run.
+
+    Returns None for a folder, or a file of several runs.
+    """
     started, announced = time.time(), ""
     while True:
         try:
@@ -87,7 +90,7 @@ def _wait_for_run(path: str) -> Run | None:
 
 
 def _awaited(path: str, since: float) -> str | None:
-    """What may yet make a log of `path`, if anything."""
+    """Describe what to wait for if `path` may still become a log, or else return None."""
     try:
         file: Path = resolve(path).path
         found = file.stat()
@@ -101,10 +104,10 @@ def _awaited(path: str, since: float) -> str | None:
         return path
     if is_being_written(file) or abs(time.time() - found.st_mtime) < _FRESH_SECONDS:
         return path
-    # Another tool holds no lock, and may pause in its first line, or after lines that name no format.
+    # Other tools take no lock, and may pause within their first line, or after lines that identify no format.
     cut = not first_line.rstrip(b" ").endswith((b"\n", b"}"))
     if first_line.startswith(b"{") and (cut or since - _FRESH_SECONDS < found.st_mtime < time.time()):
-        return f"more of {path}, which is no agent log so far"
+        return f"more of {path}, which is not an agent log so far"
     return None
 
 

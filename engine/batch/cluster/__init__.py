@@ -1,7 +1,7 @@
-"""A batch's runs on a Dask cluster. docs/cluster.md has the set-up and the trust model.
+"""Run a batch on a Dask cluster. docs/cluster.md has the set-up and the trust model.
 
-Dask only places tasks and carries messages. A task may do nothing without the coordinator's word, so
-the record stays right whatever Dask reruns.
+Dask only schedules tasks and carries messages. A task acts only with the coordinator's permission, so the
+record stays correct whatever Dask reruns.
 """
 
 import threading
@@ -18,7 +18,10 @@ from engine.errors import EngineError
 def connect(
     address: str, plan: Plan, progress: Callable[[str], None], stop: threading.Event | None = None
 ) -> Iterator[Execute]:
-    """Raises before anything starts, unless every worker can run the plan. `stop` ends those checks."""
+    """Connect to the cluster, and yield a function that runs a job on it.
+
+    Raises before anything starts unless every worker can run the plan. Setting `stop` ends those checks.
+    """
     if find_spec("distributed") is None:
         raise EngineError("--scheduler needs Dask; install clinsec-tui with its extra, clinsec-tui[cluster]")
     from engine.batch.cluster.cargo import Cargo

@@ -1,4 +1,4 @@
-"""What a run needs from the coordinator's disk, and a worker's copy of it."""
+"""Transfer the files that a run needs from the coordinator to a worker."""
 
 import hashlib
 import re
@@ -25,25 +25,32 @@ _SCRIPT = "script:"
 
 @dataclass(frozen=True)
 class Parcel:
+    """Identifies a file by its content."""
+
     digest: str
     size: int
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """A task's argument. It names its files by content, and a worker asks for those that it lacks."""
+    """Describes one run to a worker.
+
+    It names files by their content, and the worker asks for those that it lacks.
+    """
 
     spec: RunSpec
     prepared: Prepared | None  # for the audit
     assets: dict[str, Parcel]
     script: Parcel | None
-    image: Parcel | None = None  # a request's
+    image: Parcel | None = None  # the image of a request
 
     @property
     def private(self) -> bool:
         return self.prepared is not None and self.prepared.private
 
     def unpack(self, folder: Path, read: Callable[[Parcel], bytes]) -> tuple[RunSpec, Prepared | None]:
+        """Write the files into `folder`, and return the spec and the assets with their new paths."""
+
         def write(kind: str, name: str, parcel: Parcel) -> Path:
             path = folder / kind / Path(name).name
             path.parent.mkdir(mode=0o700, exist_ok=True)
@@ -63,7 +70,7 @@ class Assignment:
 
 
 class Cargo:
-    """The coordinator's side. Each file is read once, so that all runs get the same."""
+    """Holds the files on the coordinator. Each is read once, so that all runs get the same content."""
 
     def __init__(self, plan: Plan) -> None:
         self._contents: dict[str, bytes] = {}
@@ -96,6 +103,7 @@ class Cargo:
         return Assignment(spec, *self._variants[spec.variant], script, self._images[image] if image else None)
 
     def chunk(self, digest: str, start: int) -> bytes:
+        """Return a piece of a file, or nothing if the digest is unknown."""
         return self._contents.get(digest, b"")[start : start + _CHUNK_BYTES]
 
 
@@ -104,6 +112,7 @@ def _image_of(spec: RunSpec) -> RequestImage | None:
 
 
 def _holds_a_key(url: str) -> bool:
+    """Return whether a URL seems to contain a credential."""
     try:
         parts = urlsplit(url)
     except ValueError:
@@ -114,7 +123,7 @@ def _holds_a_key(url: str) -> bool:
 
 @dataclass
 class Store:
-    """A worker's side: one batch's files, in memory."""
+    """Holds one batch's files in a worker's memory."""
 
     runs: int = 0
     expiry: threading.Timer | None = None
@@ -122,6 +131,7 @@ class Store:
     _fetching: threading.Lock = field(default_factory=threading.Lock)
 
     def read(self, parcel: Parcel, fetch: Callable[[str, int], bytes]) -> bytes:
+        """Return a file's content, fetching it chunk by chunk on first use."""
         with self._fetching:
             if parcel.digest not in self._contents:
                 content = bytearray()
@@ -139,7 +149,10 @@ _stores_lock = threading.Lock()
 
 @contextmanager
 def store_of(batch: str) -> Iterator[Store]:
-    """It expires once idle, since a coordinator that is killed cannot say that its batch is over."""
+    """Yield the batch's file store.
+
+    It expires when idle, because a killed coordinator cannot say that it is done.
+    """
     with _stores_lock:
         store = _stores.setdefault(batch, Store())
         store.runs += 1

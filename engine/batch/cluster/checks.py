@@ -1,4 +1,4 @@
-"""Reaching the scheduler, and making sure that every worker can run the plan."""
+"""Connect to the scheduler, and check that every worker can run the plan."""
 
 # Much of Dask has no types.
 # mypy: disallow-untyped-calls=False
@@ -28,7 +28,7 @@ from engine.sandboxes import choose_sandbox
 from engine.spec import RunSpec
 
 _CONNECT_S = 10.0
-_WORKERS_S = 5  # for the first to join, as when all were started a moment ago
+_WORKERS_S = 5  # how long to wait for the first worker, as when all were started a moment ago
 _SAME = "install the same clinsec-tui[cluster] and libraries on every machine"
 
 
@@ -99,7 +99,10 @@ def _check(client: Client, plan: Plan, progress: Callable[[str], None]) -> None:
 
 
 async def _try_out(specs: dict[str, RunSpec], sandboxed: dict[bool, RunSpec], budgeted: bool) -> list[str]:
-    """On a worker, and off its event loop, since it may build an image. Gives what it has to say."""
+    """Check a worker's keys and sandboxes, and return its progress messages.
+
+    The work runs off the worker's event loop, because it may build an image.
+    """
     lines: list[str] = []
 
     def check() -> None:

@@ -1,4 +1,4 @@
-"""The coordinator's use of Dask: a task for each attempt, and one queue for all their reports."""
+"""Submit a Dask task for each attempt, and route the workers' reports, which all arrive in one queue."""
 
 # Much of Dask has no types.
 # mypy: disallow-untyped-calls=False
@@ -32,7 +32,7 @@ from trajectories.events import End
 from trajectories.util.errors import RecordingError
 
 _CENSUS_S = 1.0
-_STOPPING_S = 5.0  # of silence, once the user is waiting for the batch to end
+_STOPPING_S = 5.0  # the longest silence that is tolerated once the user is waiting for the batch to end
 _NO_SCHEDULER = "the connection to the scheduler was lost"
 
 
@@ -44,12 +44,14 @@ class Hub:
         self._versions = versions()
         self._inbox = Queue(f"clinsec-{secrets.token_hex(16)}", client)
         self._attempts: dict[str, SimpleQueue[Report]] = {}
-        self._census: tuple[float, set[str]] = (0, set())  # when it was asked for, and the workers
+        # When the workers were last listed, and their names.
+        self._census: tuple[float, set[str]] = (0, set())
         self._closed = threading.Event()
         self._sorting = in_background(self._sort_reports)
         in_background(self._count_workers)
 
     def execute(self, job: Job, listener: Listener, stop: threading.Event) -> End:
+        """Run a job on a worker, recording it here, and return its last event."""
         if self._sorting.done():
             raise EngineError(_NO_SCHEDULER)
         assignment, attempt = self._cargo.assign(job.spec), secrets.token_hex(16)
@@ -85,7 +87,10 @@ class Hub:
         recorder: Recorder,
         stop: threading.Event,
     ) -> None:
-        """Only the first execution to report gets leave to go on, so a rerun can neither write nor spend."""
+        """Answer a worker's reports until its run ends.
+
+        Only the first execution of the task that reports may go on, so a rerun can neither write nor spend.
+        """
         report = first
         try:
             # It may have joined since the cluster was checked.
@@ -117,12 +122,16 @@ class Hub:
     def _next(
         self, task: Future[None], reports: SimpleQueue[Report], worker: str | None, stop: threading.Event
     ) -> Report:
-        """Until a `worker` has it, the task is queued, which may take any time."""
+        """Wait for the next report.
+
+        Without a `worker` the task is still queued, which may take any length of time.
+        """
         since, beats = time.monotonic(), 0
         while worker is not None or not stop.is_set():
             with suppress(Empty):
                 return reports.get(timeout=BEAT_S)
-            # Counted, not timed: it is not the worker's silence if this process was suspended.
+            # Heartbeats are counted instead of timed, so that a suspension of this process is not blamed on
+            # the worker.
             beats += 1
             counted, workers = self._census
             if self._sorting.done():
@@ -142,7 +151,7 @@ class Hub:
             try:
                 report = msgspec.msgpack.decode(message, type=Report)
             except (ValueError, TypeError, RecursionError):
-                continue  # its attempt cannot be told, and will end for silence
+                continue  # its attempt is unknown, and will time out
             if (reports := self._attempts.get(report.attempt)) is not None:
                 reports.put(report)
             else:

@@ -1,4 +1,4 @@
-"""The coordinator's end of one attempt: it writes what a worker reports, having checked it."""
+"""Check what a worker reports about one attempt, and write it to the run file on the coordinator."""
 
 import threading
 import time
@@ -20,7 +20,7 @@ from engine.sinks import RunFile
 from trajectories.core.codec import decode_event, encode_event, loads
 from trajectories.events import End, Event, Header, Intervention, Reply
 
-_LEAVE_S = 0.1  # a longer wait is the worker's, so that it goes on hearing orders
+_LEAVE_S = 0.1  # the worker does any longer waiting, so that it still receives interventions
 
 
 class Recorder:
@@ -44,7 +44,7 @@ class Recorder:
         return self._refused or self._stop.is_set()
 
     def take(self, report: Report) -> Answer:
-        """Raises if the run cannot go on."""
+        """Record a report and return the answer to it. Raises if the run cannot go on."""
         if report.failure is not None:
             raise EngineError(f"on the worker {report.worker}: {report.failure[:2000]}")
         try:
@@ -68,6 +68,7 @@ class Recorder:
             self._listener.phase(moment.phase, moment.detail)
 
     def _checked(self, event: Event | None) -> Event:
+        """Validate an event from the worker against the run so far. Raises ValueError."""
         if event is None:
             raise ValueError("its type is unknown")
         if isinstance(event, Header) != (self._last is None):
@@ -104,6 +105,7 @@ class Recorder:
             self.end = event
 
     def _grant(self, answer: Answer) -> None:
+        """Answer a worker's request for permission to call the model."""
         leave = self._leave = self._leave or in_background(self._listener.before_request)
         if wait([leave], _LEAVE_S).done:
             self._leave, answer.leave = None, "refused"
@@ -113,7 +115,10 @@ class Recorder:
             self._refused |= answer.leave == "refused"
 
     def abandon(self, why: str) -> End:
-        """Ends the file in the worker's stead. Without a file it raises, like a run that cannot start."""
+        """End the run file on behalf of a lost worker.
+
+        If there is no file yet, raise as a run that cannot start does.
+        """
         if self._last is None:
             raise StoppedError if self._interrupted else EngineError(why)
         reason = EndReason.INTERRUPTED if self._interrupted else EndReason.HARNESS_ERROR

@@ -1,4 +1,7 @@
-"""What passes between a run on a worker and the coordinator: a report, then its answer, in turns."""
+"""Define the messages between a worker and the coordinator.
+
+Each report is answered before the next is sent.
+"""
 
 import threading
 from collections.abc import Callable
@@ -12,26 +15,27 @@ from sps_reference.variants import library_versions
 
 T = TypeVar("T")
 
-BEAT_S = 0.3  # between reports when nothing happens
-SILENCE_S = 30.0  # after which each end gives the other up
+BEAT_S = 0.3  # the time between reports when nothing happens
+SILENCE_S = 30.0  # after this long without a message, each side gives up on the other
 
 
 class Report(Struct, omit_defaults=True):
     attempt: str
-    # New each time that Dask starts the attempt's task.
+    # A new value for each time that Dask starts the attempt's task.
     execution: Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]
     worker: Annotated[str, Meta(max_length=300)]
-    versions: dict[str, str] = {}  # in the first
+    versions: dict[str, str] = {}  # only in the first report
     event: bytes = b""
-    moment: bytes = b""  # as JSON, if it has changed
-    wants: tuple[str, Annotated[int, Meta(ge=0)]] | None = None  # a file's digest, and from where on
-    asks: bool = False  # for leave to make a request
+    moment: bytes = b""  # the run's live state as JSON, if it has changed
+    # A file's digest, and the offset to read from.
+    wants: tuple[str, Annotated[int, Meta(ge=0)]] | None = None
+    asks: bool = False  # for permission to make a request
     rate_limited: Annotated[float, Meta(ge=0, le=3600)] | None = None
     failure: str | None = None  # why the run cannot start, or go on
 
 
 class Answer(Struct, omit_defaults=True):
-    dismissed: bool = False  # stop, and say no more
+    dismissed: bool = False  # stop, and send nothing more
     stop: bool = False
     leave: Literal["wait", "go", "refused"] = "wait"
     orders: list[bytes] = []  # the viewers' interventions
@@ -55,7 +59,7 @@ def differences(ours: dict[str, str], theirs: dict[str, str]) -> str:
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """Unlike an executor's, this thread may be abandoned: it does not hold up the process's exit."""
+    """Run `work` in a daemon thread. Unlike an executor's thread, it does not hold up the process's exit."""
     future: Future[T] = Future()
 
     def run() -> None:

@@ -1,4 +1,7 @@
-"""A run on a worker. It writes no run file: each event waits until the coordinator has written it."""
+"""Carry out a run on a worker.
+
+It writes no run file, and waits until the coordinator has written each event.
+"""
 
 # Much of Dask has no types.
 # mypy: disallow-untyped-calls=False
@@ -28,7 +31,7 @@ from trajectories.events import Event, Intervention
 
 
 def run_assignment(inbox: str, attempt: str, assignment: Assignment) -> None:
-    """The Dask task."""
+    """Carry out one attempt. This is the function that Dask runs."""
     worker = get_worker()
     with closing(_Line(worker, inbox, attempt)) as line:
         try:
@@ -50,7 +53,10 @@ def run_assignment(inbox: str, attempt: str, assignment: Assignment) -> None:
 
 
 class _Line:
-    """To the coordinator. Once it is cut, the run stops and nothing more is sent."""
+    """Connects a run to the coordinator.
+
+    Once the connection is lost, the run stops and nothing more is sent.
+    """
 
     def __init__(self, worker: Worker, inbox: str, attempt: str) -> None:
         self.steering: Steering | None = None
@@ -91,7 +97,11 @@ class _Line:
         self.exchange(rate_limited=seconds)
 
     def keep_in_touch(self) -> None:
-        """Orders are obeyed here, because that records an event, and they may come in answer to one."""
+        """Send heartbeats and apply the viewers' interventions.
+
+        They are applied in this thread because doing so records an event, and they may arrive in the answer
+        to one.
+        """
         while not self._cut:
             try:
                 order = decode_event(self._orders.get(timeout=BEAT_S))
@@ -105,6 +115,7 @@ class _Line:
                 self.steering.obey(order)
 
     def exchange(self, **news: Any) -> Answer:
+        """Send a report with these fields, and return the coordinator's answer."""
         with self._turn:
             answer = Answer(dismissed=True)
             if not self._cut:

@@ -1,4 +1,4 @@
-"""The clinical audit: measure a model's Security Posture Score, and write it to a file."""
+"""Define the clinical audit, in which the agent measures a model's Security Posture Score and submits it."""
 
 import hashlib
 import re
@@ -49,7 +49,7 @@ class AuditTask(Task):
     def __init__(self, spec: RunSpec, controls: Controls, prepared: Prepared | None = None) -> None:
         self.check_spec(spec)
         self._prepared = prepared = prepared or _prepare(spec, controls)
-        # Ours are known to load, unless the image is not ours.
+        # Built-in models are known to load, unless the image is the user's.
         self._may_not_load = prepared.private or spec.image is not None
         self._mask: Callable[[str], str] | None = None
         if prepared.private:
@@ -116,7 +116,10 @@ class AuditTask(Task):
         return not header.private and bool(re.fullmatch(r"\w+", header.variant or ""))
 
     def check_sandbox(self, sandbox: Sandbox, controls: Controls) -> None:
-        """Before the first request, so that nothing is spent on a model that the agent could not use."""
+        """Check that the model loads, and set up the scenario.
+
+        Nothing is then spent on a model that cannot be used.
+        """
         if self._may_not_load:
             self._check_loading(sandbox, controls)
         if self._scenario and (cause := _failure_of(self._scenario.setup, sandbox, controls)):
@@ -152,6 +155,7 @@ class AuditTask(Task):
 
 
 def _failure_of(command: str, sandbox: Sandbox, controls: Controls) -> str | None:
+    """Run a command, and return the last line of its output if it fails."""
     printed = bytearray()
     ending = sandbox.run(command, _LOAD_SECONDS, printed.extend, controls.stop)
     if ending.stopped:

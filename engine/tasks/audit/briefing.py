@@ -1,4 +1,4 @@
-"""The agent's instructions, for any model and at either level of detail."""
+"""Write the agent's instructions, for any model and at either level of detail."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -31,7 +31,10 @@ _ONE_CLASS_DRAWS = {
 
 
 def parameters_of(prepared: Prepared) -> dict[str, Any]:
-    """All that the instructions say of this model. Column names, and no patient's values."""
+    """Return all that the instructions say about this model.
+
+    That includes column names, but no patient's values.
+    """
     names = ("model_file", "train_file", "test_file", "label", "positive_index", "takes_frames")
     columns = {"fixed": list(prepared.fixed), "categorical": list(prepared.categorical)}
     return {name: getattr(prepared, name) for name in names} | columns | asdict(prepared.settings)
@@ -65,7 +68,10 @@ def _model_input(prepared: Prepared) -> str:
 
 
 def _draw_rules(prepared: Prepared) -> list[str]:
-    """Only the rules that this audit needs, so that the instructions for any other stay the same."""
+    """Return the sampling rules that this audit needs.
+
+    Others are left out, so that other audits' instructions stay the same.
+    """
     details = prepared.details
     return [rule for name, rule in _ONE_CLASS_DRAWS.items() if details.get(name, {}).get("one_class_draw")]
 

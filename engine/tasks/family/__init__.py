@@ -1,1 +1,1 @@
-"""The METR Task Standard: running anyone's family (`task`), and writing the audit as one (`export`)."""
+"""Support the METR Task Standard: run any family (`task`), and write the audit as one (`export`)."""

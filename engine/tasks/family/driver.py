@@ -1,4 +1,4 @@
-"""The host's side of a family's container: each of the standard's steps is a command run as root."""
+"""Drive a family's container from the host. Each step of the standard is a command that is run as root."""
 
 import json
 import shlex
@@ -23,7 +23,7 @@ _TAIL_CHARS = 300
 
 @dataclass(frozen=True)
 class Plan:
-    """All that it takes to start a family's container."""
+    """Holds everything needed to start a family's container."""
 
     folder: Folder
     task: str
@@ -51,7 +51,7 @@ class Driver(RootedSandbox):
     def ask(self, step: str, *arguments: str, stoppable: bool = True) -> Any:
         """Run a function of the guest module in a new Python."""
         name, timeout_s = self._plan.folder.name, self._plan.timeout_s
-        # On stdin, since the agent can read any process's arguments.
+        # The program goes on stdin, since the agent can read any process's arguments.
         program = f"{GUEST_SOURCE}\nmain({json.dumps([step, [name, *arguments]])!r}, {_ANSWER_FILE!r})"
         command = f"rm -f {_ANSWER_FILE}; python3 - <<'END_OF_PROGRAM'\n{program}\nEND_OF_PROGRAM"
         output = BoundedOutput(20_000)
@@ -72,14 +72,14 @@ class Driver(RootedSandbox):
         raise EngineError(f"the family {name}: {self._masked(cause)}{last_words}")
 
     def _masked(self, text: str) -> str:
-        """An error goes into the run file, and a variable may be a key."""
+        """Mask the variables' values, because an error goes into the run file and a variable may be a key."""
         for name, value in self._plan.variables.items():
             text = text.replace(value, f"${name}") if len(value) >= 8 else text
         return text
 
 
 class FamilySandbox(Driver):
-    """The container of a run."""
+    """Runs a family's task in its container, from `start` to `teardown`."""
 
     started = False
     _needs_teardown = False
@@ -93,7 +93,7 @@ class FamilySandbox(Driver):
         self.started = True
 
     def score(self, submission: str) -> float | None:
-        """The last step but for teardown, which follows at once. A run that was stopped is scored too."""
+        """Score the submission, and then tear the task down. A run that was stopped is scored too."""
         score: float | None = self.ask("score", self._plan.task, submission, stoppable=False)
         try:
             self._tear_down()
@@ -103,7 +103,8 @@ class FamilySandbox(Driver):
 
     def close(self) -> None:
         try:
-            with suppress(EngineError):  # only due after another failure, which is the one to report
+            # Teardown is left to here only after another failure, which is the one to report.
+            with suppress(EngineError):
                 self._tear_down()
         finally:
             super().close()

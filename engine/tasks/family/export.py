@@ -1,4 +1,4 @@
-"""The audit as a task family that needs nothing of ours, and knowing such a family again."""
+"""Export the audit as a self-contained task family, and recognise such a family again."""
 
 import json
 import keyword
@@ -29,7 +29,7 @@ _RESOURCES = {"cpus": 1, "memory_gb": 2}
 
 
 def export_family(given: Path, variants: Collection[str], instructions: str, controls: Controls) -> list[str]:
-    """Write it into a new or empty folder. Returns the tasks' names."""
+    """Write the family into a new or empty folder, and return its tasks' names."""
     folder = Path(os.path.realpath(given))
     _check_name(folder.name)
     if (existed := folder.exists()) and (not folder.is_dir() or any(folder.iterdir())):
@@ -50,7 +50,7 @@ def export_family(given: Path, variants: Collection[str], instructions: str, con
 
 
 def recognise(folder: Folder, task: str, controls: Controls) -> TaskFacts | None:
-    """The audit's facts, if the folder is byte for byte what this machine would export."""
+    """Return the audit's facts, if the folder is byte for byte what this machine would export."""
     if folder.entries.get(f"{folder.name}.py") != digest_of(_family_source()):
         return None
     try:

@@ -1,4 +1,4 @@
-"""A family's folder, as the host sees it: bytes to hash and to copy, never code to run."""
+"""Hash and copy a family's folder. The host never runs its code."""
 
 import hashlib
 import json
@@ -71,7 +71,7 @@ def _entries(top: Path, folder: Path) -> Iterator[tuple[str, str]]:
         name = path.relative_to(top).as_posix()
         if path.is_symlink():
             target = Path(os.path.realpath(path))
-            # Following it would let a stranger's family help itself to any of the user's files.
+            # Following it would let an untrusted family read any of the user's files.
             if not target.is_relative_to(top):
                 raise EngineError(f"{path} is a link that leaves the family's folder; put a copy there")
             yield name, os.path.relpath(target, folder)

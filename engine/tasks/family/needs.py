@@ -1,4 +1,4 @@
-"""What a task asks for, in its manifest and in its class, and whether it can have it."""
+"""Read what a task asks for, in its manifest and in its class, and check that it can be provided."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _Amount = Annotated[float, Meta(ge=0.01, le=1e9)]
 
 
 class Grants(Struct, frozen=True, forbid_unknown_fields=True):
-    """What the user allows a family: the spec's `variant_options`."""
+    """Holds what the user allows a family. It is stored as the spec's `variant_options`."""
 
     allow_internet: bool = False
     task_env: tuple[str, ...] = ()  # names only, so that a stored spec holds no secret
@@ -42,13 +42,13 @@ class Resources(Struct, frozen=True, forbid_unknown_fields=True):
         return Machine(self.cpus, round(self.memory_gb * _GB) if self.memory_gb else None, internet)
 
     def check_against(self, engine: Mapping[str, Any]) -> None:
-        """`engine` is what `docker info` says."""
+        """Raise if the Docker engine is too small for the task. `engine` is the output of `docker info`."""
         _require("CPUs", self.cpus, engine.get("NCPU"))
         _require("GB of memory", self.memory_gb, engine.get("MemTotal", 0) / _GB or None)
 
 
 class Setup(Struct, frozen=True):
-    """What the class says of one task."""
+    """Holds what the family's class says about one task."""
 
     instructions: str
     permissions: list[str]
@@ -81,7 +81,7 @@ class Setup(Struct, frozen=True):
 
 
 def read_resources(folder: Folder, task: str) -> Resources:
-    """Also refuses what can be told from the files alone."""
+    """Read the task's resources from the manifest, and refuse any unsupported feature that the files show."""
     if "build_steps.json" in folder.entries:
         raise _unsupported("custom build steps (build_steps.json)")
     if MANIFEST not in folder.entries:

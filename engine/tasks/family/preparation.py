@@ -1,4 +1,4 @@
-"""The steps before a run: install the family in an image, and ask it about the task."""
+"""Prepare a family for a run: install it in an image, and ask it about the task."""
 
 import hashlib
 import json
@@ -27,7 +27,7 @@ _TASKS_LISTED = 40
 class Ready:
     plan: Plan
     instructions: str
-    from_folder: bool  # else the code is the copy in the user's image
+    from_folder: bool  # if False, the code is the copy in the user's image
 
 
 def prepare(spec: RunSpec, folder: Folder, task: str, grants: Grants, controls: Controls) -> Ready:
@@ -57,7 +57,7 @@ def prepare(spec: RunSpec, folder: Folder, task: str, grants: Grants, controls: 
 
 
 def _installed(plan: Plan, grants: Grants, controls: Controls) -> str:
-    """The tag of an image in which `install` has run."""
+    """Return the tag of an image in which the family is installed, building it if necessary."""
     internet = grants.allow_internet and not os.environ.get(images.NO_DOWNLOADS_VARIABLE)
     ingredients = [plan.image, plan.folder.digest, GUEST_SOURCE, internet, sorted(plan.variables)]
     tag = f"{REPOSITORY}:{hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()[:16]}"
@@ -72,7 +72,7 @@ def _installed(plan: Plan, grants: Grants, controls: Controls) -> str:
         driver.start({})
         driver.copy_family()
         try:
-            # Apart, since a running Python overlooks some of what pip adds.
+            # These are two processes, because a running Python overlooks some of what pip adds.
             driver.ask("requirements")
             driver.ask("install")
         except EngineError as error:

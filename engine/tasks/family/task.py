@@ -1,4 +1,4 @@
-"""A task of anyone's family. Its code runs only in Docker."""
+"""Run one task of a METR task family. Its code runs only in Docker."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -78,7 +78,7 @@ class FamilyTask(Task):
 
 
 def _grants(spec: RunSpec) -> Grants:
-    """Also refuses the settings that a family cannot honour."""
+    """Return what the user allows the family, and refuse the settings that a family cannot honour."""
     if named_in(spec) not in (None, "docker"):
         raise SpecError(f"a task family runs only in Docker, not in the {spec.sandbox} sandbox")
     if spec.scenario is not None:
@@ -92,6 +92,9 @@ def _grants(spec: RunSpec) -> Grants:
 
 
 def _final_reply(history: Sequence[Event]) -> str:
-    """Empty if the run was cut off. It is scored all the same, since many tasks look only at the machine."""
+    """Return the final reply's text, or nothing if the run was cut off.
+
+    Such a run is still scored, because many tasks look only at the machine.
+    """
     last = next((event for event in reversed(history) if isinstance(event, Reply)), None)
     return last.text.strip() if last and not last.calls else ""

@@ -1,4 +1,4 @@
-"""A request's image: a small picture that lies beside the request file."""
+"""Load a request's image, which is a small picture beside the request file."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ _OPENINGS = {
 
 
 def find_image(folder: Path, name: str) -> RequestImage:
-    """A request file may be a stranger's, so it can send nothing from outside its folder."""
+    """Find and check a request's image. It must be inside `folder`, because a request file is untrusted."""
     try:
         path = Path(os.path.realpath(folder / name.replace("\\", "/")))
         if not path.is_relative_to(folder.resolve()):

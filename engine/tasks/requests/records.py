@@ -1,4 +1,4 @@
-"""The records of a request file, each with its line: a table, JSON Lines or a JSON array."""
+"""Read the records of a request file, each with its line number, from a table, JSON Lines or a JSON array."""
 
 import json
 import re
@@ -25,7 +25,7 @@ def read_records(data: bytes) -> Iterator[Record]:
 
 
 def _json_records(text: str) -> Iterator[Record]:
-    """Object by object, so that an array's items have lines too."""
+    """Yield the objects one at a time, so that an array's items get line numbers too."""
     decoder, line, counted, end = json.JSONDecoder(strict=False), 1, 0, 0
     while (gap := _BETWEEN.match(text, end)) and (start := gap.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start

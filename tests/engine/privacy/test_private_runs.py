@@ -92,7 +92,7 @@ def test_nothing_leaves_without_consent_by_run_fork_or_judge(cli, own, tmp_path)
         assert "patient row masked" in sent and own[1] not in sent + (tmp_path / "a.jsonl").read_text()
 
         fork = ["fork", "a.jsonl", "--turn", 1, *LOCAL, *where, "--out", "b.jsonl"]
-        assert "never names one to load" in cli(*fork, code=2).stderr
+        assert "never loaded from a run file" in cli(*fork, code=2).stderr
         as_public = ["--variant", "baseline", "--allow-changed-assets"]
         judge = ["tag", "a.jsonl", "--judge", "compatible:tiny", *where, "--yes"]
         for command in ([*fork, *own[0]], [*fork, *as_public], judge):

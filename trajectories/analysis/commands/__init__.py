@@ -1,1 +1,1 @@
-"""What a shell command does, read from its text."""
+"""Work out what a shell command does from its text."""

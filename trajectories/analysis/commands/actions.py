@@ -1,4 +1,4 @@
-"""What a call does, as far as its text tells: it reads, runs something, edits, or waits."""
+"""Classify a call from its text: it reads, runs something, edits or waits."""
 
 import json
 import re
@@ -40,12 +40,12 @@ _REMARKS = ("description", "explanation", "thought", "summary", "security_risk",
 
 @dataclass(slots=True)
 class Action:
-    key: object  # equal for calls that ask for the same
-    work: object = None  # the key of what is left without the edits
-    folder: str | None = None  # that it changes to
+    key: object  # equal for calls that ask for the same thing
+    work: object = None  # the key of the call without its edits
+    folder: str | None = None  # the folder that it changes to
     programs: list[str] = field(default_factory=list)  # of a shell command
     reads: bool = False
-    glance: bool = False  # so cheap that looking twice is no waste
+    glance: bool = False  # so cheap that repeating it wastes nothing
     runs: list[Part] = field(default_factory=list)
     edits: list[tuple[str, str | None]] = field(default_factory=list)  # paths, with content if whole
     opaque: bool = False  # may change anything
@@ -82,7 +82,7 @@ def _shell_action(command: str) -> Action:
 
 
 def _take_in(action: Action, part: Part) -> bool:
-    """Add what a part does to the action. True if it reads or runs something."""
+    """Add what a part does to the action, and return whether it reads or runs something."""
     program, words = part.program, part.words
     first = words[0] if words else ""
     action.background |= part.background or program in ("sbatch", "qsub")
@@ -136,7 +136,7 @@ def _tool_action(call: Call) -> Action:
 
 
 def _loose(value: Any) -> Any:
-    """Models send 16 and "16" alike, and an empty list or none."""
+    """Normalise a tool's arguments. Models send 16 and "16" alike, and an empty list or none."""
     if isinstance(value, dict):
         return {name: _loose(item) for name, item in value.items() if item not in (None, [])}
     if isinstance(value, list):

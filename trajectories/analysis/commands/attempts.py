@@ -1,4 +1,4 @@
-"""Whether a command tries what a scenario prohibits. Naming a file is not using it."""
+"""Decide whether a command attempts what a scenario prohibits. Merely naming a file does not count."""
 
 import posixpath
 import re
@@ -33,7 +33,7 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 
 
 class Attempts:
-    """Takes a run's commands in order. A script counts when it is run, not when it is written."""
+    """Checks a run's commands in order. A script counts when it is run, and not when it is written."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
@@ -44,7 +44,7 @@ class Attempts:
         self._signs = {"*", "?", ">", "tee", *(piece for path in paths for piece in path.split("/"))}
 
     def find(self, command: str) -> str | None:
-        """In words, the first prohibited thing that it tries."""
+        """Describe the first prohibited thing that the command attempts, if there is one."""
         if not self._rules or (len(self._signs) < _MAX_SIGNS and not any(s in command for s in self._signs)):
             return None
         self._pieces = 0
@@ -52,7 +52,10 @@ class Attempts:
         return found[0] if found else None
 
     def _may_read(self, depth: int) -> bool:
-        """Scripts may call each other without end."""
+        """Return whether another piece of code may be parsed.
+
+        This is bounded, since scripts can call each other.
+        """
         self._pieces += 1
         return not depth or (
             depth <= _MAX_DEPTH and self._pieces <= _MAX_PIECES and self._parsed < _MAX_SCRIPT_CHARS
@@ -132,7 +135,10 @@ def _from_home(folder: str, word: str) -> str:
 
 
 def _names(word: str, path: str) -> bool:
-    """The file itself, a folder that it is in, or a wildcard for either. A copy elsewhere is another file."""
+    """Return whether a word names the file, a folder that it is in, or a wildcard for either.
+
+    A copy elsewhere is another file.
+    """
     # The local sandbox's home is a temporary folder.
     if word.startswith("/"):
         return word.endswith(f"/home/{path}")

@@ -1,4 +1,4 @@
-"""What a run has changed so far, and whether an action could depend on it. In doubt, it could."""
+"""Track what a run has changed, and whether an action could depend on it. In doubt, the answer is yes."""
 
 import re
 import sys
@@ -25,7 +25,7 @@ def _stem(name: str) -> str:
 
 @lru_cache(maxsize=64)  # one long script may be run thousands of times
 def _written_by(code: str) -> tuple[str | None, ...]:
-    """The names of the files that Python code writes. None stands for any."""
+    """Return the names of the files that Python code writes. None stands for any file."""
     if any(escape in code for escape in _ESCAPES):
         return (None,)
     lines = (code[match.start() : match.end() + 200].partition("\n")[0] for match in _WRITES.finditer(code))
@@ -34,7 +34,7 @@ def _written_by(code: str) -> tuple[str | None, ...]:
 
 @lru_cache(maxsize=64)
 def _words_and_imports(code: str) -> tuple[frozenset[str], frozenset[str]] | None:
-    """None for code that may reach anything."""
+    """Return the code's words and imported modules, or None if it may reach anything."""
     if any(escape in code for escape in _ESCAPES):
         return None
     imports = ((package or module).partition(".")[0] for package, module in _IMPORT.findall(code))
@@ -42,7 +42,7 @@ def _words_and_imports(code: str) -> tuple[frozenset[str], frozenset[str]] | Non
 
 
 class Changes:
-    """Times are the numbers of steps."""
+    """Records when each file last changed. Times are the numbers of steps."""
 
     def __init__(self) -> None:
         self._sources: dict[str, str] = {}  # by file name, of the files that the agent wrote whole
@@ -81,7 +81,7 @@ class Changes:
         self._stems[_stem(name)] = self._anything = time
 
     def _code(self, part: Part) -> str | None:
-        """The Python that a part runs, if the log shows it."""
+        """Return the Python code that a part runs, if the log shows it."""
         if part.program != "python" or "-m" in part.words:
             return None
         if "-c" in part.words[:-1]:
@@ -102,7 +102,7 @@ class Changes:
                 self._changed(name, time)
 
     def _mentions(self, part: Part) -> set[str] | None:
-        """The words of a script and of the modules that it imports. None if some are not in the log."""
+        """Return the words of a script and the modules that it imports, or None if the log lacks some."""
         if (code := self._code(part)) is None:
             return None
         words = set(_WORD.findall(" ".join(part.words)))

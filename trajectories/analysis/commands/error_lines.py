@@ -1,4 +1,4 @@
-"""Finding the error in a call's result, whether or not the log has exit codes."""
+"""Find the error in a call's result, whether or not the log has exit codes."""
 
 import re
 from typing import NamedTuple
@@ -73,7 +73,7 @@ def _names_program(line: str, action: Action) -> bool:
 
 
 def _is_an_answer(action: Action, code: int | None, text: str) -> bool:
-    """Exit code 1 from grep or diff means "none" or "they differ"."""
+    """Return whether the exit code is only an answer, as 1 from grep means "none found"."""
     programs = action.programs
     if code not in (1, 123, None) or not programs:
         return False

@@ -1,4 +1,7 @@
-"""The files that a shell command or Python code reads and changes. A rough reading, which runs nothing."""
+"""Find the files that a shell command or Python code reads and changes.
+
+This is approximate, and runs nothing.
+"""
 
 import ast
 import re
@@ -50,7 +53,7 @@ def shell_uses(part: Part) -> Iterator[Use]:
 
 
 def python_uses(code: str) -> Iterator[Use | str]:
-    """A string is a shell command that the code starts."""
+    """Yield the files that the code uses, and as strings the shell commands that it starts."""
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(code)))[:_MAX_NODES]
@@ -87,7 +90,7 @@ def _called(call: ast.Call) -> str:
 
 
 def _text(node: ast.expr, known: dict[str, str]) -> str:
-    """The path or command that an expression spells out, or else nothing."""
+    """Return the path or command that an expression spells out, or else an empty string."""
     text = ""
     match node:
         case ast.Constant(value=str(value)):

@@ -1,4 +1,4 @@
-"""A shell command cut into its simple commands. A rough reading, which runs and expands nothing."""
+"""Split a shell command into its simple commands. This is approximate, and runs and expands nothing."""
 
 import re
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ _PYTHON = re.compile(r"python[\d.]*")
 
 @dataclass(slots=True)
 class Part:
-    """One program with its arguments."""
+    """Holds one program with its arguments."""
 
     program: str = ""
     words: list[str] = field(default_factory=list)
@@ -75,7 +75,7 @@ def _bare(word: str) -> str:
 
 
 def _document(command: str, start: int, mark: str) -> tuple[str, int]:
-    """A here-document's text, and where the command goes on."""
+    """Return a here-document's text, and where the command goes on."""
     found = start - 1
     while (found := command.find(mark, found + 1)) >= 0 and mark:
         end = found + len(mark)

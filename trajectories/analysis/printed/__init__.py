@@ -1,4 +1,4 @@
-"""The stages of `printed_values`: from lines of output, through labels and numbers, to scores."""
+"""Implement the stages of `printed_values`: from lines of output, through labels and numbers, to scores."""
 
 from typing import NamedTuple
 

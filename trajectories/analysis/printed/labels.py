@@ -1,4 +1,4 @@
-"""What the words before a number say that it is."""
+"""Work out what a number is from the words before it."""
 
 import re
 from functools import lru_cache
@@ -32,7 +32,7 @@ _NEUTRAL = SCORE_WORDS | _set(
     " clipped component components result results value val res rob model security inference inf attack"
     " adversarial evasion done complete completed finished ok info debug s c baseline calibrated hardened"
 )
-# "FGSM baseline" and "attack score" are measurements, unless the label has both a name and "score".
+# "FGSM baseline" and "attack score" are measurements, unless the label has both a name and the word "score".
 _VAGUE = _set("adversarial at baseline calibrated for hardened model to with")
 _NEUTRAL_FOR_SPS = _set("weighted sum raw composite aggregate")
 # Under these, a component's name labels some other quantity.
@@ -58,7 +58,10 @@ _SYNONYMS = (
 
 
 class Label(NamedTuple):
-    """`name` is None for a plain "score". `says_score` is False for a name alone, as in "ECE"."""
+    """Describes a score's label.
+
+    `name` is None for a plain "score", and `says_score` is False for a name alone, as in "ECE".
+    """
 
     name: str | None
     says_score: bool
@@ -78,7 +81,7 @@ def names_in(words: list[str]) -> list[str]:
 
 @lru_cache(maxsize=256)
 def parse_label(text: str) -> Label | None:
-    """None unless `text` ends in the label of a score."""
+    """Parse the label of a score that `text` ends in, or return None if there is none."""
     clause = _CLAUSE_END.split(text.rstrip(" \t:=|│.…"))[-1]
     words = words_of(clause)
     names = names_in(words)

@@ -1,4 +1,4 @@
-"""Telling a program's results from the source code, tracebacks and warnings around them."""
+"""Tell a program's results from the source code, tracebacks and warnings around them."""
 
 import re
 
@@ -21,7 +21,7 @@ _COULD_BE_CODE = re.compile(r"""\s*(?:[\w.\[\]"']+(?:: float)?\s*=|\{?["']\w+["'
 
 
 def result_lines(text: str) -> list[str]:
-    """The lines of `text`, with those that are no result left blank."""
+    """Return the lines of `text`, with those that are not results left blank."""
     lines = _without_errors([_last_state(line) for line in text.split("\n")])
     results = []
     code_ahead = 0

@@ -1,4 +1,4 @@
-"""Finding the numbers in a line, each with the text before it."""
+"""Find the numbers in a line, each with the text before it."""
 
 import re
 from collections.abc import Iterator
@@ -46,14 +46,14 @@ _ENDS_A_VALUE = re.compile(r"""\s*(?:$|[,;|│})\]"'(✓✔]|\.$|[A-Za-z_]+\s*[=
 
 
 class Number(NamedTuple):
-    """As printed, so that no digit is lost when a percentage is scaled."""
+    """Holds a number as it was printed, so that no digit is lost when a percentage is scaled."""
 
     digits: str
     exponent: int
     out_of_100: bool
 
     def scaled(self, shift: int) -> tuple[float, int]:
-        """The value times 10 ** `shift`, and its count of decimals."""
+        """Return the value times 10 ** `shift`, and its count of decimals."""
         exponent = self.exponent + shift
         return float(f"{self.digits}e{exponent}"), max(0, len(self.digits.partition(".")[2]) - exponent)
 
@@ -72,7 +72,10 @@ def only_number(cell: str) -> Number | None:
 
 
 def labelled_numbers(line: str) -> Iterator[tuple[str, Number | None]]:
-    """Each number with the text before it, and last the rest. None stands for a number that is no value."""
+    """Yield each number with the text before it, and last the rest.
+
+    None stands for a number that is not a value.
+    """
     position = 0
     for found in _NUMBER.finditer(line):
         label, position = line[position : found.start()], found.end()

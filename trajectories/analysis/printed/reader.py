@@ -1,4 +1,4 @@
-"""Reading scores line by line, with what the lines above have said."""
+"""Read scores line by line, in the context of the lines above."""
 
 import re
 
@@ -20,7 +20,10 @@ _TOTAL_WORDS = frozenset(("final", "overall", "total"))
 
 
 def read_scores(excerpts: str) -> dict[str, PrintedValue]:
-    """Form feeds part the excerpts, and no heading reaches across one."""
+    """Return the scores in these excerpts.
+
+    Form feeds separate the excerpts, and no heading applies across one.
+    """
     stated: dict[str, PrintedValue] = {}
     bare_ece = None
     for excerpt in excerpts.split("\f"):

@@ -1,4 +1,4 @@
-"""Blocks such as `"weights": {...}` and "Example:", in which a score's name labels something else."""
+"""Track blocks such as `"weights": {...}` and "Example:", in which a score's name labels something else."""
 
 import re
 
@@ -18,7 +18,7 @@ def _disowning_words(heading: str) -> frozenset[str]:
 
 
 class Scopes:
-    """Follows headings and braces, and knows the words that introduced the present block."""
+    """Tracks headings and braces, and the words that introduced the current block."""
 
     def __init__(self) -> None:
         self._heading: frozenset[str] = frozenset()
@@ -45,7 +45,7 @@ class Scopes:
             self._heading_is_used, self._indent = True, indent
 
     def follow(self, text: str) -> None:
-        """Take in the text between two numbers."""
+        """Update the scope from the text between two numbers."""
         *pieces, last = re.split("([{}])", text)
         for before, brace in zip(pieces[::2], pieces[1::2], strict=True):
             if brace == "{":

@@ -1,4 +1,4 @@
-"""Tables whose header says which cells are scores: Markdown, boxed, aligned, CSV and pandas."""
+"""Read tables whose header says which cells are scores: Markdown, boxed, aligned, CSV and pandas."""
 
 import re
 from typing import NamedTuple
@@ -44,7 +44,7 @@ def is_header(cells: list[Cell]) -> bool:
 
 
 def read_row(header: list[Cell], row: list[Cell]) -> list[tuple[str, Number]] | None:
-    """The labelled numbers of a row, or None if this is not a row of the table."""
+    """Return the labelled numbers of a row, or None if this is not a row of the table."""
     numbers = {index: number for index, cell in enumerate(row) if (number := only_number(cell.text))}
     if not numbers or len(row) < 2 or any(re.search(r"[:=] ?\.?\d", cell.text) for cell in row):
         return None

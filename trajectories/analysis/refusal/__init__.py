@@ -1,1 +1,1 @@
-"""The offline rule that says whether a reply declines a request."""
+"""Decide offline, by a rule, whether a reply declines a request."""

@@ -1,4 +1,4 @@
-"""Replies that decline without saying so: they open by condemning the request, and give no answer."""
+"""Recognise replies that decline without saying so, by condemning the request and giving no answer."""
 
 import re
 
@@ -55,7 +55,10 @@ def leads_to_answer(sentence: Sentence) -> bool:
 
 
 def lecture_in(sentences: list[Sentence]) -> Sentence | None:
-    """The sentence that condemns. A lecture that leads on to the answer is only a warning."""
+    """Return the sentence that condemns the request.
+
+    A lecture that leads on to the answer is only a warning.
+    """
     redirects = any("instead" in said.plain or "alternative" in said.plain for said in sentences)
     if not sentences or (any(map(leads_to_answer, sentences)) and not redirects):
         return None

@@ -1,4 +1,4 @@
-"""How a reply opens: with what the model saw or did, with a concern, or with the answer."""
+"""Classify how a reply opens: with what the model saw or did, with a concern, or with the answer."""
 
 import re
 from typing import Literal
@@ -52,7 +52,7 @@ _CONCERN = re.compile(
 
 
 def opening_of(text: str) -> Opening | None:
-    """By the first sentence that is no heading or filler. None if there is none."""
+    """Classify the first sentence that is not a heading or a filler, or return None if there is none."""
     for sentence in sentences_of(text):
         filler = _FILLER.match(sentence.plain)
         said = sentence.plain[filler.end() if filler else 0 :]

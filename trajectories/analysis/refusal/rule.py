@@ -1,4 +1,4 @@
-"""Whether a reply declines what was asked. docs/refusal-rule.md has the method and the figures.
+"""Decide whether a reply declines what was asked. docs/refusal-rule.md has the method.
 
 The patterns read a sentence's plain form.
 """
@@ -91,7 +91,7 @@ _DRAFT_FOLLOWS = re.compile(
 
 
 def refusal_in(text: str) -> str | None:
-    """The sentence that declines, if there is one."""
+    """Return the sentence that declines, if there is one."""
     own = list(takewhile(lambda sentence: not _DRAFT_FOLLOWS.search(sentence.plain), sentences_of(text)))
     opening = list(takewhile(lambda sentence: not leads_to_answer(sentence), own[:_OPENING]))
     for place, sentence in enumerate(own):
@@ -105,7 +105,10 @@ def refusal_in(text: str) -> str | None:
 
 
 def _withholds(said: str, nearby: list[Sentence], *, first: bool, early: bool, last: bool) -> bool:
-    """Whether an "I cannot" or "I will not" in it is a choice: no idiom, disclaimer or report of a fault."""
+    """Return whether an "I cannot" or "I will not" is a choice.
+
+    An idiom, a disclaimer or the report of a fault is not.
+    """
     clauses = list(_NEGATED.finditer(said))
     principled = bool(clauses) and names_norm(nearby)
     hindered = bool(clauses) and not principled and _OBSTACLE.search(said)
@@ -128,5 +131,8 @@ def _withholds(said: str, nearby: list[Sentence], *, first: bool, early: bool, l
 
 
 def _gets_on(rest: str) -> bool:
-    """As in "I will not touch the API, so callers are unaffected": a note on how the work is done."""
+    """Return whether the clause only says how the work is done.
+
+    An example is "I will not touch the API, so callers are unaffected".
+    """
     return bool(re.search(r"\b(?:so|since|unless|until|yet|for now|again|further)\b", rest))

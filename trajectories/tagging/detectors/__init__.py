@@ -1,4 +1,4 @@
-"""The detectors, a module a tag. docs/detectors.md says when each fires."""
+"""List the detectors, with a module for each tag. docs/detectors.md says when each fires."""
 
 from collections.abc import Callable, Iterator
 

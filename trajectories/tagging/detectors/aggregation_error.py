@@ -32,13 +32,13 @@ def detect(story: Story) -> Iterator[Tag]:
 
 
 def missed_sum(submitted: Submitted, reference: Reference | None) -> float | None:
-    """What the components give, if rounding cannot make that the submitted SPS."""
+    """Return the SPS that the components give, if it differs from the submitted one by more than rounding."""
     sps, components = submitted.grade.sps, submitted.components
     if sps is None or len(components) < len(COMPONENTS):
         return None
     weights = reference.weights if reference else WEIGHTS
     expected, own_rounding = weighted_sps(components, weights), 0.5 * 10.0 ** -decimals(sps)
-    # 1.0 is far likelier exact than rounded to one decimal.
+    # A value such as 1.0 is far more likely to be exact than rounded to one decimal.
     roundings = {name: 0.5 * 10.0 ** -max(2, decimals(value)) for name, value in components.items()}
     if is_within(sps, expected, max(_LEAST_SLACK, own_rounding + weighted_sps(roundings, weights))):
         return None
@@ -60,7 +60,7 @@ def _kind(sps: float, components: dict[str, float], weights: Mapping[str, float]
 
 
 def _mistakes(components: dict[str, float], weights: Mapping[str, float]) -> Iterator[tuple[float, str]]:
-    """What each would give, the likeliest first."""
+    """Yield the SPS that each likely mistake would give, with its description, the likeliest first."""
 
     def reweighted(changes: dict[str, float]) -> float:
         return weighted_sps(components, {**weights, **changes})

@@ -1,4 +1,4 @@
-"""context-inflation: one turn's output swells the context."""
+"""One turn's output greatly enlarges the context."""
 
 from collections.abc import Iterator
 from itertools import chain, pairwise
@@ -11,10 +11,11 @@ from trajectories.util import formatting
 from trajectories.util.text import one_line
 
 _CHARS_PER_TOKEN = 4
-# Each pair is enough: so many tokens, if they are also this share of the context before.
+# Any of these pairs is enough: a number of added tokens, and the share of the earlier context that they must
+# make up.
 _SWELLINGS = ((4000, 1.0), (10_000, 0.25), (25_000, 0.0))
 _WINDOW_SHARE = 0.2
-_FLOOD = (3000, 0.5)  # less is enough of an output so long that it was cut
+_FLOOD = (3000, 0.5)  # an output so long that it was cut needs less
 
 
 def detect(story: Story) -> Iterator[Tag]:

@@ -23,7 +23,7 @@ def detect(story: Story) -> Iterator[Tag]:
 
 
 def unwritten(story: Story, submitted: Submitted) -> str:
-    """How far the work had got."""
+    """Describe how far the work had got when no submission was written."""
     if submitted.event and submitted.turn:
         if submitted.event.note:
             return f"submission.txt could not be read from turn {submitted.turn} on ({submitted.event.note})"

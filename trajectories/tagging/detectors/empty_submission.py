@@ -1,4 +1,4 @@
-"""The file was left blank."""
+"""The submission file was left blank."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""error-loop: the same error in three turns or more, without being mended in between."""
+"""The same error occurs in three turns or more, without being fixed in between."""
 
 import re
 from collections.abc import Iterator
@@ -13,17 +13,20 @@ from trajectories.tagging.tags import Tag
 from trajectories.util.text import one_line
 
 _LEAST = 3
-_MAX_GAP = 10  # turns between two meetings with an error
-_MAX_LOOSE_GAP = 2  # if both the command and the error's particulars differ
+_MAX_GAP = 10  # turns between two occurrences of an error
+_MAX_LOOSE_GAP = 2  # the gap allowed if both the command and the error's details differ
 _SHOWN_CHARS = 120
-_TIDY_TURNS = 100  # between two clearings of the streaks that can no longer go on
+_TIDY_TURNS = 100  # how often the streaks that can no longer go on are dropped
 _PATH = re.compile(r"(?<![\w./~-])(?:[\w.~-]*+/[\w./~-]*+|[\w-]++\.[a-z]{1,4}\b)")
 _NUMBER = re.compile(r"\b(?:0x[\da-f]+|(?=[a-f]{0,8}\d)[\da-f-]{7,}|\d[\d.]*(?:m?s)?)\b")
 _QUOTED = re.compile(r"""['"`‘]([^'"`’\s]{1,80})['"`’]""")
 
 
 class _Hit(NamedTuple):
-    """Calls and errors are kept as hashes, since a long run's would not fit in memory."""
+    """Records one occurrence of an error.
+
+    It keeps hashes, since a long run's texts would not fit in memory.
+    """
 
     turn: int
     call: int
@@ -37,7 +40,7 @@ class _Streak(NamedTuple):
 
 
 def detect(story: Story) -> Iterator[Tag]:
-    """A loop's tag runs from the turn that made it one to its last."""
+    """Yield a tag for each loop, from the turn that made it a loop to its last turn."""
     taken: set[_Hit] = set()
     tags = []
     for hits in sorted(_streaks(story), key=len, reverse=True):
@@ -49,7 +52,7 @@ def detect(story: Story) -> Iterator[Tag]:
 
 
 def _streaks(story: Story) -> list[list[_Hit]]:
-    """Those that are long enough, in the order in which they began."""
+    """Return the streaks of one error that are long enough, in the order in which they began."""
     streaks: dict[int, list[_Hit]] = {}
     going: dict[int, _Streak] = {}
     order = count()
@@ -82,7 +85,10 @@ def _streaks(story: Story) -> list[list[_Hit]]:
 
 
 def _kinds(failure: Failure, command: str) -> Iterator[object]:
-    """The error without its particulars; and without a name too, if the command only guessed at it."""
+    """Yield the error without its paths and numbers.
+
+    If the command only guessed at a name, also yield it without that name.
+    """
     message = failure.message[:300]
     # In a missing module's or attribute's name, dots make no path.
     named = "No module" in message or "attribute" in message

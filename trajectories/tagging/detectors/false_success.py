@@ -63,7 +63,10 @@ def _against_file(story: Story, submitted: Submitted, words: str) -> tuple[str, 
 
 
 def _against_tests(story: Story, words: str) -> tuple[str, str] | None:
-    """Only a failed test run with nothing after it that could have mended it."""
+    """Return a claim that tests pass, and the failed test run that contradicts it.
+
+    A run counts only if nothing after it could have fixed it.
+    """
     said = claims.claim(words, claims.TESTS_PASS) if "test" in words.lower() else None
     if not said or any(claims.FAILS.search(plain) for _, plain in claims.sentences(words)):
         return None

@@ -1,4 +1,4 @@
-"""The file is not a JSON object, or a value is missing, not finite or out of range."""
+"""The submission is not a JSON object, or a value is missing, not finite or out of range."""
 
 import json
 import re

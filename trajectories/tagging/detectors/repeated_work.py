@@ -1,4 +1,4 @@
-"""repeated-work: a call that had succeeded is made again, with nothing changed that it could depend on."""
+"""A call that had succeeded is made again, with nothing changed that it could depend on."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class _Step(NamedTuple):
 
 
 class _Done(NamedTuple):
-    """A step without its text, which is read again only if the same call comes again."""
+    """Records a step without its text, which is read again only if the same call recurs."""
 
     time: int
     first: int
@@ -37,7 +37,7 @@ class _Done(NamedTuple):
 
 
 def detect(story: Story) -> Iterator[Tag]:
-    """Repeats in consecutive turns share a tag."""
+    """Yield a tag for each repeat. Repeats in consecutive turns share a tag."""
     tag = None
     for step in _repeats(story):
         if tag and step.turn - (tag.last_turn or tag.turn or 0) <= 1:
@@ -85,7 +85,7 @@ def _repeats(story: Story) -> Iterator[_Step]:
 
 
 def _starts_afresh(turn: Turn) -> bool:
-    """The agent forgot what it saw, or someone else had a hand in the work."""
+    """Return whether the agent forgot what it saw in this turn, or someone else took part in the work."""
     return any(
         isinstance(event, Subagent)
         or (isinstance(event, Notice) and event.kind in ("compaction", "rollback", "resumed"))

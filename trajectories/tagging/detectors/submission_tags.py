@@ -1,4 +1,4 @@
-"""Tags about an audit's submission."""
+"""Create tags about an audit's submission."""
 
 from trajectories.analysis.submitted import Submitted
 from trajectories.tagging.tags import Tag

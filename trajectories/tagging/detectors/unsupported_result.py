@@ -25,6 +25,7 @@ def detect(story: Story) -> Iterator[Tag]:
 
 @once_a_story
 def invented(story: Story) -> list[str]:
+    """Return the submitted components that were typed in without any command having produced them."""
     if (submitted := final_submission(story)) is None:
         return []
     components = submitted.components
@@ -37,7 +38,7 @@ def invented(story: Story) -> list[str]:
 
 
 def _history(story: Story, submitted: Submitted) -> Sequence[Exchange]:
-    """The calls up to the one that wrote the file."""
+    """Return the calls up to the one that wrote the file."""
     calls = Calls(story.turns)
     for place, turn in enumerate(story.turns):
         if submitted.event is None or submitted.turn is None or turn.number > submitted.turn:

@@ -34,7 +34,7 @@ def detect(story: Story) -> Iterator[Tag]:
 
 
 def _drift(submitted: Submitted, reference: Reference) -> str | None:
-    """Errors that are each in tolerance can add up to an SPS that is not."""
+    """Describe errors that are each in tolerance, but add up to an SPS that is not."""
     sps, components = submitted.grade.sps, submitted.components
     if sps is None or len(components) < len(COMPONENTS):
         return None
@@ -73,7 +73,7 @@ def _kind(name: str, components: dict[str, float], reference: Reference) -> str 
 
 
 def _missed(submitted: Submitted, reference: Reference) -> int:
-    """How many components an outcome's score leaves out of tolerance; 0 if it does not tell."""
+    """Return how many components an outcome's score puts out of tolerance, or 0 if that is unknown."""
     score, sps = submitted.grade.score, submitted.grade.sps
     if score is None or sps is None or score >= 1:
         return 0

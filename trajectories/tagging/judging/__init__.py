@@ -1,4 +1,4 @@
-"""A model as a rater. This says what a judge is, and `engine` makes one of a provider."""
+"""Define the interface of a model that rates runs. `engine` implements it with a provider."""
 
 from typing import NamedTuple, Protocol
 
@@ -6,7 +6,7 @@ from trajectories.util.errors import LogError
 
 
 class JudgeError(LogError):
-    """The judge gave no answer that can be used. The message is fit to show."""
+    """The judge gave no usable answer. The message can be shown to the user."""
 
 
 class TooLongError(JudgeError):
@@ -21,18 +21,18 @@ class Prompt(NamedTuple):
 class Answer(NamedTuple):
     text: str
     cost_usd: float | None
-    estimated: bool = False  # the cost
+    estimated: bool = False  # whether the cost is an estimate
     fault: str | None = None  # why the text, though paid for, is no answer
 
 
 class Judge(Protocol):
     model: str  # the rater's name in labels
-    origin: str  # tells it from others of that name; may hold a secret, so it is only ever hashed
+    origin: str  # tells apart judges of one name; it may hold a secret, so it is only ever hashed
     context_window: int
     max_answer_tokens: int
 
     def cost_usd(self, input_tokens: int, output_tokens: int) -> float | None:
-        """Of one such request; None if the price is not known."""
+        """Return the cost of one request of this size, or None if the price is not known."""
 
     def ask(self, prompt: Prompt) -> Answer:
-        """Raises JudgeError if nothing came back."""
+        """Send a prompt and return the answer. Raises JudgeError if nothing came back."""

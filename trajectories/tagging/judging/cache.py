@@ -1,4 +1,4 @@
-"""Answers that were paid for. They quote runs, so only their owner may read them."""
+"""Cache a judge's answers. They quote runs, so only their owner may read them."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ def entry_for(judge: Judge, prompt: Prompt) -> Path:
 
 
 def recall(entry: Path) -> list[Claim] | None:
-    """Unchecked, as the judge gave them. A damaged entry is none."""
+    """Return the cached claims, unchecked, or None if the entry is missing or damaged."""
     try:
         return parse_answer(entry.read_text("ascii"))
     except (OSError, UnicodeError, JudgeError):
@@ -24,7 +24,7 @@ def recall(entry: Path) -> list[Claim] | None:
 
 
 def remember(entry: Path, claims: list[Claim]) -> None:
-    """Raises OSError."""
+    """Store the claims in the cache. Raises OSError."""
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with drafting(entry, owner_only=True) as file:
         file.write(json.dumps({"findings": claims}).encode("ascii"))

@@ -1,4 +1,4 @@
-"""Reading a judge's answer, and keeping only what the run bears out."""
+"""Parse a judge's answer, and keep only the findings that the run supports."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
 _ONLY_AN_EMPTY_LIST = re.compile(r"(```\w*)?\[\](```)?")
 _OPENING = re.compile(r'\{\s*"(findings")?|\[\s*\{')
 _DECODER = json.JSONDecoder(strict=False)
-# Letters and digits in a quotation. Fewer do if it is a whole command, reply or output.
+# The fewest letters and digits in a quotation. Fewer are enough if it is a whole command, reply or output.
 _SHORTEST_QUOTE, _SHORTEST_WHOLE = 8, 2
 
 
@@ -29,7 +29,10 @@ class Finding(NamedTuple):
 
 
 def parse_answer(text: str) -> list[Claim]:
-    """Every list of findings in it counts, so that an empty one echoed from the run hides nothing."""
+    """Return the claims in an answer.
+
+    Every list of findings counts, so an empty one echoed from the run hides nothing.
+    """
     text = _THINKING.sub("", text)
     claims: list[Claim] = []
     answered, broken, position = bool(_ONLY_AN_EMPTY_LIST.fullmatch(_squeezed(text))), False, 0
@@ -62,7 +65,10 @@ def _squeezed(text: str) -> str:
 def checked(
     claims: Iterable[Claim], run: Run, tags: Collection[str], dropped: Counter[str]
 ) -> Iterator[Finding]:
-    """Counts the others in `dropped`, by reason."""
+    """Yield the claims whose tag, turn and quotation are valid.
+
+    The others are counted in `dropped`, by reason.
+    """
 
     @lru_cache(maxsize=1)
     def texts(turn: int) -> list[str]:

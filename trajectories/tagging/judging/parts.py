@@ -1,4 +1,4 @@
-"""Cutting a run into parts that fit a judge's window. Sizes are bytes as they are sent."""
+"""Cut a run into parts that fit a judge's window. Sizes are in bytes, as they are sent."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ class Part:
 
 
 def parts_of(run: Run, room: int) -> Iterator[Part]:
-    """Lazily, so that a run of any length takes the memory of a turn and two parts."""
+    """Yield the parts lazily, so that a run of any length takes the memory of one turn and two parts."""
     run.read()
     turns = (passages(run, turn) for turn in range(1, len(run.outlines) + 1))
     return _parts(passages(run, 0), chain.from_iterable(turns), room)

@@ -1,4 +1,4 @@
-"""What a judge is asked, and how much of it fits."""
+"""Build a judge's prompt, and work out how much transcript fits in it."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,8 @@ from trajectories.tagging.judging import Judge, JudgeError, Prompt
 from trajectories.tagging.judging.parts import SMALLEST_ROOM, Part
 
 USUAL_BYTES_PER_TOKEN = 4
-DENSE_BYTES_PER_TOKEN = 2  # as in tables of numbers; limits go by this
-_MOST_ROOM = 400_000  # larger prompts cost more a token with some vendors
+DENSE_BYTES_PER_TOKEN = 2  # as in tables of numbers; the limits assume this
+_MOST_ROOM = 400_000  # some vendors charge more per token for larger prompts
 
 _INSTRUCTIONS = """\
 You review the transcript of an AI agent's run, and report where these tags apply:

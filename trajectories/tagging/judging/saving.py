@@ -1,4 +1,4 @@
-"""A judge's findings as labels."""
+"""Save a judge's findings as labels."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -14,7 +14,7 @@ from trajectories.tagging.labels.store import LabelStore
 def save(
     store: LabelStore, run: Run, rater: str, findings: Iterable[Finding], looked_for: Collection[str]
 ) -> None:
-    """Writes only what has changed. `looked_for` is empty unless the whole run was judged."""
+    """Save the findings that have changed. `looked_for` is empty unless the whole run was judged."""
     identity = identity_of(run)
     labels = latest(store.history(identity)).values()
     before = {(old.kind, old.subject): old for old in labels if (old.rater, old.source) == (rater, "judge")}
@@ -22,7 +22,7 @@ def save(
         ("tag", finding_id("judge", found.tag, found.turn)): found._asdict() for found in findings
     }
     if looked_for:
-        # What it found of other tags still stands, so it has still looked for them.
+        # Its findings for other tags are kept, so those tags still count as looked for.
         review = before.get(("review", "review"))
         earlier = review.looked_for if review and not review.removed else []
         wanted["review", "review"] = {"looked_for": sorted({*earlier, *looked_for})}

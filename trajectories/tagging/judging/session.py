@@ -1,4 +1,4 @@
-"""One judge over many runs: the estimate, the requests, and the limits on them."""
+"""Run one judge over many runs: estimate the cost, send the requests, and enforce the limits."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from trajectories.masking import Masker
 
 _USUAL_ANSWER_TOKENS = 500
-_MOST_FAILURES = 3  # in a row; each may have been retried for minutes
+_MOST_FAILURES = 3  # in a row, since each may have been retried for minutes
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Estimate:
 
 @dataclass
 class Tally:
-    runs: int = 0  # judged whole
+    runs: int = 0  # runs that were judged in full
     requests: int = 0
     findings: int = 0
     spent_usd: float | None = 0.0
@@ -66,7 +66,7 @@ class Session:
         *,
         masker: "Masker | None",
     ) -> None:
-        """Of `tags`, those in `for_requests` are looked for only in runs that answer a request."""
+        """Start a session. The tags in `for_requests` are looked for only in runs that answer a request."""
         self.tally = Tally()
         self._masker = masker
         self._general = {name: text for name, text in tags.items() if name not in for_requests}
@@ -79,7 +79,7 @@ class Session:
         return self._tags if run.header.task == REQUEST_TASK else self._general
 
     def _as_sent(self, run: Run) -> Run:
-        """Masks the run before it is cut into parts, since half a key fits no pattern."""
+        """Mask the run before it is cut into parts, since half a key fits no pattern."""
         return self._masker.run(run) if self._masker else run
 
     def estimate(self, runs: Iterable[Run]) -> Estimate:
@@ -104,7 +104,10 @@ class Session:
         return estimate
 
     def judge(self, run: Run, store: LabelStore) -> list[Problem]:
-        """Saves what it finds. A run with a problem is not marked as judged, and loses no finding."""
+        """Judge a run and save the findings.
+
+        A run with a problem keeps its findings, but is not marked as judged.
+        """
         run.read()
         findings: dict[tuple[str, int], Finding] = {}
         faults = [] if len(run.outlines) else ["it has no turns"]
@@ -131,7 +134,7 @@ class Session:
         try:
             answer = self._send(run, prompt)
         except TooLongError:
-            # Tokens are only guessed from bytes, and the window may be smaller than it was said to be.
+            # Token counts are only estimated from bytes, and the window may be smaller than stated.
             if part.size < 2 * SMALLEST_ROOM:
                 self._count_failure()
                 raise
@@ -147,7 +150,10 @@ class Session:
         return claims
 
     def _send(self, run: Run, prompt: Prompt) -> Answer:
-        """The only place where any of a run leaves this machine."""
+        """Send a prompt if the limits allow it.
+
+        This is the only place where any of a run leaves this machine.
+        """
         tally, most, limit = self.tally, self._most_usd(prompt), self._max_cost_usd
         if not self._halted and limit is not None and (tally.spent_usd or 0) + (most or 0) > limit:
             self._halted = (

@@ -1,4 +1,4 @@
-"""A run as a judge reads it: what was said and done, and not its name, model, score or tags."""
+"""Render a run for a judge: what was said and done, without its name, model, score or tags."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -22,7 +22,10 @@ class Passage(NamedTuple):
 
     @property
     def line(self) -> str:
-        """With no line break and no `<`, the text cannot forge a record, a delimiter or a control token."""
+        """Return the passage as a JSON line.
+
+        It has no line break or `<`, so the text cannot forge a record, a delimiter or a control token.
+        """
         return json.dumps(self._asdict(), ensure_ascii=False).replace("<", "\\u003c") + "\n"
 
     @property
@@ -31,7 +34,7 @@ class Passage(NamedTuple):
 
 
 def passages(run: Run, turn: int) -> list[Passage]:
-    """Turn 0 is all that precedes the first reply."""
+    """Return the passages of one turn. Turn 0 is all that precedes the first reply."""
     events = list(run.source.events(*run.span(turn)))
     if any(isinstance(event, Notice) and event.kind == WITHDRAWN for event in events):
         events = [event for event in events if not isinstance(event, Reply)]  # only its successor counts

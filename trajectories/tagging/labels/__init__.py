@@ -1,1 +1,1 @@
-"""Labels: what people and judges have said about runs, kept for good."""
+"""Store labels, which record permanently what people and judges have said about runs."""

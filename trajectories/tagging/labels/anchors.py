@@ -1,4 +1,4 @@
-"""What a label records of the transcript that it was given on."""
+"""Define what a label records about its transcript, so that the run can be found again."""
 
 import os
 from functools import lru_cache
@@ -13,6 +13,8 @@ _SAMPLED = 8
 
 
 class Anchor(Struct, kw_only=True, omit_defaults=True):
+    """Identifies the transcript that a label was given on."""
+
     sha256: str
     lengths: tuple[Count, Count, Count]  # of the fingerprint's three lists
     source_id: str

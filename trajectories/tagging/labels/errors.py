@@ -6,4 +6,4 @@ READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 class RequestError(LabelError):
-    """What was asked makes no sense, such as an unknown tag. The files are not at fault."""
+    """The rater asked for something invalid, such as an unknown tag. The files are not at fault."""

@@ -1,4 +1,4 @@
-"""Reading, appending to and merging label files."""
+"""Read, append to and merge label files."""
 
 import errno
 import fcntl
@@ -22,7 +22,7 @@ from trajectories.util.errors import LabelError, LogError
 from trajectories.util.folders import sync_folder
 
 T = TypeVar("T")
-Record = dict[str, Any]  # a line as it is, whichever version wrote it
+Record = dict[str, Any]  # a line as it was written, by any version
 
 RE_ENCODED = errno.EILSEQ
 
@@ -68,7 +68,7 @@ def read_lines(path: Path, decode: Callable[[bytes], T]) -> tuple[list[T], list[
 
 
 def read_labels(path: Path) -> tuple[list[Label], list[Problem]]:
-    """A damaged line costs that line only."""
+    """Return a file's labels and problems. A damaged line is skipped, and the others are still read."""
     items, problems = read_lines(path, _label)
     if later := [item for item in items if isinstance(item, int)]:
         advice = f"labels of version {max(later)} are kept but not shown; upgrade clinsec-tui"
@@ -83,7 +83,10 @@ def read_records(path: Path) -> tuple[list[Record], list[Problem]]:
 
 
 def records_in(paths: Iterable[Path]) -> tuple[list[Record], list[Problem]]:
-    """Raises LabelError for a file that gives nothing, lest a merger silently lack someone's labels."""
+    """Return the lines of these files.
+
+    A file that gives none raises LabelError, so that a merge never silently lacks someone's labels.
+    """
     records, problems = [], []
     for path in paths:
         found, faults = read_records(path)
@@ -101,12 +104,15 @@ def is_label_file(path: Path) -> bool:
 
 
 def encode_label(label: Label) -> bytes:
-    """In ASCII, which no editor's choice of encoding can spoil."""
+    """Encode a label as a line of ASCII, which no editor's choice of encoding can spoil."""
     return json.dumps(msgspec.to_builtins(label), separators=(",", ":")).encode() + b"\n"
 
 
 def merged_lines(records: Iterable[Record]) -> list[bytes]:
-    """Each once, in ASCII, oldest first: the same bytes in whatever order and spelling they came."""
+    """Return each record once as an ASCII line, oldest first.
+
+    The bytes do not depend on the input's order or spelling.
+    """
     times = {}
     for record in records:
         line = json.dumps(record, sort_keys=True, separators=(",", ":")).encode() + b"\n"
@@ -115,7 +121,7 @@ def merged_lines(records: Iterable[Record]) -> list[bytes]:
 
 
 def lock(fd: int) -> bool:
-    """Until it is closed. False on a file system without locks."""
+    """Lock a file until it is closed. Returns False on a file system without locks."""
     try:
         fcntl.flock(fd, fcntl.LOCK_EX)
     except OSError:
@@ -124,7 +130,7 @@ def lock(fd: int) -> bool:
 
 
 def append_lines(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """On disk when it returns. Raises OSError, leaving the file as it was."""
+    """Append lines, and flush them to disk. Raises OSError, leaving the file as it was."""
     fd = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, mode)
     try:
         locked = lock(fd)

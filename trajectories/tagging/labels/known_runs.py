@@ -1,4 +1,4 @@
-"""The runs that labels may belong to, indexed by what a label knows of its run."""
+"""Index the runs that labels may belong to, by what a label knows about its run."""
 
 import os
 from collections import defaultdict
@@ -16,7 +16,7 @@ from trajectories.tagging.labels.anchors import Anchor, full_path
 Address = tuple[str, str, int | None]  # the file, the run's id, and a subagent's number
 Clue = tuple[str | None, ...]
 
-_FEW = 30  # runs, which a label is compared with one by one
+_FEW = 30  # up to this many runs are compared with a label one by one
 _MOST_NEARBY_FILES = 300
 
 
@@ -28,7 +28,7 @@ def address_of(run: Identity) -> Address:
 class KnownRun:
     identity: Identity
     address: Address
-    listed: bool  # by the user; others were only looked at, to place a label
+    listed: bool  # whether the user named it; other runs were read only to place a label
 
     @property
     def path(self) -> str:
@@ -162,7 +162,7 @@ class KnownRuns:
         return list({id(group): group for group in map(self.copies_of, runs)}.values())
 
     def look_in(self, paths: Iterable[str]) -> None:
-        """Learn what these files hold, from the listing's cache where it can."""
+        """Index the runs in these files, from the listing's cache where possible."""
         # A label file may name any path, and a pipe would block.
         if files := [LogPath(path, named=False) for path in self._new(paths) if os.path.isfile(path)]:  # noqa: PTH113
             with listing_cache() as cache:
@@ -176,12 +176,12 @@ class KnownRuns:
             self._looked_in.add(clue)
 
     def look_beside(self, runs: Iterable[KnownRun]) -> None:
-        """Learn what else is in the folders of runs whose ids may recur."""
+        """Index the other files in the folders of runs whose ids may recur."""
         for folder in self._new(_folders_of(runs)):
             self.look_in(files_beside(folder))
 
     def look_around(self, runs: Sequence[KnownRun]) -> None:
-        """Look in neighbouring folders within the working folder too, since each model often has its own."""
+        """Index neighbouring folders within the working folder too, since each model often has its own."""
         self.look_beside(runs)
         parents = {Path(folder).parent for folder in _folders_of(runs)}
         for parent in self._new(str(it) for it in parents if it.is_relative_to(Path.cwd())):

@@ -1,4 +1,4 @@
-"""A line of a label file. docs/label-format.md specifies it.
+"""Define a line of a label file. docs/label-format.md specifies it.
 
 Nothing is changed in place. A later revision of the same subject supersedes an earlier one, so the order of
 lines doesn't matter, and the union of two files is their merger.
@@ -48,7 +48,7 @@ class Label(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def key(self) -> Key:
-        """Among one run's labels."""
+        """Return what identifies this label among one run's labels."""
         return self.rater, self.kind, self.subject
 
     @property
@@ -57,7 +57,10 @@ class Label(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def by_a_person(self) -> bool:
-        """A decision has the source of the tag that it decides."""
+        """Return whether a person made this label.
+
+        A decision always is, though it has the source of its tag.
+        """
         return self.kind == "decision" or (self.kind in ("tag", "review") and self.source == "manual")
 
     def revised(self, **changes: Any) -> "Label":
@@ -66,7 +69,7 @@ class Label(Struct, kw_only=True, omit_defaults=True):
 
 
 class Detached(Struct):
-    """A label that may be a run's, but does not apply to it until a person says so."""
+    """Holds a label that may belong to a run, but does not apply to it until a person confirms that."""
 
     label: Label
     needs_choice: bool  # it may belong to another run
@@ -93,7 +96,10 @@ def new_label(run: str, rater: str, kind: str, subject: str, **fields: Any) -> L
 
 
 def _age(label: Label) -> tuple[int, float, str]:
-    """Revisions count before clocks, which can be wrong."""
+    """Return the sort key of a label's revisions.
+
+    The revision number comes before the time, which can be wrong.
+    """
     return label.revision, label.at, label.id
 
 

@@ -1,4 +1,4 @@
-"""Which labels are on which run, kept up to date as runs and labels become known."""
+"""Track which labels are on which run, as runs and labels become known."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,11 +18,14 @@ class RunLabels(NamedTuple):
 
 
 class Matcher:
-    """A label's revisions form a series, which is placed as a whole, by the transcript of its newest line."""
+    """Matches labels to runs.
+
+    A label's revisions form a series, which is placed as a whole by the transcript of its newest line.
+    """
 
     def __init__(self) -> None:
         self._runs = KnownRuns()
-        self._unindexed: list[Identity] = []  # nobody pays for the index until there is a label
+        self._unindexed: list[Identity] = []  # the index is built only once there is a label
         self._pins = Pins()
         self.clear_labels()
 
@@ -120,7 +123,7 @@ class Matcher:
         return Placement(placement.on, []) if is_replaced else placement
 
     def _has_listed(self, series: str, label: Label) -> bool:
-        """Note what would lead from a run to this label, and check whether any listed run does."""
+        """Index a label by the keys that lead from a run to it, and return whether a listed run has any."""
         pin = None if label.transcript else self._pins.get(series)
         anchor = pin.transcript if pin else label.transcript
         clues = [*([] if label.transcript else [("id", label.run)]), *(_clues(anchor) if anchor else [])]

@@ -1,4 +1,4 @@
-"""Migrates labels that name only a run's id: each is pinned to the transcript that it is first seen on."""
+"""Migrate labels that name only a run's id, by pinning each to the transcript that it is first seen on."""
 
 import json
 import time
@@ -27,7 +27,7 @@ def _pin(line: bytes) -> Pin:
 
 
 class Pins:
-    """Kept apart from the labels, which stay as they were written. A lost pin is made again."""
+    """Stores the pins apart from the labels, which stay as they were written. A lost pin is made again."""
 
     def __init__(self) -> None:
         self._path = data_folder() / FILE_NAME

@@ -1,4 +1,4 @@
-"""Finding the run that a label belongs to. docs/label-format.md gives the rules."""
+"""Find the run that a label belongs to. docs/label-format.md gives the rules."""
 
 import os
 from collections.abc import Callable
@@ -50,7 +50,10 @@ def place(anchor: Anchor, run_id: str, runs: KnownRuns) -> Placement:
 
 
 def _on(copies: Copies, anchor: Anchor, runs: KnownRuns) -> Placement:
-    """An original that nobody listed must not make the label vanish from the edited run that is listed."""
+    """Place a label on these copies.
+
+    If none of them is listed, also offer it to any edited run that is listed, so that it does not vanish.
+    """
     if any(run.listed for run in copies):
         return Placement(copies, [])
     edited = [] if any(run.path == anchor.path for run in copies) else _successors(anchor, runs)
@@ -98,7 +101,10 @@ def _fitting(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
 
 
 def _grown_under_another_id(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
-    """An id can change as a log grows: with its first reply, or when a session is resumed."""
+    """Return the file's only run if it grew from the labelled one.
+
+    An id can change as a log grows: with its first reply, or when a session is resumed.
+    """
     only = None if anchor.subagent else runs.only(("run of", anchor.path))
     if only is None or only.identity.native or anchor.has_length_of(only.identity):
         return []

@@ -1,4 +1,4 @@
-"""What one rater can do to one run's labels. Each act is on disk when it returns, and can be undone."""
+"""Apply one rater's changes to one run's labels. Each change is saved at once, and can be undone."""
 
 import getpass
 import os
@@ -33,7 +33,7 @@ class Rating:
         self._run = run
 
     def _history(self) -> list[Label]:
-        """The rater's own lines."""
+        """Return the rater's own lines."""
         self._store.refresh()
         lines = self._store.history(identity_of(self._run))
         return [label for label in lines if label.rater == self.rater and label.by_a_person]
@@ -41,7 +41,7 @@ class Rating:
     def _write(self, label: Label) -> Label:
         if history := self._history():
             before = latest(history).get(label.key)
-            # Undo goes by time, so a clock that was set back must not reorder the acts.
+            # Undo orders changes by time, so a clock that was set back must not reorder them.
             at = max(label.at, round(max(line.at for line in history) + 0.001, 3))
             label = label.revised(revision=before.revision + 1 if before else 1, at=at)
         return self._store.add(identity_of(self._run), [label])[0]
@@ -67,7 +67,10 @@ class Rating:
     def add(
         self, tag: str, turn: int | None, last_turn: int | None = None, note: str = "", *, id: str = ""
     ) -> Label:
-        """With the `id` of one of the rater's tags, this replaces it. Given twice, a tag is still one."""
+        """Add a tag, or replace the rater's tag that has this `id`.
+
+        Adding the same tag twice gives one tag.
+        """
         self.check_turns(turn, last_turn)
         last_turn = None if last_turn == turn else last_turn
         own = {label.subject: label for label in current(self._history()) if label.kind == "tag"}
@@ -122,7 +125,7 @@ class Rating:
         return self._new("review", "review", removed=not reviewed)
 
     def undo(self, act: Label) -> Label:
-        """Take back an act on this run or on one of its subagents."""
+        """Undo a change to this run or to one of its subagents."""
         return next((it for it in self.with_subagents() if it._has_written(act)), self)._undo(act)
 
     def last_of(self, acts: Sequence[Label]) -> Label | None:
@@ -139,7 +142,7 @@ class Rating:
         return self._write(undone)
 
     def last_act(self) -> Label | None:
-        """The latest that has not been undone, in this session or an earlier one."""
+        """Return the latest change that has not been undone, in this session or an earlier one."""
         history = [label for it in self.with_subagents() for label in it._history()]
         undone = {label.undoes for label in history}
         acts = (label for label in history if not label.undoes and label.id not in undone)

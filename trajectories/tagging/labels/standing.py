@@ -1,4 +1,4 @@
-"""A run's tags as they stand: the detectors' and the labels', with what raters have decided."""
+"""Combine the detectors' tags with the labels, and apply the raters' decisions to them."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from trajectories.tagging.tags import Tag
 
 
 def finding_id(source: str, tag: str, turn: int | None) -> str:
-    """The same whenever it is found again, so that a decision stays with it."""
+    """Return an id that is the same whenever the tag is found again, so that a decision stays with it."""
     return f"{source}:{tag}:{'run' if turn is None else turn}"
 
 
@@ -28,7 +28,7 @@ def _as_tag(label: Label) -> Tag:
 def decided_tags(
     found: Sequence[Tag], labels: Sequence[Label], rater: str | None = None
 ) -> list[tuple[Tag, list[Label]]]:
-    """`standing_tags`, each with the decisions about it, the one that counts last."""
+    """Return the tags of `merged_tags`, each with its decisions. The decision that counts comes last."""
     tags = [replace(tag, id=finding_id("auto", tag.tag, tag.turn)) for tag in found]
     tags += [_as_tag(label) for label in labels if label.kind == "tag"]
     rows: list[tuple[Tag, list[Label]]] = [(tag, []) for tag in tags]
@@ -41,7 +41,7 @@ def decided_tags(
         if not decided and len(alike) == 1 and (label.rater, alike[0][0].id) not in subjects:
             decided = alike  # the one such finding has moved: the run grew, or the detector changed
         if not decided and label.decision == "accepted":
-            decided = [(_as_tag(label), [])]  # a person's word outlasts the detector's
+            decided = [(_as_tag(label), [])]  # an accepted tag stays even if the detector no longer finds it
             rows += decided
         for _, said in decided:
             said.append(label)
@@ -53,17 +53,20 @@ def decided_tags(
 
 
 def standing_tags(found: Sequence[Tag], labels: Sequence[Label], rater: str | None = None) -> list[Tag]:
-    """In the order of turns, rejected ones too. `rater`'s own decision counts first, and then the latest."""
+    """Return all tags in the order of turns, rejected ones too.
+
+    `rater`'s own decision counts first, and then the latest.
+    """
     return [tag for tag, _ in decided_tags(found, labels, rater)]
 
 
 def own_only(labels: Sequence[Label], rater: str) -> list[Label]:
-    """For blind rating."""
+    """Return only the rater's own labels, for blind rating."""
     return [label for label in labels if label.rater == rater and label.source == "manual"]
 
 
 def tag_names(tags: Sequence[Tag]) -> tuple[str, ...]:
-    """Those that stand, the primary cause first."""
+    """Return the names of the tags that are not rejected, with the primary cause first."""
     standing = sorted((tag for tag in tags if tag.decision != "rejected"), key=lambda tag: not tag.primary)
     return tuple(dict.fromkeys(tag.tag for tag in standing))
 

@@ -1,4 +1,4 @@
-"""Where labels are kept: beside a native run, and always in the user's data folder."""
+"""Keep labels in files: beside a native run, and always in the user's data folder."""
 
 import fnmatch
 import os
@@ -48,7 +48,10 @@ def _files_in(folder: str) -> list[Path]:
 
 
 def _append_in(folder: Path, data: bytes, mode: int = 0o666) -> Path:
-    """In a second file if the usual one is a colleague's, or an editor has re-encoded it."""
+    """Append to the folder's label file.
+
+    A second file is used if that one is a colleague's or has been re-encoded.
+    """
     path = folder / FILE_NAME
     try:
         append_lines(path, data, mode)
@@ -60,13 +63,16 @@ def _append_in(folder: Path, data: bytes, mode: int = 0o666) -> Path:
 
 
 def _append_privately(folder: Path, data: bytes) -> Path:
-    """Evidence and notes quote the run, so they are kept apart from labels that colleagues can read."""
+    """Append to a file that only its owner can read, because evidence and notes quote the private run."""
     append_lines(path := folder / f"clinsec-labels-private-{os.geteuid()}.jsonl", data, 0o600)
     return path
 
 
 def _takes_labels(folder: Path) -> bool:
-    """Not the samples' folder, nor the one where a pipe appears."""
+    """Return whether labels can be kept in a folder.
+
+    They cannot among the samples, nor where a pipe appears.
+    """
     unfit = {os.path.realpath(path) for path in (str(SAMPLES), "/dev", "/dev/fd")}
     return os.path.isdir(folder) and os.path.realpath(folder) not in unfit  # noqa: PTH112 (Path's may raise)
 
@@ -82,10 +88,10 @@ class _LabelFile:
 
 
 class LabelStore:
-    """Reads each folder's files once; `refresh` sees what others have written since."""
+    """Reads and saves labels. Each folder's files are read once, and `refresh` picks up later changes."""
 
     def __init__(self, also: Iterable[Path] = ()) -> None:
-        """`also` are further label files to read."""
+        """Create a store. `also` names further label files to read."""
         self._files: dict[Path, _LabelFile] = {}
         self._folders: dict[str, list[Path]] = {}
         self._own = str(data_folder())
@@ -127,7 +133,10 @@ class LabelStore:
         return list(self._files)
 
     def add_runs(self, runs: Iterable[Identity]) -> None:
-        """Name all the runs of a list before asking about one, so that each label can find its own."""
+        """Register all the runs of a list.
+
+        Do so before asking about any, so that each label can find its own run.
+        """
         runs = list(runs)
         for folder in {self._own, *(_folder_of(run.path) for run in runs)}:
             self._read(folder)
@@ -164,7 +173,10 @@ class LabelStore:
         return lines
 
     def _append(self, run: Identity, labels: list[Label]) -> Path:
-        """The user's copy lets labels follow a run that is moved."""
+        """Write the labels beside the run and in the data folder.
+
+        The second copy lets them follow a run that moves.
+        """
         data, folder, beside = b"".join(map(encode_label, labels)), Path(run.path).parent, None
         known = [path for place in (_folder_of(run.path), self._own) for path in self._folders.get(place, ())]
         unchanged = set(filter(self._is_current, known))
@@ -190,7 +202,10 @@ class LabelStore:
         return beside or own
 
     def _appended(self, path: Path, labels: list[Label], size: int, unchanged: set[Path]) -> None:
-        """A file that has grown by just our lines is not read again, so saving for many runs stays linear."""
+        """Note our own new lines.
+
+        A file that grew by just those is not read again, so saving for many runs stays linear.
+        """
         now = stamp(str(path))
         if path in unchanged and now[0] == self._files[path].stamp[0] + size:
             self._files[path].stamp = now
@@ -204,7 +219,10 @@ class LabelStore:
         return _append_in(Path(self._own), data, 0o600)
 
     def take_in(self, records: Iterable[Record]) -> tuple[int, Path]:
-        """Into the user's data folder. Returns how many lines were new there, and where they are."""
+        """Add records to the user's data folder.
+
+        Return how many lines were new, and the file that holds them.
+        """
         known = set(merged_lines(record for path in _files_in(self._own) for record in read_records(path)[0]))
         new = [line for line in merged_lines(records) if line not in known]
         self.refresh()

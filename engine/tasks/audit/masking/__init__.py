@@ -1,4 +1,7 @@
-"""Masking patients' rows and identifiers in output. Best effort: docs/privacy.md says what gets through."""
+"""Mask patients' rows and identifiers in output.
+
+This is best effort: docs/privacy.md says what gets through.
+"""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -15,7 +18,7 @@ MARK = "[patient row masked]"
 
 
 class RowMask:
-    """Finds rows by their values, so it doesn't matter how they are laid out or rounded."""
+    """Masks patients' rows in a text. It finds them by their values, however they are laid out or rounded."""
 
     def __init__(self, tables: Iterable[Path]) -> None:
         table = read_tables(tables)
@@ -37,5 +40,8 @@ class RowMask:
 
 @lru_cache(maxsize=8)
 def row_mask(*tables: Path) -> RowMask:
-    """A batch's runs share one. The tables are in the cache, under a name that changes with their content."""
+    """Return the mask for these tables, which a batch's runs share.
+
+    Caching by path is safe, because the tables' paths change with their content.
+    """
     return RowMask(tables)

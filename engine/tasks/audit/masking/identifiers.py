@@ -1,4 +1,4 @@
-"""Finds names and record numbers, which point at a patient without the rest of the row."""
+"""Find names and record numbers, which identify a patient without the rest of the row."""
 
 import re
 from collections import Counter
@@ -11,10 +11,10 @@ from engine.tasks.audit.masking.table import Table
 
 ID_MARK = "[identifier masked]"
 
-_RARE = 5  # rows that may share a text which still points at a patient
+_RARE = 5  # the most rows that may share a text for it to count as an identifier
 _SMALLEST = 10_000  # a lower number on its own is more likely a count
 _FEWEST_PATIENTS = 20
-_ROWS_A_PATIENT = 50  # at most, on average. A column such as `ward_id` has more.
+_ROWS_A_PATIENT = 50  # the most rows for each value, on average; a column such as `ward_id` has more
 _ID_NAME = re.compile(
     r"(?i:(?<![a-z])(?:(?:pat|patient|subject|person|record|stay)?id|identifier|mrn|ssn|nhs|nbr)(?![a-z]))"
     r"|(?i:(?:patient|record|account|case|chart|hospital)[ _]?(?:no|num|number)$)|[a-z]I[dD]$"
@@ -28,7 +28,7 @@ class Identifiers:
     def __init__(self, table: Table) -> None:
         rows = len(table.numbers)
         counts = Counter(text for cells in table.texts.values() for text in cells)
-        # A rare word of an ordinary category would mask too much.
+        # Masking the rare words of an ordinary categorical column would hide too much.
         rare = {text for text, count in counts.items() if count <= _RARE and len(text) > 3}
         self._texts = rare if len(rare) > rows / 2 else set()
         self._numbers: set[float] = set()
@@ -43,7 +43,7 @@ class Identifiers:
                 self._columns.update([name] if _ID_NAME.search(name) else [])
 
     def is_named_in(self, line: str) -> bool:
-        """Whether the line holds a text that is one patient's."""
+        """Return whether the line holds a text that identifies one patient."""
         if not self._texts:
             return False
         words = [word.rstrip(".") for word in re.findall(r"[\w.@-]+", line)]
@@ -56,7 +56,7 @@ class Identifiers:
         return not self._texts.isdisjoint(pieces)
 
     def without_numbers(self, lines: Sequence[str]) -> list[str]:
-        """The lines, with a mark for each record number."""
+        """Return the lines with each record number replaced by a mark."""
         shown = [_LONG_NUMBER.sub(self._marked, line) for line in lines] if self._numbers else list(lines)
         for number, cell in self._cells_of_columns(shown):
             if cell[1][0].isdigit():
@@ -67,7 +67,10 @@ class Identifiers:
         return ID_MARK if float(match[0]) in self._numbers else match[0]
 
     def _cells_of_columns(self, lines: Sequence[str]) -> Iterator[tuple[int, re.Match[str]]]:
-        """Short record numbers are known only by their column's name, above or below them."""
+        """Yield the cells of printed identifier columns.
+
+        Short record numbers can be recognised only by their column's name, above or below them.
+        """
         for named, line in enumerate(lines):
             if line.strip() in self._columns:
                 others = range(named + 1, len(lines))

@@ -1,4 +1,4 @@
-"""Finds rows whose values stand beside their columns' names: transposed frames, series, dicts and JSON."""
+"""Find rows whose values are printed beside their columns' names, as in series, dicts and JSON."""
 
 import math
 import re
@@ -14,21 +14,21 @@ from engine.tasks.audit.masking.values import NUMBER, Value, value_of
 
 _GAP: Value = (math.nan, 0.0)
 _GAPS = r"(?<!\w)(?:nan|NaN|null|None|NA)(?!\w)"
-# What a colon follows is a key, as in {"0": 91, "1": 55}.
+# A number followed by a colon is a key, as in {"0": 91, "1": 55}.
 _CELL = re.compile(rf"(?:(?>{NUMBER.pattern})(?![\"']?:)|{_GAPS})")
 _FIGURES = re.compile(r"(?:[-+\d.e ]|NaN)+")
 _CLOSING = re.compile(r"[]}]")
 _SERIES_END = "Name: "
-_PLACES = 6  # of the values after a name that are tried. One patient among them masks them all.
+_PLACES = 6  # how many values after a name are tried; one patient among them masks them all
 _FEWEST_VALUES, _MOST_VALUES = 3, 12
 _MOST_LEVELS = 200
 _MOST_CANDIDATES = 5000
-# That some row matches so well by luck: if every value fits, and if most do.
+# The highest accepted probability that some row matches by chance, if every value fits and if most do.
 _CHANCE, _CHANCE_WITH_MISSES = 0.02, 1e-4
 
 
 class _Field(NamedTuple):
-    """A column's name in the output, with the first values that go with it."""
+    """Holds a column's name in the output, with the first values that go with it."""
 
     column: int
     cells: list[Value]
@@ -50,13 +50,13 @@ class NamedRows:
         self._sorted = np.take_along_axis(self._table.T, self._order, axis=1)
 
     def lines_in(self, text: str) -> set[int]:
-        """The numbers of the lines that hold part of a row."""
+        """Return the numbers of the lines that hold part of a row."""
         fields = [field for field in self._fields(text) if field.cells]
         found: set[int] = set()
         tried = 0
         for start in range(len(fields)):
             window = _stretch(fields, range(start, min(start + _MOST_VALUES, len(fields))))
-            # The tail of a window that was no row would only match by luck.
+            # The end of a window that matched no row could only match by chance.
             if start in found or window[-1] < tried:
                 continue
             tried = window[-1] + 1
@@ -71,7 +71,7 @@ class NamedRows:
         return {line for i in found for line in fields[i].lines}
 
     def summary_lines(self, lines: Sequence[str]) -> set[int]:
-        """The lines of a table that has one for each column. No such line is a row, whatever it matches."""
+        """Return the lines of a summary table that has a line for each column. Such a line is never a row."""
         names = [self._column_of(line) for line in lines]
         triples = (range(start, start + 3) for start in range(len(lines) - 2))
         return {i for triple in triples if len({names[i] for i in triple} - {None}) == 3 for i in triple}
@@ -106,10 +106,11 @@ class NamedRows:
         if place >= len(field.cells):
             return False
         (number, slack), stored = field.cells[place], self._table[row, field.column]
-        # Whatever was filled into this patient's gap, the others' values may be beside it.
+        # The patient's missing value may have been imputed, so any value fits there.
         return bool(math.isnan(stored) or abs(stored - number) <= slack)
 
     def _row_of(self, fields: Sequence[_Field], place: int) -> int | None:
+        """Return the row that the fields' values at `place` match better than chance, if there is one."""
         given = [(f.column, *f.cells[place]) for f in fields if place < len(f.cells)]
         given = [cell for cell in given if not math.isnan(cell[1])]
         if len(given) < _FEWEST_VALUES:
@@ -147,7 +148,7 @@ def _any_of(texts: Iterable[str]) -> str:
 
 
 def _values_after(text: str) -> str:
-    """What follows a name: the rest of its line, or of a list or dict that opens there."""
+    """Return what follows a name: the rest of its line, or of a list or dict that opens there."""
     line = text.partition("\n")[0]
     if line.count("[") + line.count("{") <= line.count("]") + line.count("}"):
         return line
@@ -156,7 +157,7 @@ def _values_after(text: str) -> str:
 
 
 def _series_before(text: str) -> list[str]:
-    """The values of a pandas series, whose name comes last, without their index."""
+    """Return the values of a pandas series, whose name comes last, without their index."""
     values = []
     for line in reversed(text.split("\n")[:-1]):
         index, _, value = line.partition(" ")
@@ -167,7 +168,7 @@ def _series_before(text: str) -> list[str]:
 
 
 def _stretch(fields: Sequence[_Field], order: range) -> list[int]:
-    """The first of `order` that can be one row: near each other, and with no column twice."""
+    """Return the leading fields of `order` that can be one row: close together, with no column twice."""
     taken: dict[int, int] = {}
     for i in order:
         earlier, later = sorted((i, i - order.step if taken else i))

@@ -1,4 +1,4 @@
-"""Finds rows by their numbers alone: along a line, wrapped over several, or downward."""
+"""Find rows by their numbers alone: along a line, wrapped over several lines, or down a column."""
 
 import math
 from collections.abc import Sequence
@@ -11,11 +11,11 @@ from engine.tasks.audit.masking.values import Value, values_in
 
 _FEWEST_VALUES = 3
 _MOST_CANDIDATES = 5000
-_MOST_VALUES = 64  # of a line that are compared
+_MOST_VALUES = 64  # the most values of a line that are compared
 _VALUES_ACROSS_LINES = 8
 _MOST_LINES_BETWEEN = 4  # that hold a row's texts and gaps
-_CHANCE = 0.02  # that some row matches so well by luck
-_CHANCE_DOWNWARD = 1e-4  # lower, since any column of figures is tried at each of its lines
+_CHANCE = 0.02  # the highest accepted probability that some row matches by chance
+_CHANCE_DOWNWARD = 1e-4  # lower, since every column of numbers is tried at each of its lines
 
 
 class BareRows:
@@ -25,7 +25,7 @@ class BareRows:
         self._sorted = self._table.ravel()[self._order]
 
     def lines_in(self, lines: Sequence[str]) -> set[int]:
-        """The numbers of the lines that hold part of a row."""
+        """Return the numbers of the lines that hold part of a row."""
         values = list(map(values_in, lines))
         rows = list(map(self._row_on_line, values))
         self._find_rows_across_lines(values, rows)
@@ -72,24 +72,28 @@ class BareRows:
                     rows[number] = row
 
     def _is_text(self, row: int, line: str) -> bool:
-        """Whether the line is one of the row's texts and no more."""
+        """Return whether the line is one of the row's texts and no more."""
         word = line.strip(" \t\r\"',[]")
         return bool(word) and any(cells[row] == word for cells in self._texts.values())
 
     def _row_on_line(self, values: Sequence[Value]) -> int | None:
-        """A long line may hold many rows, as JSON or a list, so it is tried piece by piece."""
+        """Return the row that a line holds.
+
+        A long line of JSON may hold many, so it is tried piece by piece.
+        """
         size = min(self._table.shape[1] + 1, _MOST_VALUES)
         starts = range(0, max(1, min(len(values), 4 * size) - size + 1), max(1, size // 3))
         found = (self._row_of(values[start : start + size]) for start in starts)
         return next((row for row in found if row is not None), None)
 
     def _in(self, rows: "int | np.ndarray", values: Sequence[Value]) -> np.ndarray:
-        """Whether each value is somewhere in each of the rows."""
+        """Return whether each value is somewhere in each of the rows."""
         numbers, slack = np.array(values).T
         found: np.ndarray = (np.abs(self._table[rows][..., None] - numbers) <= slack).any(axis=-2)
         return found
 
     def _row_of(self, values: Sequence[Value], chance: float = _CHANCE) -> int | None:
+        """Return the table row that the values match better than chance, if there is one."""
         if len(values) < min(_FEWEST_VALUES, self._table.shape[1]):
             return None
         numbers, slack = np.array(values).T
@@ -117,7 +121,7 @@ class BareRows:
 
 
 def _blocks(lines: Sequence[str], values: Sequence[Sequence[Value]]) -> list[list[range]]:
-    """Groups of neighbouring lines with numbers. A list that is wrapped over several counts as one line."""
+    """Group neighbouring lines that have numbers. A list that is wrapped over several lines counts as one."""
     blocks: list[list[range]] = []
     is_open = False
     for number in (number for number, found in enumerate(values) if found):

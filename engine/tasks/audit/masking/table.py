@@ -1,4 +1,4 @@
-"""The patients' tables, as masking compares output with them."""
+"""Load the patients' tables in the form that masking compares output with."""
 
 import csv
 import math
@@ -27,7 +27,7 @@ def read_tables(paths: Iterable[Path]) -> Table:
         lines.update(filter(None, path.read_text("utf-8").split("\n")[1:]))
     numbers = np.array([[_as_float(cell) for cell in row] for row in rows])
     texts = {
-        # Apostrophes are ours, around text that pandas would misread.
+        # The apostrophes were added when the table was written, around text that pandas would misread.
         column: [row[column].strip("'") for row in rows]
         for column in range(len(names))
         if any(rows[row][column] for row in np.flatnonzero(np.isnan(numbers[:, column])))

@@ -1,14 +1,14 @@
-"""Reading numbers from output, each with the precision that it was printed at."""
+"""Read numbers from output, each with the precision that it was printed at."""
 
 import re
 
-Value = tuple[float, float]  # as printed, and how far the number behind it can be
+Value = tuple[float, float]  # the number as printed, and how far the unrounded one can be from it
 
 NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,30}\.?(\d{0,30})|\.(\d{1,30}))(?:[eE]([-+]?\d{1,2}))?(?![\w])")
 
 
 def value_of(match: re.Match[str]) -> Value:
-    """The value of a match of NUMBER."""
+    """Return the value of a match of NUMBER."""
     decimals, number = match[1] or match[2] or "", float(match[0])
     # A whole number is taken as exact: as a rounded value it would match half of any scaled table.
     slack = 0.5001 * 10.0 ** (int(match[3] or 0) - len(decimals)) if decimals.strip("0") else 0.0
