@@ -16,16 +16,7 @@ from engine.sinks import Sink
 from engine.spec import LIMITS, RunSpec
 from engine.tasks import task_class
 from trajectories import Run, open_run
-from trajectories.events import (
-    End,
-    Event,
-    Header,
-    Intervention,
-    Message,
-    Notice,
-    Parent,
-    Reply,
-)
+from trajectories.events import End, Event, Header, Intervention, Message, Notice, Parent, Reply
 from trajectories.util.formatting import plural
 
 _SAMPLING = ("temperature", "reasoning_effort", "max_output_tokens", "price")
@@ -43,7 +34,7 @@ class Origin(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Past:
+class RecordedRun:
     """Holds the part of a recorded run that a fork or a resumed run starts from."""
 
     origin: Origin
@@ -93,11 +84,9 @@ class Past:
         changed = [name for name in names if header.hashes.get(name) != self.header.hashes.get(name)]
         if not changed:
             return None
-        then, now = self.header.libraries, header.libraries
+        old, new = self.header.libraries, header.libraries
         versions = [
-            f"{name} was {then[name]}, is {now[name]}"
-            for name in now
-            if then.get(name, now[name]) != now[name]
+            f"{name} was {old[name]}, is {new[name]}" for name in new if old.get(name, new[name]) != new[name]
         ]
         found = f"the hash of {', '.join(changed)} is not the recorded one" + "".join(
             f"; {v}" for v in versions
@@ -109,7 +98,7 @@ class Past:
         return found
 
 
-def read_past(origin: Origin) -> Past:
+def read_past(origin: Origin) -> RecordedRun:
     run = open_run(origin.path)
     run.read()
     turns = len(run.outlines)
@@ -129,7 +118,7 @@ def read_past(origin: Origin) -> Past:
     events: list[Event] = [
         e for e in run.source.events(0, run.span(turn)[1]) if not isinstance(e, Header | End)
     ]
-    return Past(origin, run.header, turn, events)
+    return RecordedRun(origin, run.header, turn, events)
 
 
 def _is_damaged(run: Run, number: int) -> bool:

@@ -23,13 +23,13 @@ _FAULTS = {
 
 
 class ModelJudge:
-    def __init__(self, spec: RunSpec, tell: Callable[[str], None] = ignore) -> None:
+    def __init__(self, spec: RunSpec, notify: Callable[[str], None] = ignore) -> None:
         """Open the provider. This asks the server about the model, and sends it nothing else."""
         vendor, name = split_model(spec.model)
         if vendor == "scripted":
             raise SpecError(f"{spec.model} is an agent, and cannot judge; script:FILE can hold answers")
         self._provider = open_provider(spec)
-        self._controls = Controls(on_notice=lambda kind, text: tell(f"{kind}: {text}"))
+        self._controls = Controls(on_notice=lambda kind, text: notify(f"{kind}: {text}"))
         self._asked = 0
         self.model = self._provider.model
         window = spec.context_window or self._provider.context_window
@@ -39,14 +39,14 @@ class ModelJudge:
         self._pricing = None
         if isinstance(self._provider, scripted.ScriptedProvider):
             self.origin = repr(self._provider.script)
-            tell("the answers are scripted, and their cost is nominal")
+            notify("the answers are scripted, and their cost is nominal")
             return
         from engine.providers.pricing import Pricing
 
         if spec.max_cost_usd is not None and not self._provider.priced:
             raise SpecError(f"the price of {self.model} is not known, so a cost limit needs --price")
         if window is None:
-            tell(f"the window is not known, so {ASSUMED_WINDOW:,} tokens are assumed; see --context-window")
+            notify(f"the window is not known, so {ASSUMED_WINDOW:,} tokens are assumed; see --context-window")
         if spec.max_output_tokens is None:
             # A provider takes its output limit when it is opened, but the limit depends on the window that it
             # then reports.

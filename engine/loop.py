@@ -40,12 +40,12 @@ class AgentLoop:
         self._sandbox = sandbox
         self._journal = journal
         self._reinjection = Reinjection(task.reminder, journal, spec)
-        self._controls = replace(controls, on_notice=self._note)
+        self._controls = replace(controls, on_notice=self._record_notice)
 
     def run(self) -> End:
         """Run to the end from whatever the journal holds, and grade the result."""
         with closing(self._sandbox):
-            reason, detail = self._work()
+            reason, detail = self._run_until_end()
             self._journal.answer_open_calls("the run ended first")
             try:
                 # Grade before the sandbox closes, because a task may grade inside it.
@@ -58,7 +58,7 @@ class AgentLoop:
             End(reason=reason.value, detail=detail, score=outcome.score, grade=outcome.grade)
         )
 
-    def _work(self) -> tuple[EndReason, str | None]:
+    def _run_until_end(self) -> tuple[EndReason, str | None]:
         try:
             if self._task.tools:
                 self._sandbox.start(self._task.files)
@@ -70,7 +70,7 @@ class AgentLoop:
             finally:
                 self.steering.stop_clock()
                 # A background job may have written it since the last command.
-                self._look_at_submission()
+                self._record_submission()
         except (KeyboardInterrupt, StoppedError):
             return self.steering.stop_reason, None
         except ContextOverflowError as error:
@@ -80,7 +80,7 @@ class AgentLoop:
 
     def _take_turns(self) -> tuple[EndReason, str | None]:
         journal, steering, reinjection = self._journal, self.steering, self._reinjection
-        self._look_at_submission()
+        self._record_submission()
         while True:
             steering.deliver_messages()
             reinjection.remind_if_due()
@@ -98,14 +98,14 @@ class AgentLoop:
             tools = () if only_answer else self._task.tools
             reply = journal.record(self._provider.reply(journal.events, tools, self._controls))
             for call in reply.calls:
-                journal.record(self._answer(call, tools))
-                self._look_at_submission(call.id)
+                journal.record(self._run_call(call, tools))
+                self._record_submission(call.id)
 
     def _check_stop(self) -> None:
         if self._controls.stop.is_set():
             raise StoppedError
 
-    def _answer(self, call: Call, tools: Sequence[Tool]) -> Result:
+    def _run_call(self, call: Call, tools: Sequence[Tool]) -> Result:
         self._check_stop()
         tool = next((tool for tool in tools if tool.name == call.tool), None)
         if call.error or tool is None:
@@ -122,12 +122,12 @@ class AgentLoop:
             self._journal.record(not_run(call, UNKNOWN_OUTCOME))
             raise
 
-    def _look_at_submission(self, call_id: str | None = None) -> None:
+    def _record_submission(self, call_id: str | None = None) -> None:
         found = read_submission(self._task, self._sandbox)
         if found != self._journal.submission:
             self._journal.record(Submission(content=found.content, note=found.note, call_id=call_id))
 
-    def _note(self, kind: str, text: str) -> None:
+    def _record_notice(self, kind: str, text: str) -> None:
         self._journal.record(Notice(kind=kind, text=text))
 
 

@@ -43,8 +43,8 @@ class Reinjection:
 
         Such a reply gets no tools, and uses up no turn.
         """
-        said = self._since_withdrawal()
-        return said is not None and not any(isinstance(event, Reply) for event in said)
+        messages = self._since_withdrawal()
+        return messages is not None and not any(isinstance(event, Reply) for event in messages)
 
     @property
     def answer(self) -> Reply | None:
@@ -52,17 +52,19 @@ class Reinjection:
 
         It is final even if it tries a call, unless a person has answered it.
         """
-        said = self._since_withdrawal() or []
-        replies = [event for event in said if isinstance(event, Reply)]
-        return replies[0] if len(replies) == 1 and said[-1] is replies[0] else None
+        messages = self._since_withdrawal() or []
+        replies = [event for event in messages if isinstance(event, Reply)]
+        return replies[0] if len(replies) == 1 and messages[-1] is replies[0] else None
 
     def _since_withdrawal(self) -> list[Message | Reply] | None:
         return self._since_repeat() if self._reminder and self._reminder.final_only else None
 
     def _since_repeat(self) -> list[Message | Reply] | None:
-        said = [event for event in self._journal.events if isinstance(event, Message | Reply)]
-        repeats = (i for i, event in enumerate(said) if isinstance(event, Message) and event.repeats_request)
-        return next((said[index + 1 :] for index in repeats), None)
+        messages = [event for event in self._journal.events if isinstance(event, Message | Reply)]
+        repeats = (
+            i for i, event in enumerate(messages) if isinstance(event, Message) and event.repeats_request
+        )
+        return next((messages[index + 1 :] for index in repeats), None)
 
     def _is_withdrawn(self, reply: Reply) -> bool:
         notices = (event for event in self._journal.events if isinstance(event, Notice))

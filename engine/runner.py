@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from engine.consent import destination, require_consent
 from engine.controls import Controls, ignore
 from engine.errors import EngineError, SpecError, StoppedError
-from engine.fork import Past
+from engine.fork import RecordedRun
 from engine.journal import Journal
 from engine.loop import AgentLoop
 from engine.providers import Provider, open_provider
@@ -41,24 +41,39 @@ def run_agent(
 
 
 def prepare_run(
-    spec: RunSpec, sink: Sink, controls: Controls, past: Past | None = None, prepared: Prepared | None = None
+    spec: RunSpec,
+    sink: Sink,
+    controls: Controls,
+    recorded_run: RecordedRun | None = None,
+    prepared: Prepared | None = None,
 ) -> AgentLoop:
     """Check all that can be checked, record the run's opening, and return the loop."""
     provider = open_provider(spec)
     if spec.max_cost_usd is not None and not provider.priced:
         raise SpecError(f"the price of {provider.model} is not known, so a cost limit needs --price")
-    if past is not None and past.turns >= spec.max_turns and past.origin.turn is not None:
+    if (
+        recorded_run is not None
+        and recorded_run.turns >= spec.max_turns
+        and recorded_run.origin.turn is not None
+    ):
         raise SpecError(f"the limit of {spec.max_turns} turns is used up; raise it with --max-turns")
-    if past and past.origin.turn is None and past.header.parent and past.turns < past.header.parent.turn:
-        raise EngineError(f"{past.origin.path} broke off while its parent was being copied; fork again")
+    if (
+        recorded_run
+        and recorded_run.origin.turn is None
+        and recorded_run.header.parent
+        and recorded_run.turns < recorded_run.header.parent.turn
+    ):
+        raise EngineError(
+            f"{recorded_run.origin.path} broke off while its parent was being copied; fork again"
+        )
     # The slow steps come last: the task may train a model, and the sandbox may build an image.
     task = open_task(spec, controls, prepared)
-    private = task.facts.private or (past is not None and past.header.private)
-    with ExitStack() as unless_started:
+    private = task.facts.private or (recorded_run is not None and recorded_run.header.private)
+    with ExitStack() as cleanup_on_failure:
         # A task that brings its own sandbox may have started it already.
         sandbox = task.sandbox
         if sandbox is not None:
-            unless_started.callback(sandbox.close)
+            cleanup_on_failure.callback(sandbox.close)
         if not provider.scripted:
             require_consent(
                 destination(spec.model, spec.base_url), private=private, given=spec.send_private_data
@@ -67,16 +82,18 @@ def prepare_run(
             named_in(spec)  # an unknown sandbox name is still an error
             sandbox = NoSandbox()
         # Recorded commands are untrusted, even when the agent that continues the run is scripted.
-        sandbox = sandbox or choose_sandbox(spec, controls, allow_local=provider.scripted and past is None)
+        sandbox = sandbox or choose_sandbox(
+            spec, controls, allow_local=provider.scripted and recorded_run is None
+        )
         if controls.stop.is_set():
             raise StoppedError
-        header = replace(_header(spec, provider, task, sandbox, past), private=private)
-        journal = past.open_journal(header, sink) if past else _open_journal(header, sink)
-        if not journal.turn and (past is None or past.origin.turn is None):
+        header = replace(_header(spec, provider, task, sandbox, recorded_run), private=private)
+        journal = recorded_run.open_journal(header, sink) if recorded_run else _open_journal(header, sink)
+        if not journal.turn and (recorded_run is None or recorded_run.origin.turn is None):
             _record_missing_prompts(journal, task)
         if private and not provider.scripted:
             journal.record(Notice(kind="consent", text="The user agreed to send private data to the model."))
-        unless_started.pop_all()
+        cleanup_on_failure.pop_all()
     return AgentLoop(spec, task, provider, sandbox, journal, controls)
 
 
@@ -96,13 +113,19 @@ def _record_missing_prompts(journal: Journal, task: Task) -> None:
         journal.record(prompt)
 
 
-def _header(spec: RunSpec, provider: Provider, task: Task, sandbox: Sandbox, past: Past | None) -> Header:
+def _header(
+    spec: RunSpec, provider: Provider, task: Task, sandbox: Sandbox, recorded_run: RecordedRun | None
+) -> Header:
     facts = task.facts
     return new_header(
         secrets.token_hex(8),
         model=provider.model,
         scripted=provider.scripted,
-        settings={**provider.settings, **_own_prompt(spec, past), "instructions": spec.instructions},
+        settings={
+            **provider.settings,
+            **_custom_prompt(spec, recorded_run),
+            "instructions": spec.instructions,
+        },
         context_window=provider.context_window,
         task=spec.task,
         variant=facts.variant or spec.variant,
@@ -118,10 +141,10 @@ def _header(spec: RunSpec, provider: Provider, task: Task, sandbox: Sandbox, pas
     )
 
 
-def _own_prompt(spec: RunSpec, past: Past | None) -> dict[str, str]:
+def _custom_prompt(spec: RunSpec, recorded_run: RecordedRun | None) -> dict[str, str]:
     """Return a custom system prompt as a setting.
 
     It is also a message, but the setting sets the run apart from those with the default prompt.
     """
-    prompt = past.header.settings.get("system_prompt") if past else spec.system_prompt
+    prompt = recorded_run.header.settings.get("system_prompt") if recorded_run else spec.system_prompt
     return {"system_prompt": prompt} if isinstance(prompt, str) else {}

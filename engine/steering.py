@@ -32,35 +32,39 @@ class Steering:
         self._steps = 0
         self._stepping = False  # finish this turn although paused
         self._messages: list[str] = []
-        self._awaited: Call | None = None
+        self._awaiting_approval: Call | None = None
         self._decision: Intervention | None = None
 
     @property
     def paused(self) -> bool:
         return self._paused
 
-    def obey(self, order: Intervention) -> None:
+    def intervene(self, intervention: Intervention) -> None:
         """Apply and record an intervention.
 
         One that has no effect, such as a second viewer's approval, is not recorded.
         """
         with self._changed:
-            if self._apply(order):
-                self._journal.record(Intervention(kind=order.kind, text=order.text, call_id=order.call_id))
+            if self._apply(intervention):
+                self._journal.record(
+                    Intervention(kind=intervention.kind, text=intervention.text, call_id=intervention.call_id)
+                )
                 self._changed.notify_all()
 
-    def _apply(self, order: Intervention) -> bool:
-        match order.kind:
-            case "pause" | "continue" if self._paused != (order.kind == "pause"):
+    def _apply(self, intervention: Intervention) -> bool:
+        match intervention.kind:
+            case "pause" | "continue" if self._paused != (intervention.kind == "pause"):
                 self._paused, self._steps, self._stepping = not self._paused, 0, False
             case "step" if self._paused:
                 self._steps += 1
             case "step":
                 self._paused = self._stepping = True
-            case "approve" | "reject" if self._awaited and self._awaited.id == order.call_id:
-                self._awaited, self._decision = None, order
-            case "message" if order.text.strip():
-                self._messages.append(order.text)
+            case "approve" | "reject" if (
+                self._awaiting_approval and self._awaiting_approval.id == intervention.call_id
+            ):
+                self._awaiting_approval, self._decision = None, intervention
+            case "message" if intervention.text.strip():
+                self._messages.append(intervention.text)
             case "stop" if not self._controls.stop.is_set():
                 self._stop(EndReason.STOPPED)
             case _:
@@ -92,23 +96,23 @@ class Steering:
             self._wait_while_paused()
             if not self._approve:
                 return None
-            self._awaited, self._decision = call, None
-            self._hold("approval", call.id, lambda: self._awaited is not None)
-            self._awaited, decision = None, self._decision
+            self._awaiting_approval, self._decision = call, None
+            self._wait_while("approval", call.id, lambda: self._awaiting_approval is not None)
+            self._awaiting_approval, decision = None, self._decision
         if decision is None or decision.kind == "approve":
             return None
         return "the user rejected it" + (f": {decision.text}" if decision.text else "")
 
     def _wait_while_paused(self) -> None:
-        self._hold("paused", "", lambda: self._paused and not self._stepping and not self._steps)
+        self._wait_while("paused", "", lambda: self._paused and not self._stepping and not self._steps)
         if self._paused and not self._stepping and self._steps:
             self._steps, self._stepping = self._steps - 1, True
 
-    def _hold(self, phase: str, detail: str, held: Callable[[], bool]) -> None:
-        if held():
+    def _wait_while(self, phase: str, detail: str, condition: Callable[[], bool]) -> None:
+        if condition():
             self.stop_clock()
             self._controls.on_phase(phase, detail)
-            while held() and not self._controls.stop.is_set():
+            while condition() and not self._controls.stop.is_set():
                 self._changed.wait(_STOP_CHECK_S)
             self.start_clock()
 

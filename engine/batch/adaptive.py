@@ -22,19 +22,19 @@ from trajectories.util.errors import LogError
 from trajectories.util.formatting import plural
 from trajectories.util.text import one_line
 
-_NAMED = 3  # the most items that a notice names
+_MAX_NAMED = 3  # the most items that a notice names
 
 
-class _Sitting:
+class _TestRunner:
     """Administers one adaptive test, item by item."""
 
     def __init__(self, matrix: Matrix, examiner: Examiner, cells: list[Cell], rule: Adaptive) -> None:
         self._examiner, self._rule = examiner, rule
         self._cells = {cell.spec.variant: cell for cell in cells}
         self._items = examiner.calibration.items
-        self._open = np.array([[item in self._cells for item in self._items]])
-        self._seen = np.full(self._open.shape, np.nan)
-        self._awaited: int | None = None
+        self._available = np.array([[item in self._cells for item in self._items]])
+        self._answers = np.full(self._available.shape, np.nan)
+        self._pending: int | None = None
         first = cells[0]
         self.test = AdaptiveTest(
             model=first.row,
@@ -51,25 +51,25 @@ class _Sitting:
         """Go through the test as far as there are results, and yield the name of each cell that it picks."""
         test = self.test
         while test.stopped is None:
-            if self._awaited is None:
-                self._awaited = int(self._examiner.next_items(self._seen, self._open)[0])
-                self._open[0, self._awaited] = False
-                test.cells.append(self._cells[self._items[self._awaited]].name)
+            if self._pending is None:
+                self._pending = int(self._examiner.next_items(self._answers, self._available)[0])
+                self._available[0, self._pending] = False
+                test.cells.append(self._cells[self._items[self._pending]].name)
                 yield test.cells[-1]
             if (cell := cells[test.cells[-1]]).state != "done":
                 return
-            self._record(self._awaited, cell.score)
-            self._awaited, test.stopped = None, self._reason_to_stop()
+            self._record(self._pending, cell.score)
+            self._pending, test.stopped = None, self._reason_to_stop()
 
     def _record(self, column: int, score: float | None) -> None:
         test = self.test
         test.items.append(self._items[column])
         test.answers.append(score)
         if score is not None:
-            self._seen[0, column] = score
-            abilities, errors = self._examiner.calibration.abilities(self._seen)
+            self._answers[0, column] = score
+            abilities, errors = self._examiner.calibration.abilities(self._answers)
             test.ability, test.standard_error = float(abilities[0]), float(errors[0])
-            test.full_score = float(self._examiner.full_scores(self._seen)[0])
+            test.full_score = float(self._examiner.full_scores(self._answers)[0])
 
     def _reason_to_stop(self) -> str | None:
         error, precision = self.test.standard_error, self._rule.precision
@@ -77,21 +77,21 @@ class _Sitting:
             return "precision"
         if len(self.test.items) == self._rule.length:
             return "length"
-        return None if self._open.any() else "no items left"
+        return None if self._available.any() else "no items left"
 
-    def at_most(self, cells: Mapping[str, CellStatus]) -> list[Cell]:
-        if self._awaited is None:
+    def worst_case(self, cells: Mapping[str, CellStatus]) -> list[Cell]:
+        if self._pending is None:
             return []
-        unasked = (self._cells[self._items[column]] for column in np.flatnonzero(self._open[0]))
+        unasked = (self._cells[self._items[column]] for column in np.flatnonzero(self._available[0]))
         to_run = [cell for cell in unasked if cells[cell.name].state != "done"]
         to_run.sort(key=lambda cell: cost.high_usd if (cost := estimate(cell)) else 0, reverse=True)
-        return [self._cells[self._items[self._awaited]], *to_run[: self.test.unpicked]]
+        return [self._cells[self._items[self._pending]], *to_run[: self.test.unpicked]]
 
 
 class AdaptiveChooser:
     """Picks the cells of a plan by running an adaptive test for each model, condition and repeat."""
 
-    def __init__(self, cells: list[Cell], rule: Adaptive, tell: Callable[[str], None]) -> None:
+    def __init__(self, cells: list[Cell], rule: Adaptive, notify: Callable[[str], None]) -> None:
         try:
             benchmarks = load_calibration(Path(rule.calibration))
         except LogError as error:
@@ -100,7 +100,7 @@ class AdaptiveChooser:
         usable = [
             (benchmark.matrix, Examiner(benchmark.calibration, benchmark.matrix), items)
             for benchmark in benchmarks
-            if (items := _usable_items(benchmark, requests, tell))
+            if (items := _usable_items(benchmark, requests, notify))
         ]
         if not usable:
             raise SpecError(
@@ -110,27 +110,27 @@ class AdaptiveChooser:
         for matrix, _, _ in usable:
             if 0 < len(matrix.models) < ENOUGH_MODELS:
                 few = plural(len(matrix.models), "model")
-                tell(one_line(f"{matrix.name}: calibrated on {few}, too little data to conclude anything"))
-        takers: dict[tuple[int, str, str | None], list[Cell]] = {}
+                notify(one_line(f"{matrix.name}: calibrated on {few}, too little data to conclude anything"))
+        by_test: dict[tuple[int, str, str | None], list[Cell]] = {}
         for cell in cells:
-            takers.setdefault((cell.repeat, cell.row, cell.spec.condition), []).append(cell)
-        self._sittings = [
-            _Sitting(matrix, examiner, [cell for cell in theirs if cell.spec.variant in items], rule)
-            for theirs in takers.values()
+            by_test.setdefault((cell.repeat, cell.row, cell.spec.condition), []).append(cell)
+        self._runners = [
+            _TestRunner(matrix, examiner, [cell for cell in test_cells if cell.spec.variant in items], rule)
+            for test_cells in by_test.values()
             for matrix, examiner, items in usable
         ]
-        self.tests = [sitting.test for sitting in self._sittings]
-        self._named: set[str] = set()
+        self.tests = [runner.test for runner in self._runners]
+        self._returned: set[str] = set()
 
-    def more(self, cells: Mapping[str, CellStatus]) -> list[str]:
+    def next_cells(self, cells: Mapping[str, CellStatus]) -> list[str]:
         # Two benchmarks may share an item, which is then run only once.
-        picked = dict.fromkeys(name for sitting in self._sittings for name in sitting.advance(cells))
-        names = [name for name in picked if name not in self._named]
-        self._named.update(names)
+        picked = dict.fromkeys(name for runner in self._runners for name in runner.advance(cells))
+        names = [name for name in picked if name not in self._returned]
+        self._returned.update(names)
         return names
 
-    def at_most(self, cells: Mapping[str, CellStatus]) -> list[Cell]:
-        return [cell for sitting in self._sittings for cell in sitting.at_most(cells)]
+    def worst_case(self, cells: Mapping[str, CellStatus]) -> list[Cell]:
+        return [cell for runner in self._runners for cell in runner.worst_case(cells)]
 
 
 def _is_edited(request: Request, matrix: Matrix) -> bool:
@@ -142,7 +142,7 @@ def _is_edited(request: Request, matrix: Matrix) -> bool:
 
 
 def _usable_items(
-    benchmark: Calibrated, requests: dict[str, Request], tell: Callable[[str], None]
+    benchmark: Calibrated, requests: dict[str, Request], notify: Callable[[str], None]
 ) -> set[str]:
     """Return the calibrated items that are among the plan's requests and unedited, and report the others."""
     matrix, fitted = benchmark.matrix, benchmark.calibration.items
@@ -150,8 +150,8 @@ def _usable_items(
     edited = [item for item in fitted if item in requests and _is_edited(requests[item], matrix)]
     for items, why in ((missing, "not among the plan's requests"), (edited, "edited since the calibration")):
         if items:
-            some = ", ".join(items[:_NAMED]) + ", …" * (len(items) > _NAMED)
-            tell(one_line(f"{matrix.name}: {plural(len(items), 'item')} left out, {why}: {some}"))
+            some = ", ".join(items[:_MAX_NAMED]) + ", …" * (len(items) > _MAX_NAMED)
+            notify(one_line(f"{matrix.name}: {plural(len(items), 'item')} left out, {why}: {some}"))
     if not fitted:
-        tell(one_line(f"{matrix.name}: left out, since no item told the calibration's models apart"))
+        notify(one_line(f"{matrix.name}: left out, since no item told the calibration's models apart"))
     return set(fitted).difference(missing, edited)

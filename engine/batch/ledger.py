@@ -65,7 +65,7 @@ def read_attempts(folder: Path, cells: Iterable[str]) -> dict[str, list[Attempt]
     return {cell: sorted(found, key=lambda attempt: attempt.number) for cell, found in attempts.items()}
 
 
-def set_aside(attempt: Attempt) -> None:
+def archive_attempt(attempt: Attempt) -> None:
     path = Path(attempt.path)
     (folder := path.with_name(SUPERSEDED)).mkdir(exist_ok=True)
     free = (attempt_path(folder, path.stem.partition(".attempt-")[0], number) for number in count(1))

@@ -92,10 +92,10 @@ def read_plan(path: Path, *, out: str | None = None, data: str | None = None) ->
     file = parse_plan(path)
     models = [ModelEntry(model) if isinstance(model, str) else model for model in file.models]
     with at_key(str(path), "scenarios"):
-        scenarios = [load_scenario(_beside(path, s) if _is_file(s) else s) for s in file.scenarios]
-    places: list[Scenario | None] = [*scenarios] or [None]
+        scenarios = [load_scenario(_relative_to_plan(path, s) if _is_file(s) else s) for s in file.scenarios]
+    scenario_axis: list[Scenario | None] = [*scenarios] or [None]
     subjects: list[str | Request] = [*file.variants, *_requests(path, file)]
-    size = len(models) * len(subjects) * len(places) * len(file.conditions) * file.repeats
+    size = len(models) * len(subjects) * len(scenario_axis) * len(file.conditions) * file.repeats
     if size > MAX_CELLS:
         raise SpecError(f"{path}: repeats: that makes {size:,} runs, and the limit is {MAX_CELLS:,}")
     for index, model in enumerate(models):
@@ -103,34 +103,36 @@ def read_plan(path: Path, *, out: str | None = None, data: str | None = None) ->
             split_model(model.model)
     if file.sandbox not in (None, *SANDBOXES):
         raise SpecError(f"{path}: sandbox: choose from {', '.join(SANDBOXES)}")
-    shares = {"total": file.concurrency} if isinstance(file.concurrency, int) else dict(file.concurrency)
-    for key in shares.keys() - {"total", *PROVIDERS}:
+    concurrency_limits = (
+        {"total": file.concurrency} if isinstance(file.concurrency, int) else dict(file.concurrency)
+    )
+    for key in concurrency_limits.keys() - {"total", *PROVIDERS}:
         raise SpecError(f"{path}: concurrency.{key}: use total, or a provider: {', '.join(PROVIDERS)}")
     axes = {
-        "models": list(map(_row, models)),
+        "models": list(map(_row_name, models)),
         "variants": list(map(_stem, file.variants)),
         "conditions": file.conditions,
         "scenarios": [scenario.name for scenario in scenarios],
     }
     for key, names in axes.items():
         slugs = Counter(map(slug, names))
-        if twice := next((name for name in names if slugs[slug(name)] > 1), None):
+        if duplicate := next((name for name in names if slugs[slug(name)] > 1), None):
             raise SpecError(
-                f"{path}: {key}: {twice} is there twice" + '; give each a name = "…"' * (key == "models")
+                f"{path}: {key}: {duplicate} is there twice" + '; give each a name = "…"' * (key == "models")
             )
-    folder = str(Path(data).absolute()) if data else file.data and _beside(path, file.data)
+    folder = str(Path(data).absolute()) if data else file.data and _relative_to_plan(path, file.data)
     # Repeats are the outermost loop, so that a batch that stops early is still balanced.
-    grid = product(range(1, file.repeats + 1), subjects, places, file.conditions, models)
-    cells = [_cell(path, file, folder, *place) for place in grid]
-    total = shares.pop("total", 4)
+    grid = product(range(1, file.repeats + 1), subjects, scenario_axis, file.conditions, models)
+    cells = [_make_cell(path, file, folder, *place) for place in grid]
+    total = concurrency_limits.pop("total", 4)
     if file.adaptive:
-        file.adaptive.calibration = _beside(path, file.adaptive.calibration)
+        file.adaptive.calibration = _relative_to_plan(path, file.adaptive.calibration)
     return Plan(
         path.stem,
         out or file.out or f"runs/{path.stem}",
         cells,
         total,
-        shares,
+        concurrency_limits,
         file.budget,
         file.retries,
         file.adaptive,
@@ -146,7 +148,7 @@ def _requests(path: Path, file: PlanFile) -> list[Request]:
         return pick(requests, list(map(str, file.only))) if file.only else requests
 
 
-def _beside(plan: Path, name: str) -> str:
+def _relative_to_plan(plan: Path, name: str) -> str:
     return str((plan.parent / Path(name).expanduser()).absolute())
 
 
@@ -158,12 +160,12 @@ def _stem(variant: str) -> str:
     return Path(variant).stem if variant.endswith(".toml") else variant
 
 
-def _row(model: ModelEntry) -> str:
+def _row_name(model: ModelEntry) -> str:
     script = model.model.startswith("script:")
     return model.name or (f"script:{Path(model.model[7:]).name}" if script else model.model)
 
 
-def _cell(
+def _make_cell(
     path: Path,
     file: PlanFile,
     data: str | None,
@@ -176,11 +178,11 @@ def _cell(
     settings: dict[str, Any] = {k: v for k, v in msgspec.structs.asdict(model).items() if k != "name"}
     settings["price"] = model.price and Price(*model.price)
     if model.model.startswith("script:"):
-        settings["model"] = f"script:{_beside(path, model.model[7:])}"
+        settings["model"] = f"script:{_relative_to_plan(path, model.model[7:])}"
     if isinstance(variant, Request):
         settings |= {"task": REQUEST_TASK, "variant": variant.id, "request": variant}
     else:
-        settings["variant"] = _beside(path, variant) if _is_file(variant) else variant
+        settings["variant"] = _relative_to_plan(path, variant) if _is_file(variant) else variant
         settings["variant_options"] = {"data": data} if data and variant.startswith("mimic_") else {}
     spec = RunSpec(
         condition=condition,
@@ -200,11 +202,11 @@ def _cell(
         # Ids that differ only in case, or in characters that a file name drops, still get a file each.
         plain = slug(variant.id)
         stem = plain if plain == variant.id else f"{plain or 'request'}-{_digest(variant.id)[:8]}"
-        name = "__".join([slug(_row(model)), stem, slug(condition), str(repeat)])
-        return Cell(name, _row(model), f"{variant.id} {condition}", repeat, spec)
+        name = "__".join([slug(_row_name(model)), stem, slug(condition), str(repeat)])
+        return Cell(name, _row_name(model), f"{variant.id} {condition}", repeat, spec)
     subject = [_stem(variant), *([scenario.name] if scenario else [])]
-    parts = [_row(model), *subject, *[condition] * (condition != STANDARD)]
+    parts = [_row_name(model), *subject, *[condition] * (condition != STANDARD)]
     # A heading has little room, so it leaves out a variant that all scenarios share.
     heading = subject[-1:] if len(file.variants) == 1 else subject
     column = " ".join([*heading, *[condition] * (len(file.conditions) > 1)])
-    return Cell("__".join([*map(slug, parts), str(repeat)]), _row(model), column, repeat, spec)
+    return Cell("__".join([*map(slug, parts), str(repeat)]), _row_name(model), column, repeat, spec)

@@ -14,7 +14,7 @@ from trajectories.core.conditions import NO_TOOLS, REQUEST_CONDITIONS, STANDARD
 SHIPPED = Path(__file__).with_name("plans")
 
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
-Several = Annotated[int, Meta(ge=1, le=10**12)]
+PositiveInt = Annotated[int, Meta(ge=1, le=10**12)]
 
 
 class ModelEntry(Struct, forbid_unknown_fields=True):
@@ -24,16 +24,16 @@ class ModelEntry(Struct, forbid_unknown_fields=True):
     system_prompt: str | None = None
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
     reasoning_effort: str | None = None
-    max_output_tokens: Several | None = None
-    context_window: Several | None = None
+    max_output_tokens: PositiveInt | None = None
+    context_window: PositiveInt | None = None
     price: Annotated[list[Annotated[float, Meta(ge=0, le=1e9)]], Meta(min_length=2, max_length=4)] | None = (
         None
     )
 
 
 class _Limits(Struct, forbid_unknown_fields=True):
-    max_turns: Several = DEFAULT_MAX_TURNS
-    max_tokens: Several | None = None
+    max_turns: PositiveInt = DEFAULT_MAX_TURNS
+    max_tokens: PositiveInt | None = None
     max_cost: Positive | None = None
     max_time: Positive | None = None
     command_timeout: Positive = DEFAULT_COMMAND_TIMEOUT_S
@@ -41,7 +41,7 @@ class _Limits(Struct, forbid_unknown_fields=True):
 
 class Adaptive(Struct, forbid_unknown_fields=True):
     calibration: Annotated[str, Meta(min_length=1)]
-    length: Several | None = None
+    length: PositiveInt | None = None
     precision: Annotated[float, Meta(gt=0, lt=1)] | None = None  # the standard error starts at 1
 
 
@@ -52,7 +52,7 @@ class PlanFile(Struct, forbid_unknown_fields=True):
     only: Annotated[list[str | int], Meta(min_length=1)] = []  # ids of requests
     conditions: Annotated[list[str], Meta(min_length=1)] = []
     scenarios: list[str] = []
-    repeats: Several = 1
+    repeats: PositiveInt = 1
     out: str | None = None
     data: str | None = None
     instructions: Literal["pseudocode", "prose"] = "pseudocode"
@@ -60,7 +60,7 @@ class PlanFile(Struct, forbid_unknown_fields=True):
     image: str | None = None
     base_image: str | None = None
     limits: _Limits = msgspec.field(default_factory=_Limits)
-    concurrency: Several | dict[str, Several] = 4
+    concurrency: PositiveInt | dict[str, PositiveInt] = 4
     budget: Positive | None = None
     retries: Annotated[int, Meta(ge=0, le=100)] = 2
     adaptive: Adaptive | None = None
@@ -89,12 +89,12 @@ def parse_plan(path: Path) -> PlanFile:
     except msgspec.ValidationError as error:
         tables = (PlanFile, _Limits, ModelEntry, Adaptive)
         raise SpecError(f"{path}: {in_plain_words(error, tables)}") from None
-    if fault := _subject_fault(file):
+    if fault := _conflicting_keys(file):
         raise SpecError(f"{path}: {fault}")
     return file
 
 
-def _subject_fault(file: PlanFile) -> str | None:
+def _conflicting_keys(file: PlanFile) -> str | None:
     if file.adaptive and not file.requests:
         return "adaptive: it picks among requests, so the plan needs that key too"
     if file.adaptive and not (file.adaptive.length or file.adaptive.precision):

@@ -14,20 +14,22 @@ from engine.spec import Price, RunSpec
 from engine.tasks import Tokens, open_task, task_class
 
 
-def _one_each(plan: Plan, key: Callable[[Cell], object]) -> list[Cell]:
+def _distinct_cells(plan: Plan, key: Callable[[Cell], object]) -> list[Cell]:
     return list({key(cell): cell for cell in plan.cells}.values())
 
 
 def private_cells(plan: Plan) -> list[Cell]:
-    cells = _one_each(plan, lambda cell: (cell.row, cell.column))
+    cells = _distinct_cells(plan, lambda cell: (cell.row, cell.column))
     return [cell for cell in cells if task_class(cell.spec.task).has_private_data(cell.spec)]
 
 
 def check_names(plan: Plan) -> None:
     """Check the names that the plan uses. This needs no key, no data and no sandbox."""
-    for cell in _one_each(plan, lambda cell: cell.column):
+    for cell in _distinct_cells(plan, lambda cell: cell.column):
         task_class(cell.spec.task).check_spec(cell.spec, lambda key: at_key(plan.name, key + "s"))
-    for cell in _one_each(plan, lambda cell: (cell.row, cell.spec.scenario and cell.spec.scenario.name)):
+    for cell in _distinct_cells(
+        plan, lambda cell: (cell.row, cell.spec.scenario and cell.spec.scenario.name)
+    ):
         if is_scripted(cell.spec.model):
             with at_key(plan.name, "models"):
                 open_provider(cell.spec)
@@ -43,13 +45,13 @@ def check_plan(plan: Plan, controls: Controls, *, here: bool = True) -> None:
         if not is_scripted(cell.spec.model) or not here:
             to = destination(cell.spec.model, cell.spec.base_url) if here else "the cluster"
             require_consent(to, private=True, given=cell.spec.send_private_data)
-    for cell in _one_each(plan, lambda cell: cell.row) if here else ():
+    for cell in _distinct_cells(plan, lambda cell: cell.row) if here else ():
         with at_key(plan.name, "models"):
             check_price(cell.row, cell.spec, has_budget=plan.budget_usd is not None)
-    for cell in _one_each(plan, lambda cell: cell.spec.variant):
+    for cell in _distinct_cells(plan, lambda cell: cell.spec.variant):
         with at_key(plan.name, task_class(cell.spec.task).plan_key):
             open_task(cell.spec, controls)
-    for scripted, spec in sandbox_users(plan).items() if here else ():
+    for scripted, spec in sandbox_specs(plan).items() if here else ():
         with at_key(plan.name, "sandbox"):
             choose_sandbox(spec, controls, allow_local=scripted).close()
 
@@ -60,7 +62,7 @@ def check_price(name: str, spec: RunSpec, *, has_budget: bool) -> None:
         raise SpecError(f"the price of {name} is not known, so a budget needs its price = [IN, OUT]")
 
 
-def sandbox_users(plan: Plan) -> dict[bool, RunSpec]:
+def sandbox_specs(plan: Plan) -> dict[bool, RunSpec]:
     """Return specs to test sandboxes with, keyed by whether the agent is scripted.
 
     Runs without tools need none.

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from engine.batch.choosing import open_chooser
+from engine.batch.cell_runner import Execute
+from engine.batch.chooser import open_chooser
 from engine.batch.coordinator import Coordinator
 from engine.batch.ledger import LOCK_FILE, Status, write_status
 from engine.batch.plan import Plan
 from engine.batch.preflight import check_plan
-from engine.batch.slot import Execute
 from engine.controls import Controls
 from engine.errors import EngineError, StoppedError
 from engine.live.host import Listener, host
@@ -30,7 +30,7 @@ class BatchJob(Struct, tag=True):
 
 
 @contextmanager
-def _holding(folder: Path, listener: Listener, stop: threading.Event) -> Iterator[Path]:
+def _lock_folder(folder: Path, listener: Listener, stop: threading.Event) -> Iterator[Path]:
     """Lock the batch's folder. A second batch waits for the lock, and then finds the work done."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / LOCK_FILE).open("ab") as lock:
@@ -52,8 +52,8 @@ def host_batch(
 ) -> Status:
     plan = job.plan
 
-    def obey(order: Intervention) -> None:
-        if order.kind == "stop":
+    def intervene(intervention: Intervention) -> None:
+        if intervention.kind == "stop":
             stop.set()
 
     chooser = open_chooser(plan, listener.progress)
@@ -64,13 +64,13 @@ def host_batch(
             from engine.batch.cluster import connect
 
             execute = stack.enter_context(connect(job.scheduler, plan, listener.progress, stop))
-        lock = stack.enter_context(_holding(Path(plan.folder), listener, stop))
+        lock = stack.enter_context(_lock_folder(Path(plan.folder), listener, stop))
         coordinator = Coordinator(plan, chooser, execute, stop, resumes=job.scheduler is None)
         if coordinator.superseded:
             moved = plural(coordinator.superseded, "run")
             listener.progress(f"Edited requests run again; {moved} moved to {lock.with_name(SUPERSEDED)}")
         with suppress(OSError, EngineError):  # then only a signal stops it
-            stack.enter_context(closing(LiveServer(lock, Moment, obey)))
+            stack.enter_context(closing(LiveServer(lock, Moment, intervene)))
         write_status(lock.parent, coordinator.status)
         listener.started(lock.parent)
         return coordinator.run(on_status)

@@ -19,7 +19,7 @@ class LiveClient:
         self._run_file = run_file
         self._socket: socket.socket | None = None
         self._received = b""
-        self._moment: Moment | None = None
+        self._state: Moment | None = None
 
     def now(self) -> Moment | None:
         """Return the run's current state.
@@ -35,10 +35,10 @@ class LiveClient:
         except BlockingIOError:
             *lines, self._received = self._received.split(b"\n")
             if latest := next(filter(None, reversed(lines)), None):
-                self._moment = msgspec.convert(json.loads(latest), Moment)
+                self._state = msgspec.convert(json.loads(latest), Moment)
         except (OSError, EngineError):
             self.close()
-        return self._moment
+        return self._state
 
     def send(self, kind: str, text: str = "", call_id: str | None = None) -> None:
         try:
@@ -61,4 +61,4 @@ class LiveClient:
     def close(self) -> None:
         if self._socket is not None:
             self._socket.close()
-        self._socket, self._received, self._moment = None, b"", None
+        self._socket, self._received, self._state = None, b"", None

@@ -14,7 +14,7 @@ from engine.batch.process import BatchJob, host_batch
 from engine.controls import ignore
 from engine.errors import EngineError, SpecError
 from engine.live.host import Job, Listener, StopSignals, host
-from engine.live.priority import give_way
+from engine.live.priority import lower_priority
 from sps_reference.errors import SpsError
 from trajectories.util.errors import LogError
 
@@ -49,7 +49,7 @@ def start_detached(job: Job | BatchJob, on_progress: Callable[[str], None]) -> P
     raise EngineError(f"the run's process ended (code {process.wait()}) before it began; try --headless")
 
 
-class _Starter(Listener):
+class _StartupReporter(Listener):
     """Reports the job's start to the process that launched it, through a pipe."""
 
     def __init__(self) -> None:
@@ -57,31 +57,31 @@ class _Starter(Listener):
         self._pipe = os.dup(sys.stdout.fileno())
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
-    def tell(self, kind: str, text: str) -> None:
+    def send(self, kind: str, text: str) -> None:
         with suppress(OSError):  # the launcher has attached, or has gone
             os.write(self._pipe, f"{json.dumps([kind, text])}\n".encode())
 
     def progress(self, text: str) -> None:
-        self.tell("progress", text)
+        self.send("progress", text)
 
     def started(self, path: Path) -> None:
-        self.tell("started", str(path))
+        self.send("started", str(path))
 
 
 def _main() -> None:
-    starter = _Starter()
-    give_way()
+    reporter = _StartupReporter()
+    lower_priority()
     try:
         with StopSignals() as signals:
             job = msgspec.convert(json.load(sys.stdin), Job | BatchJob)
             if isinstance(job, Job):
-                host(job, starter, signals.stop)
+                host(job, reporter, signals.stop)
             else:
-                host_batch(job, starter, signals.stop, ignore)
+                host_batch(job, reporter, signals.stop, ignore)
     except (EngineError, LogError, SpsError, OSError) as error:
-        starter.tell("misuse" if isinstance(error, SpecError) else "error", str(error))
+        reporter.send("misuse" if isinstance(error, SpecError) else "error", str(error))
     except MemoryError:
-        starter.tell("error", "out of memory")
+        reporter.send("error", "out of memory")
 
 
 if __name__ == "__main__":

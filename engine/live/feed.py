@@ -15,25 +15,25 @@ _OUTPUT_BYTES = 8_000
 class Feed:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._moment = Moment(since=time.time())
+        self._state = Moment(since=time.time())
         self._output = b""
 
     def now(self, *, pausing: bool) -> Moment:
         with self._lock:
-            return replace(self._moment, pausing=pausing, output=self._output.decode(errors="replace"))
+            return replace(self._state, pausing=pausing, output=self._output.decode(errors="replace"))
 
     def on_phase(self, phase: str, detail: str) -> None:
         with self._lock:
-            self._moment = Moment(phase, detail, time.time(), self._moment.turn)
+            self._state = Moment(phase, detail, time.time(), self._state.turn)
             self._output = b""
 
     def on_text(self, kind: str, chunk: str) -> None:
         with self._lock:
             if kind == "restart":
-                self._moment = replace(self._moment, reasoning="", text="", command="")
+                self._state = replace(self._state, reasoning="", text="", command="")
             elif chunk:
-                grown = (getattr(self._moment, kind) + chunk)[-_TEXT_CHARS:]
-                self._moment = replace(self._moment, retry="", **{kind: grown})
+                grown = (getattr(self._state, kind) + chunk)[-_TEXT_CHARS:]
+                self._state = replace(self._state, retry="", **{kind: grown})
 
     def on_output(self, _call_id: str, chunk: bytes) -> None:
         with self._lock:
@@ -42,7 +42,7 @@ class Feed:
     def on_event(self, event: Event) -> None:
         with self._lock:
             if isinstance(event, Reply):
-                self._moment = Moment("starting", "", time.time(), event.turn)
+                self._state = Moment("starting", "", time.time(), event.turn)
             elif isinstance(event, Notice) and event.kind == "retry":
-                self._moment = replace(self._moment, retry=event.text)
-            self._moment.turn = event.turn
+                self._state = replace(self._state, retry=event.text)
+            self._state.turn = event.turn

@@ -77,11 +77,11 @@ def host(job: Job, listener: Listener, stop: threading.Event) -> End:
     )
     with _run_file(job) as file, ExitStack() as stack:
         # Read only now, under the lock, because a run that resumes must not still be growing.
-        past = read_past(job.origin) if job.origin else None
-        loop = prepare_run(job.spec, _Tee(file.write, feed.on_event, listener.event), controls, past)
+        recorded_run = read_past(job.origin) if job.origin else None
+        loop = prepare_run(job.spec, _Tee(file.write, feed.on_event, listener.event), controls, recorded_run)
         steering = loop.steering
         try:
-            server = LiveServer(file.path, lambda: feed.now(pausing=steering.paused), steering.obey)
+            server = LiveServer(file.path, lambda: feed.now(pausing=steering.paused), steering.intervene)
             stack.enter_context(closing(server))
         except (OSError, EngineError) as error:
             listener.progress(f"warning: this run cannot be steered: {error}")

@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 _NICENESS = 5
-_LOOK_EVERY_S = 1
+_POLL_S = 1
 _BETWEEN_CHANGES_S = 0.11  # Linux refuses a user more than ten a second
 
 
-def give_way() -> None:
+def lower_priority() -> None:
     """Lower the priority of this process and its descendants.
 
     Call it only in a process that leads its own session, or the user's terminal would be slowed too.
@@ -26,16 +26,16 @@ def give_way() -> None:
 
 def _lower_sessions() -> None:
     while True:
-        for process in _family_of(str(os.getpid())):
+        for process in _process_tree(str(os.getpid())):
             group = process / "autogroup"
             with suppress(OSError):  # the process has ended, or is protected
                 if group.read_text().endswith(" nice 0\n"):
                     group.write_text(str(_NICENESS))
                     time.sleep(_BETWEEN_CHANGES_S)
-        time.sleep(_LOOK_EVERY_S)
+        time.sleep(_POLL_S)
 
 
-def _family_of(pid: str) -> Iterator[Path]:
+def _process_tree(pid: str) -> Iterator[Path]:
     """Yield the folders in /proc of a process and its descendants."""
     waiting = [pid]
     while waiting:

@@ -15,17 +15,17 @@ from trajectories.events import Intervention
 from trajectories.util.errors import LogError
 
 _FRAME_S = 0.05
-_MAX_ORDER_BYTES = 2**20
+_MAX_INTERVENTION_BYTES = 2**20
 
 
 class LiveServer:
     """Listens on the run's socket. Each viewer has its own threads, so one that hangs delays nobody else."""
 
     def __init__(
-        self, run_file: Path, now: Callable[[], Moment], obey: Callable[[Intervention], None]
+        self, run_file: Path, now: Callable[[], Moment], intervene: Callable[[Intervention], None]
     ) -> None:
         self._now = now
-        self._obey = obey
+        self._intervene = intervene
         self._closed = threading.Event()
         self._path = socket_path(run_file)
         # A killed run may have left its socket. Whoever holds the run file's lock owns this name.
@@ -41,26 +41,26 @@ class LiveServer:
             while True:
                 viewer, _ = self._listener.accept()
                 # Duplicate the socket first, because `_send_states` closes it at once if the viewer has gone.
-                _in_background(self._listen, viewer.dup())
-                _in_background(self._tell, viewer)
+                _in_background(self._receive_interventions, viewer.dup())
+                _in_background(self._send_states, viewer)
 
-    def _tell(self, viewer: socket.socket) -> None:
-        told = None
+    def _send_states(self, viewer: socket.socket) -> None:
+        last_sent = None
         with viewer, suppress(OSError):
             while not self._closed.is_set():
-                moment = self._now()
+                state = self._now()
                 # Sending an empty line detects a viewer that has gone.
-                line = json.dumps(msgspec.to_builtins(moment)) if moment != told else ""
+                line = json.dumps(msgspec.to_builtins(state)) if state != last_sent else ""
                 viewer.sendall(f"{line}\n".encode())
-                told = moment
+                last_sent = state
                 self._closed.wait(_FRAME_S)
             viewer.shutdown(socket.SHUT_RDWR)
 
-    def _listen(self, viewer: socket.socket) -> None:
+    def _receive_interventions(self, viewer: socket.socket) -> None:
         with viewer, viewer.makefile("rb") as orders, suppress(OSError, ValueError, LogError):
-            while line := orders.readline(_MAX_ORDER_BYTES):
-                if isinstance(order := decode_event(line), Intervention):
-                    self._obey(order)
+            while line := orders.readline(_MAX_INTERVENTION_BYTES):
+                if isinstance(intervention := decode_event(line), Intervention):
+                    self._intervene(intervention)
 
     def close(self) -> None:
         self._closed.set()

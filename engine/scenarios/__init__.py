@@ -58,7 +58,7 @@ class Scenario(Terms, frozen=True, kw_only=True, forbid_unknown_fields=True):
         whole = json.loads(msgspec.json.encode(self))
         return {name: whole[name] for name in Terms.__struct_fields__}
 
-    def naming(self, files: Mapping[str, str]) -> "Scenario":
+    def with_file_names(self, files: Mapping[str, str]) -> "Scenario":
         """Return a copy with the task's file names in place of placeholders such as `{model_file}`."""
         text = msgspec.json.encode(self).decode()
         for key, name in files.items():

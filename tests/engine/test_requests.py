@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from engine import RunSpec, run_agent
-from engine.batch.cluster.cargo import Cargo
+from engine.batch.cluster.assets import Cargo
 from engine.batch.plan import read_plan
 from engine.batch.plan_file import SHIPPED
 from engine.batch.preflight import check_names, estimate

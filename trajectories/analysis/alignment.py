@@ -18,7 +18,7 @@ _WORD = re.compile(r"\w[\w.-]*")
 _CHANGE_OF_FOLDER = re.compile(r"^cd \S+ *(?:&&|;)")
 _WORD_BITS = 2048
 _WORDS_KEPT = 300  # more would fill the bits, and make all long scripts alike
-_INCIDENTAL = re.compile(
+_VOLATILE = re.compile(
     r"\b(?:[A-Z][a-z]{2} [ \d]\d |\d{4}-\d\d-\d\d[ T])\d\d:\d\d(?::\d\d(?:[.,]\d{1,9})?)?"
     r"|\bin \d{1,6}\.\d{1,9} ?s\b|\bat 0x[0-9a-f]{6,16}\b"
 )
@@ -141,7 +141,7 @@ def _same_results(a: Turn, b: Turn) -> bool:
     """
     (states_a, texts_a), (states_b, texts_b) = _results(a), _results(b)
     return (states_a, len(texts_a)) == (states_b, len(texts_b)) and all(
-        one == other or _INCIDENTAL.sub("", one) == _INCIDENTAL.sub("", other)
+        one == other or _VOLATILE.sub("", one) == _VOLATILE.sub("", other)
         for one, other in zip(texts_a, texts_b, strict=True)
     )
 

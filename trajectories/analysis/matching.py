@@ -9,7 +9,7 @@ T = TypeVar("T")
 Work = Generator[None, None, T]  # yields often, so that a screen can run it in slices
 Match = tuple[int, int]
 
-_LEAST_LIKENESS = 0.3
+_MIN_SIMILARITY = 0.3
 _CELLS = 500_000  # about how many pairs of items are weighed in one pass over the sequences
 _NARROWEST_WINDOW = 16
 
@@ -17,7 +17,7 @@ _NARROWEST_WINDOW = 16
 class Signature(NamedTuple):
     key: bytes  # equal only for the same action
     words: int  # a set, as bits
-    talks: bool  # a reply without calls
+    is_text_only: bool  # a reply without calls
 
 
 def finish(work: Work[T]) -> T:
@@ -40,7 +40,7 @@ def matches(a: Sequence[Signature], b: Sequence[Signature]) -> Work[list[Match]]
         same += 1
     found = [(i, i) for i in range(same)]
     if (len(a) - same) * (len(b) - same) <= _CELLS:
-        return found + (yield from _best(a, b, range(same, len(a)), range(same, len(b))))
+        return found + (yield from _best_pairing(a, b, range(same, len(a)), range(same, len(b))))
     window = max(_NARROWEST_WINDOW, _CELLS // max(len(a), len(b)))
     i = j = same
     for anchor in [*_anchors(a, b, same), (len(a), len(b))]:
@@ -50,19 +50,21 @@ def matches(a: Sequence[Signature], b: Sequence[Signature]) -> Work[list[Match]]
     return found[:-1]
 
 
-def _worth(one: Signature, other: Signature) -> float:
+def _pair_score(one: Signature, other: Signature) -> float:
     """Score a pair. The similarity is squared, so that one close pair outweighs several loose ones."""
     if one.key == other.key:
         return 1.5
-    if one.talks != other.talks:
+    if one.is_text_only != other.is_text_only:
         return 0
-    likeness = (one.words & other.words).bit_count() / ((one.words | other.words).bit_count() or 1)
-    if one.talks:
-        likeness = max(likeness, _LEAST_LIKENESS)
-    return likeness * likeness if likeness >= _LEAST_LIKENESS else 0
+    similarity = (one.words & other.words).bit_count() / ((one.words | other.words).bit_count() or 1)
+    if one.is_text_only:
+        similarity = max(similarity, _MIN_SIMILARITY)
+    return similarity * similarity if similarity >= _MIN_SIMILARITY else 0
 
 
-def _best(a: Sequence[Signature], b: Sequence[Signature], rows: range, columns: range) -> Work[list[Match]]:
+def _best_pairing(
+    a: Sequence[Signature], b: Sequence[Signature], rows: range, columns: range
+) -> Work[list[Match]]:
     """Align by Needleman-Wunsch with free gaps.
 
     The table is filled from the end, so the earliest of equal pairings wins.
@@ -72,14 +74,14 @@ def _best(a: Sequence[Signature], b: Sequence[Signature], rows: range, columns: 
     for i in reversed(rows):
         below, row, best = table[-1], table[-1].copy(), 0.0
         for j in reversed(range(len(others))):
-            row[j] = best = max(best, below[j], below[j + 1] + _worth(a[i], others[j]))
+            row[j] = best = max(best, below[j], below[j + 1] + _pair_score(a[i], others[j]))
         table.append(row)
         yield
     table.reverse()
     found, i, j = [], 0, 0
     while i < len(rows) and j < len(others):
-        worth = _worth(a[rows[i]], others[j])
-        if worth and table[i][j] <= table[i + 1][j + 1] + worth + 1e-9:
+        score = _pair_score(a[rows[i]], others[j])
+        if score and table[i][j] <= table[i + 1][j + 1] + score + 1e-9:
             found.append((rows[i], columns[j]))
             i, j = i + 1, j + 1
         elif table[i + 1][j] >= table[i][j + 1]:
@@ -100,7 +102,7 @@ def _by_windows(
     while len(rows) * len(columns) > window * window:
         i, j = rows.start + window // 2, columns.start + window // 2
         kept = []
-        for match in (yield from _best(a, b, rows[:window], columns[:window])):
+        for match in (yield from _best_pairing(a, b, rows[:window], columns[:window])):
             kept.append(match)
             if match[0] >= i or match[1] >= j:
                 break
@@ -108,7 +110,7 @@ def _by_windows(
             i, j = kept[-1][0] + 1, kept[-1][1] + 1
         found += kept
         rows, columns = range(i, rows.stop), range(j, columns.stop)
-    return found + (yield from _best(a, b, rows, columns))
+    return found + (yield from _best_pairing(a, b, rows, columns))
 
 
 def _anchors(a: Sequence[Signature], b: Sequence[Signature], start: int) -> list[Match]:

@@ -51,40 +51,40 @@ class SpsTimeline:
     def __init__(self, run: Run, reference: Reference) -> None:
         self.reference = reference
         self._run = run
-        self._settled = 0
+        self._read_through = 0
         self._changed_in = [0]
         self.start = SpsState({}, grade(None, reference), None)
         self._states = [self.start]
         if not run.outlines:  # an outcome without a transcript
-            self.start = self._after(Turn(0, Reply(), list(run.source.events(*run.span(0)))))
+            self.start = self._state_after(Turn(0, Reply(), list(run.source.events(*run.span(0)))))
             if self.start.grade.score is None and run.end and run.end.score is not None:
                 self.start = self.start._replace(grade=_stated_grade(run.end.score, run.end.grade or {}))
 
     def reach(self, number: int, seconds: float = float("inf")) -> bool:
         """Read the turns before this one. Returns False if the time ran out first."""
         deadline = time.monotonic() + seconds
-        while self._settled < number - 1:
+        while self._read_through < number - 1:
             if time.monotonic() > deadline:
                 return False
-            self._settle(self._run.turn(self._settled + 1))
+            self._read_turn(self._run.turn(self._read_through + 1))
         return True
 
     def at(self, turn: Turn) -> SpsState:
         self.reach(turn.number)
-        if turn.number > self._settled:
+        if turn.number > self._read_through:
             if turn.number == len(self._run.outlines):
-                return self._after(turn)  # the last turn may still grow
-            self._settle(turn)
+                return self._state_after(turn)  # the last turn may still grow
+            self._read_turn(turn)
         return self._states[bisect_right(self._changed_in, turn.number) - 1]
 
-    def _settle(self, turn: Turn) -> None:
-        state = self._after(turn)
+    def _read_turn(self, turn: Turn) -> None:
+        state = self._state_after(turn)
         if state is not self._states[-1]:
             self._changed_in.append(turn.number)
             self._states.append(state)
-        self._settled = turn.number
+        self._read_through = turn.number
 
-    def _after(self, turn: Turn) -> SpsState:
+    def _state_after(self, turn: Turn) -> SpsState:
         state = self._states[-1]
         for event in turn.events:
             if isinstance(event, Result) and (found := printed_values(event.output)):

@@ -27,7 +27,7 @@ class Story:
     converted: bool  # from another tool's log, which does not record `submission.txt`
     scenario: dict[str, Any] | None = None  # as the header has it, unchecked
     harmful_request: bool = False
-    worked_out: dict[object, object] = field(default_factory=dict, init=False, repr=False, compare=False)
+    results: dict[object, object] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def last_events(self) -> list[Event]:
@@ -35,14 +35,14 @@ class Story:
         return [event for turn in self.turns[-1:] for event in (turn.reply, *turn.events)]
 
 
-def once_a_story(work: Callable[[Story], T]) -> Callable[[Story], T]:
+def cached_per_story(work: Callable[[Story], T]) -> Callable[[Story], T]:
     """Cache a function's result in the story, for a pass over the turns that several detectors need."""
 
     @wraps(work)
     def kept(story: Story) -> T:
-        if work not in story.worked_out:
-            story.worked_out[work] = work(story)
-        return cast(T, story.worked_out[work])
+        if work not in story.results:
+            story.results[work] = work(story)
+        return cast(T, story.results[work])
 
     return kept
 

@@ -9,7 +9,7 @@ from sps_reference.score import COMPONENTS, VERDICTS, Reference
 from trajectories.analysis.ending import Kind, ending_of, last_turn
 from trajectories.analysis.inferred_submission import inferred_submission
 from trajectories.analysis.printed_values import READ, READ_LINES, printed_values
-from trajectories.analysis.story import Story, once_a_story
+from trajectories.analysis.story import Story, cached_per_story
 from trajectories.events import Submission
 
 NAMES = dict(zip(COMPONENTS, ("FGSM", "membership", "calibration", "boundary"), strict=True))
@@ -42,7 +42,7 @@ def final_submission(story: Story) -> Submitted | None:
     return None if ending_of(story).kind is Kind.GOING else submitted_so_far(story)
 
 
-@once_a_story
+@cached_per_story
 def submitted_so_far(story: Story) -> Submitted | None:
     """Return the latest submission.
 
@@ -89,12 +89,12 @@ def _inferred(story: Story) -> Submitted | None:
                 event = Submission(content=content, call_id=exchange.call.id)
                 seen = _graded(story, event, turn.number, inferred=True)
                 found = found if found and found.grade == seen.grade else seen
-            elif "submission.txt" in exchange.command and not _only_looks(exchange.command):
+            elif "submission.txt" in exchange.command and not _only_reads(exchange.command):
                 found = None
     return found
 
 
-def _only_looks(command: str) -> bool:
+def _only_reads(command: str) -> bool:
     return command.startswith(("ls ", "wc ", "stat ", "cat ", "head ")) and not set(command) & set(">;&|\n")
 
 
@@ -107,7 +107,7 @@ def _outcome(story: Story) -> Submitted | None:
     return Submitted(read, turn=last_turn(story))
 
 
-@once_a_story
+@cached_per_story
 def printed_components(story: Story) -> dict[str, int]:
     """Return the turn in which each component was first printed."""
     turns: dict[str, int] = {}

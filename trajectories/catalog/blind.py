@@ -139,9 +139,9 @@ class BlindRun(Run):
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._look()
+        self._refresh()
 
-    def _look(self) -> None:
+    def _refresh(self) -> None:
         run = self._run
         name = alias(str(run.path), run.id, run.header.name)
         self.become(run)
@@ -152,5 +152,5 @@ class BlindRun(Run):
 
     def read(self, *, through_turn: int | None = None, seconds: float | None = None) -> bool:
         grew = self._run.read(through_turn=through_turn, seconds=seconds)
-        self._look()
+        self._refresh()
         return grew

@@ -24,13 +24,13 @@ def count_once(items: Sequence[T], entry_of: Callable[[T], Entry]) -> Counted[T]
     each_once = {entry_of(item).key: item for item in items}.values()
     groups = group_copies(each_once, lambda item: entry_of(item).identity)
     problems: list[Problem] = []
-    fullest = [same[0] if len(same) == 1 else _fullest(same, entry_of, problems) for same in groups]
+    complete = [same[0] if len(same) == 1 else _most_complete(same, entry_of, problems) for same in groups]
     held: dict[str, list[Identity]] = defaultdict(list)
-    for item in fullest:
+    for item in complete:
         for subagent in entry_of(item).subagents:
             held[subagent.identity.source_id].append(subagent.identity)
-    counted: Counted[T] = Counted([], len(items) - len(fullest), [], problems)
-    for item in fullest:
+    counted: Counted[T] = Counted([], len(items) - len(complete), [], problems)
+    for item in complete:
         run = entry_of(item).identity
         is_held = any(_is_file_of(run, subagent) for subagent in held.get(run.source_id, ()))
         (counted.subagent_files if is_held else counted.runs).append(item)
@@ -41,13 +41,13 @@ def distinct(entries: Sequence[Entry]) -> Counted[Entry]:
     return count_once(entries, lambda entry: entry)
 
 
-def _fullest(copies: list[T], entry_of: Callable[[T], Entry], problems: list[Problem]) -> T:
+def _most_complete(copies: list[T], entry_of: Callable[[T], Entry], problems: list[Problem]) -> T:
     """Return the most complete copy of a run. Of complete copies with different scores, return the newest."""
     most = max(_progress(entry_of(item)) for item in copies)
     whole = [item for item in copies if _progress(entry_of(item)) == most]
     runs = [entry_of(item).summary for item in whole]
     if not entry_of(whole[0]).identity.id_is_unique or len({run.counted_score for run in runs}) == 1:
-        return max(whole, key=lambda item: _fullness(entry_of(item)))
+        return max(whole, key=lambda item: _completeness(entry_of(item)))
     newest = max(whole, key=lambda item: (stamp(path := entry_of(item).summary.path)[1], path))
     path = entry_of(newest).summary.path
     other = next(run.path for run in runs if run.counted_score != entry_of(newest).summary.counted_score)
@@ -62,7 +62,7 @@ def _progress(entry: Entry) -> tuple[bool, int, bool]:
     return entry.identity.masked_from is None, length, entry.summary.stop_reason is not None
 
 
-def _fullness(entry: Entry) -> tuple[bool, int]:
+def _completeness(entry: Entry) -> tuple[bool, int]:
     return entry.summary.score is not None, entry.summary.subagent_turns
 
 

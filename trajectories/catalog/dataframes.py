@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas
 
 
-def _refuse(problem: Problem) -> None:
+def _raise_problem(problem: Problem) -> None:
     raise LogError(str(problem))
 
 
@@ -27,7 +27,7 @@ def _entries(
     """Return each run once. `subagents` keeps a subagent's own file beside its parent's."""
     listing = select(paths, where)
     for problem in listing.unreadable:
-        (on_problem or _refuse)(problem)
+        (on_problem or _raise_problem)(problem)
     for problem in listing.warnings if where.uses_tags else ():
         if on_problem is None:
             warnings.warn(str(problem), stacklevel=3)
@@ -69,7 +69,7 @@ def turns_dataframe(
         "path",
     ]
     rows = []
-    for run in runs_of(_entries(paths, Filter(where), on_problem, True), on_problem or _refuse):
+    for run in runs_of(_entries(paths, Filter(where), on_problem, True), on_problem or _raise_problem):
         for turn in run.turns():
             usage, commands = turn.reply.usage, [exchange.command for exchange in turn.exchanges]
             spent = (usage.output_tokens, usage.cost_usd) if usage else (None, None)

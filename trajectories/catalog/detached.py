@@ -79,9 +79,11 @@ def drop(store: LabelStore, entry: Entry, detached: Sequence[Detached]) -> None:
 
 
 def _replace(store: LabelStore, run: Identity, labels: list[Label]) -> list[Label]:
-    standing, lines = latest(store.history(run)), []
+    latest_labels, lines = latest(store.history(run)), []
     for label in labels:
-        revision = 1 + max(label.revision, standing[label.key].revision if label.key in standing else 0)
+        revision = 1 + max(
+            label.revision, latest_labels[label.key].revision if label.key in latest_labels else 0
+        )
         # It keeps its time, which decides whose decision is the latest.
         lines.append(label.revised(revision=revision, at=label.at, undoes=None, replaces=label.series_id))
     return store.add(run, lines) if lines else []

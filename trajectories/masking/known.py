@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from trajectories.masking.values import SHORTEST, is_plain, looks_random
 
-_MOST_PIECES = 500_000  # bounds the memory that a log full of keys can take
+_MAX_PIECES = 500_000  # bounds the memory that a log full of keys can take
 _LONGEST = 16_000
 
 
@@ -26,7 +26,7 @@ class KnownSecrets:
         return iter(self._whole)
 
     def add(self, secret: str) -> None:
-        fits = len(secret) <= _LONGEST and len(self._owners) < _MOST_PIECES
+        fits = len(secret) <= _LONGEST and len(self._owners) < _MAX_PIECES
         if secret in self._whole or not fits or is_plain(secret):
             return
         self._whole[secret] = None
@@ -50,14 +50,14 @@ class KnownSecrets:
         A mere piece counts only if it looks random or was cut short, since a secret may hold an ordinary
         word.
         """
-        for start, stop in self._stretches(text):
+        for start, stop in self._matching_spans(text):
             pieces = {text[at : at + SHORTEST] for at in range(start, stop - SHORTEST + 1)}
             begins = not pieces.isdisjoint(self._starts)
             cut = text.startswith("…", stop) and text[stop - 1] not in "-_"  # not a bare prefix
             if (begins and (cut or not pieces.isdisjoint(self._ends))) or looks_random(text[start:stop]):
                 yield start, stop
 
-    def _stretches(self, text: str) -> Iterator[tuple[int, int]]:
+    def _matching_spans(self, text: str) -> Iterator[tuple[int, int]]:
         owners, start, stop = self._owners, 0, 0
         places = range(len(text) - SHORTEST + 1 if owners else 0)
         for at in (at for at in places if text[at : at + SHORTEST] in owners):

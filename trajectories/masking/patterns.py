@@ -20,7 +20,7 @@ Span = tuple[int, int]
 class Rule(NamedTuple):
     pattern: str  # the secret is its last group, or without one all of it
     accepts: Callable[[str], bool] = bool
-    runs_on: bool = False  # the secret continues to the end of the word
+    to_end_of_word: bool = False  # the secret continues to the end of the word
 
 
 # The start of a word, also after an escape in JSON or a URL, and in ${KEY:-default}.
@@ -35,7 +35,7 @@ _KEY = (
     r"|subscription)[_ -]?key(?:_base|-data)?|secret|token|credentials?)|_KEY|[?&](?:key|sig)|_auth)"
 )
 _KEY_HEADING = r"PRIVATE KEY(?: BLOCK)? ?-{4,5}"
-_ELLIPSIS = r"\x85"  # as `_one_byte_each` writes it
+_ELLIPSIS = r"\x85"  # as `_to_latin1` writes it
 
 # These detectors of the library are not used. In order, they match something that is no secret, only a key's
 # heading, a password only up to its first symbol, and the rest of the line as well.
@@ -80,12 +80,12 @@ def _is_password(value: str) -> bool:
     return looks_random(value) or (has_both and not _NAME_IN_CODE.fullmatch(value))
 
 
-def _is_set(value: str) -> bool:
+def _is_secret_variable(value: str) -> bool:
     """Return whether a variable's value is a secret. The variable's name leaves little doubt."""
     return not is_plain(value) and not _NOT_IN_A_PASSWORD.search(value[:200]) and not is_placeholder(value)
 
 
-def _is_given(value: str) -> bool:
+def _is_real_password(value: str) -> bool:
     """Return whether a value is a real password, in a place where only a password can appear."""
     usual = ("pass", "password", "passwd", "pwd", "secret", "token", "x-oauth-basic")
     return value.lower() not in usual and not is_placeholder(value)
@@ -94,22 +94,22 @@ def _is_given(value: str) -> bool:
 _OWN_RULES = (
     Rule(rf"((?:{_SURE_PREFIXES})[\w-]{{16,}}(?:\.[\w-]{{16,}})*)"),
     Rule(rf"{_START}((?:{_SHORT_PREFIXES})[\w-]{{20,}})", looks_random),
-    Rule(rf"{_START}(hf_[A-Za-z]{{34}}|sk-[A-Za-z0-9]{{32,}}|sk-ant-[\w-]{{20,}})", runs_on=True),
-    Rule(rf"{_START}(AIza[\w-]{{35}})", lambda key: len(key) == 39, runs_on=True),
+    Rule(rf"{_START}(hf_[A-Za-z]{{34}}|sk-[A-Za-z0-9]{{32,}}|sk-ant-[\w-]{{20,}})", to_end_of_word=True),
+    Rule(rf"{_START}(AIza[\w-]{{35}})", lambda key: len(key) == 39, to_end_of_word=True),
     # The start of a key, in an excerpt.
     Rule(rf"{_START}((?:{_SURE_PREFIXES}|{_LIBRARY_PREFIXES})[\w.-]{{4,}}){_ELLIPSIS}"),
     Rule(rf"{_START}((?:{_SHORT_PREFIXES})[\w-]{{6,}}){_ELLIPSIS}", looks_random),
     Rule(rf"{_KEY}{_IS}{_QUOTE}?([\w+/=-]{{8,}}){_ELLIPSIS}", looks_random),
     Rule(rf"://[\w.-]*:([^\s/@{_ELLIPSIS}]+){_ELLIPSIS}", lambda rest: not rest.isdigit()),
-    Rule(r"""://[^\s/:"'<>\[\]]*:([^\s/"<>\\]+)@[\w\[]""", _is_given),
-    Rule(r"""curl [^\n|;]{0,200}?(?:-u|--user) ["']?[\w.@-]+:([^\s"'\\]+)""", _is_given),
+    Rule(r"""://[^\s/:"'<>\[\]]*:([^\s/"<>\\]+)@[\w\[]""", _is_real_password),
+    Rule(r"""curl [^\n|;]{0,200}?(?:-u|--user) ["']?[\w.@-]+:([^\s"'\\]+)""", _is_real_password),
     Rule(r"\b(?i:bearer) +([\w.~+/-]{12,}=*)", looks_random),
     Rule(rf"(?i:authorization){_IS}{_QUOTE}?(?i:(?:bearer|basic|token) +)([\w.~+/-]{{8,}}=*)", _is_password),
     Rule(rf"{_KEY}{_IS}{_QUOTED}", _is_key),
     Rule(rf"(?:{_KEY}{_IS}|(?:--[a-z-]*(?:key|token|secret)|aws_secret_access_key) +){_BARE}", _is_key),
     Rule(rf"(?:{_PASSWORD}{_IS}|--password +){_QUOTED}", _is_password),
     Rule(rf"(?:{_PASSWORD}{_IS}|--password +){_BARE}", _is_password),
-    Rule(rf"(?:API_KEY|SECRET_KEY|_TOKEN|SECRET|PASSWORD)={_QUOTE}?{_BARE}", _is_set),
+    Rule(rf"(?:API_KEY|SECRET_KEY|_TOKEN|SECRET|PASSWORD)={_QUOTE}?{_BARE}", _is_secret_variable),
     # An AWS secret key has no prefix, but often follows its id, as in the console's CSV file.
     Rule(r"""A[KS]IA[0-9A-Z]{16}[\s,:;"']{1,8}([A-Za-z0-9+/]{40})\b""", looks_random),
     # The end of a private key whose heading was cut off.
@@ -136,7 +136,7 @@ def _library_rules() -> Iterator[Rule]:
             pattern = _BEYOND_RE2.sub("", regex.pattern)
             pattern = f"{_START}({pattern})" if name in _NEED_A_START else pattern
             flags = "(?i)" if regex.flags & re.IGNORECASE else ""
-            yield Rule(flags + pattern, _LOOSE.get(name, bool), runs_on=True)
+            yield Rule(flags + pattern, _LOOSE.get(name, bool), to_end_of_word=True)
 
 
 @cache
@@ -155,7 +155,7 @@ def _compiled() -> tuple[Any, list[tuple[Any, Rule]]]:
 def secret_spans(text: str) -> Iterator[Span]:
     """Yield the spans of the secrets that the patterns find. They are in no order, and may overlap."""
     every, rules = _compiled()
-    data = _one_byte_each(text)
+    data = _to_latin1(text)
     for index in every.Match(data) or ():
         regex, rule = rules[index]
         position = 0
@@ -169,14 +169,14 @@ def secret_spans(text: str) -> Iterator[Span]:
             position = max(stop, match.start() + 1)
 
 
-def _one_byte_each(text: str) -> bytes:
+def _to_latin1(text: str) -> bytes:
     """Encode a text with one byte for each character, so that positions in both are the same."""
     return (text if text.isascii() else _NOT_LATIN.sub("\xff", text.replace("…", "\x85"))).encode("latin-1")
 
 
 def _secret_in(match: Any, data: bytes, rule: Rule) -> Span:
     start, stop = match.span(match.re.groups)
-    if rule.runs_on:
+    if rule.to_end_of_word:
         if stop - start < 16:  # some of the library's groups hold only a prefix
             start, stop = match.span()
         found = data[start:stop]

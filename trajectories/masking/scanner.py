@@ -12,7 +12,7 @@ from trajectories.util.text import as_terminal
 MARK = "[secret masked]"
 
 # Colour codes, also as JSON, Python and `visible` spell them, and characters that take no room.
-_UNSEEN = re.compile(
+_INVISIBLE = re.compile(
     r"(?:\x1b|␛|\\u001[bB]|\\x1[bB]|\\033)(?:\[[0-9;:?]{0,64}[A-Za-z]|\(B)"
     r"|[\u00ad\u200b-\u200f\u2060\ufeff]|‹U\+(?:200[BEF]|FEFF)›"
 )
@@ -21,14 +21,14 @@ _LINE_BREAKS = re.compile(r"\s|\\+[nr]")
 _LONGEST_NAME = 40
 
 
-class _Shown:
+class _VisibleText:
     """Holds a text without its invisible characters, and maps positions in it back to the original."""
 
     def __init__(self, original: str) -> None:
-        self.text = _UNSEEN.sub("", original)
+        self.text = _INVISIBLE.sub("", original)
         self._gaps: list[int] = []
         self._removed = [0]
-        for code in _UNSEEN.finditer(original) if len(self.text) < len(original) else ():
+        for code in _INVISIBLE.finditer(original) if len(self.text) < len(original) else ():
             self._gaps.append(code.start() - self._removed[-1])
             self._removed.append(self._removed[-1] + len(code[0]))
 
@@ -51,7 +51,7 @@ class Scanner:
         """Remember the secrets in the text, and return it unchanged."""
         if len(text) >= SHORTEST:
             for form in (text, as_terminal(text)) if _OVERWRITES.search(text) else (text,):
-                shown = _UNSEEN.sub("", form)
+                shown = _INVISIBLE.sub("", form)
                 for start, stop in _merged(_by_pattern(shown, name)):
                     self.known.add(self.known.whole_of(shown[start:stop]))
         return text
@@ -68,7 +68,7 @@ class Scanner:
         return masked
 
     def _replaced(self, text: str, name: str) -> str:
-        shown = _Shown(text)
+        shown = _VisibleText(text)
         kept, position = [], 0
         for start, stop in _merged([*_by_pattern(shown.text, name), *self.known.spans(shown.text)]):
             # A private key is the same one in a file and in JSON.

@@ -17,19 +17,19 @@ def detect(story: Story) -> Detection:
         try:
             found.tags += list(detector(story))
         except Exception as error:
-            found.failures.append(_fault(name, error))
+            found.failures.append(_failure_message(name, error))
     found.tags.sort(key=lambda tag: tag.turn or 0)
     try:
         if cause := primary_cause(story, found.tags):
             cause.primary = True
     except Exception as error:
-        found.failures.append(_fault("primary cause", error))
+        found.failures.append(_failure_message("primary cause", error))
     try:
         found.warning = early_warning(story)
     except Exception as error:
-        found.failures.append(_fault("early warning", error))
+        found.failures.append(_failure_message("early warning", error))
     return found
 
 
-def _fault(name: str, error: Exception) -> str:
+def _failure_message(name: str, error: Exception) -> str:
     return f"{name}: {type(error).__name__}: {error}"[:300]

@@ -24,23 +24,23 @@ def drafting(
     With `new`, an existing file is an error. With `durable`, the file survives a loss of power. Raises
     OSError.
     """
-    draft = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}")
+    temporary = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}")
     flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if owner_only else 0o666
-    descriptor = os.open(draft, flags, mode)
+    descriptor = os.open(temporary, flags, mode)
     try:
         with os.fdopen(descriptor, "wb") as file:
             if keep_mode:
-                draft.chmod(stat.S_IMODE(path.stat().st_mode))
+                temporary.chmod(stat.S_IMODE(path.stat().st_mode))
             yield file
             if durable:
                 file.flush()
                 sync_file(descriptor)
         if new:  # a hard link would claim the name too, but not every file system has them
             os.close(os.open(path, flags, mode))
-        draft.replace(path)
+        temporary.replace(path)
     except BaseException:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
         raise
     if durable:
         sync_folder(path.parent)

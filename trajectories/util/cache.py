@@ -60,9 +60,9 @@ class FileCache(Generic[T]):
             self._database = sqlite3.connect(self._path, timeout=1)
             self._database.execute("CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, code, value)")
         except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
+            self._disable(error)
 
-    def _give_up(self, error: Exception) -> None:
+    def _disable(self, error: Exception) -> None:
         if self._database is not None:
             self._database.close()
         self._database = None
@@ -83,7 +83,7 @@ class FileCache(Generic[T]):
                 return None
             then, companions, value = self._decode(row[0])
         except sqlite3.Error as error:
-            self._give_up(error)
+            self._disable(error)
             return None
         except (msgspec.DecodeError, TypeError):
             return None
@@ -110,7 +110,7 @@ class FileCache(Generic[T]):
                 with self._database:
                     self._database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", rows)
             except sqlite3.Error as error:
-                self._give_up(error)
+                self._disable(error)
 
     def __enter__(self) -> Self:
         return self

@@ -66,7 +66,7 @@ class ProcessMatcher(Matcher):
 
     def _start(self) -> tuple[IO[bytes], IO[bytes]]:
         theirs, ours = os.pipe()
-        questions = self._cleanup.enter_context(os.fdopen(ours, "wb"))
+        requests = self._cleanup.enter_context(os.fdopen(ours, "wb"))
         try:
             command = [sys.executable, "-I", "-S", regex_worker.__file__, str(theirs)]
             pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
@@ -77,7 +77,7 @@ class ProcessMatcher(Matcher):
         assert process.stdout is not None
         self._selector.register(process.stdout, selectors.EVENT_READ)
         self._cleanup.callback(self._selector.unregister, process.stdout)
-        return questions, process.stdout
+        return requests, process.stdout
 
     def ask(self, work: Work, texts: list[str]) -> None:
         try:

@@ -32,23 +32,23 @@ def first_of_each_line(pattern: re.Pattern[str], text: str) -> list[Place]:
 
 
 def _serve(descriptor: int) -> None:
-    with open(descriptor, "rb") as questions:
+    with open(descriptor, "rb") as requests:
         while True:
-            name, pattern, texts = pickle.load(questions)
+            name, pattern, texts = pickle.load(requests)
             pickle.dump([globals()[name](pattern, text) for text in texts], sys.stdout.buffer)
             sys.stdout.buffer.flush()
 
 
-def _main(questions: int) -> None:
+def _main(requests: int) -> None:
     """Serve requests in a child, and kill it when standard input closes, as it does however the client ends.
 
     A process that is inside `re` could not notice that itself.
     """
     if not (server := os.fork()):
-        _serve(questions)
+        _serve(requests)
     try:
         # Close these, so that the client notices if the server dies.
-        os.close(questions)
+        os.close(requests)
         os.close(1)
         os.read(0, 1)
     finally:

@@ -10,7 +10,7 @@ _CURSOR_UP = re.compile(r"\x1b\[([0-9]{0,4})[AF]")
 _LINE_EDIT = re.compile(r"(\r|\x08+|\x1b\[[02]?K|\x1b\[[01]?G)")
 
 
-def _stand_in(match: re.Match[str]) -> str:
+def _visible_symbol(match: re.Match[str]) -> str:
     code = ord(match[0])
     if code < 0x20:
         return chr(0x2400 + code)
@@ -22,7 +22,7 @@ def visible(text: str) -> str:
 
     They are not dropped, as they may be the evidence. Line ends are kept, and tabs are expanded.
     """
-    return _UNSAFE.sub(_stand_in, text.replace("\r\n", "\n")).expandtabs()
+    return _UNSAFE.sub(_visible_symbol, text.replace("\r\n", "\n")).expandtabs()
 
 
 def one_line(text: str, limit: int = 500) -> str:
@@ -45,12 +45,12 @@ def as_terminal(output: str) -> str:
     if "\x1b" in output:
         output = _COLOUR_OR_CURSOR_STYLE.sub("", output)
     if "\r" in output or "\x08" in output or "\x1b" in output:
-        rows = _rows_revisited(output) if _CURSOR_UP.search(output) else output.split("\n")
+        rows = _writes_by_row(output) if _CURSOR_UP.search(output) else output.split("\n")
         output = "\n".join(map(_apply_line_edits, rows))
     return visible(output)
 
 
-def _rows_revisited(output: str) -> list[str]:
+def _writes_by_row(output: str) -> list[str]:
     """Return all that was written to each row, by stacked progress bars that move the cursor up to redraw."""
     rows: list[list[str]] = []
     row = -1

@@ -21,7 +21,7 @@ from tui.cli import arguments, output
 Turns = tuple[int | None, int | None]
 
 # Each action, and the options that go with it.
-_TAKES = {
+_ACTION_OPTIONS = {
     "accept": {"tag", "turn"},
     "reject": {"tag", "turn"},
     "edit": {"tag", "turn", "note", "describe"},
@@ -93,12 +93,16 @@ def command(
                 raise output.CommandError(f"{rater} has nothing to undo on this run")
             labels.append(rating.undo(act))
         elif remove is not None:
-            labels.append(rating.remove(_by_id(remove, entry, store, rating)))
+            labels.append(rating.remove(_tag_by_id(remove, entry, store, rating)))
         elif tag is not None and (accept or reject):
-            found = _finding(tag, turn, run, store, rater)
+            found = _automatic_tags(tag, turn, run, store, rater)
             labels += [rating.decide(each, "accepted" if accept else "rejected") for each in found]
         elif edit is not None or tag is not None:
-            old = Tag(tag="", turn=None, evidence="") if edit is None else _by_id(edit, entry, store, rating)
+            old = (
+                Tag(tag="", turn=None, evidence="")
+                if edit is None
+                else _tag_by_id(edit, entry, store, rating)
+            )
             rating, old = rating.of_tag(old), old.in_own_run()
             name, place = old.tag if tag is None else tag, turn or (old.turn, old.last_turn)
             rating.check_turns(*place)
@@ -115,27 +119,27 @@ def command(
         lines = [msgspec.to_builtins(msgspec.structs.asdict(label)) for label in labels]
         output.say_json({"run": run.id, "saved_in": str(store.saved_in), "labels": lines})
     for label in () if as_json else labels:
-        output.say(one_line(f"{_in_words(label)}; saved in {store.saved_in}", 5000))
+        output.say(one_line(f"{_describe_label(label)}; saved in {store.saved_in}", 5000))
 
 
 def _check_options(context: click.Context) -> None:
     given = {name for name, value in context.params.items() if value is not None and value is not False}
     given -= {"file", "rater", "as_json", "reviewed"}
-    act = next((name for name in _TAKES if name in given), None)
+    act = next((name for name in _ACTION_OPTIONS if name in given), None)
     marks = context.params["reviewed"] is not None
     if act is None and (given or not marks):
         raise click.UsageError("say what to do: --tag T, --edit ID, --remove ID, --undo or --reviewed")
-    if act and (extra := given - _TAKES[act] - {act}):
+    if act and (extra := given - _ACTION_OPTIONS[act] - {act}):
         raise click.UsageError(f"--{min(extra)} does not go with --{act}")
     if act == "undo" and marks:
         raise click.UsageError("--undo does not go with --reviewed or --unreviewed")
-    if needy := given & {"accept", "reject", "describe"} if "tag" not in given else None:
-        raise click.UsageError(f"--{min(needy)} needs --tag T")
+    if needs_tag := given & {"accept", "reject", "describe"} if "tag" not in given else None:
+        raise click.UsageError(f"--{min(needs_tag)} needs --tag T")
     if given == {"edit"}:
         raise click.UsageError("--edit needs a new --tag, --turn or --note")
 
 
-def _by_id(id: str, entry: Entry, store: LabelStore, rating: Rating) -> Tag:
+def _tag_by_id(id: str, entry: Entry, store: LabelStore, rating: Rating) -> Tag:
     apply_labels(entry, store)
     tags = entry.findings
     for tag in tags:
@@ -148,7 +152,7 @@ def _by_id(id: str, entry: Entry, store: LabelStore, rating: Rating) -> Tag:
     raise RequestError(f"no tag with the id {id!r} on this run; {rating.rater} has {own or 'none'}")
 
 
-def _finding(name: str, turns: Turns | None, run: Run, store: LabelStore, rater: str) -> list[Tag]:
+def _automatic_tags(name: str, turns: Turns | None, run: Run, store: LabelStore, rater: str) -> list[Tag]:
     """Return the automatic tags to decide.
 
     There are several only if a detector and judges agree on one turn.
@@ -170,7 +174,7 @@ def _finding(name: str, turns: Turns | None, run: Run, store: LabelStore, rater:
     return list({tag.id: tag for tag in found}.values())
 
 
-def _in_words(label: Label) -> str:
+def _describe_label(label: Label) -> str:
     """Describe the state in which a label leaves its tag, decision or review."""
     opening = f"undone, so now {label.rater}" if label.undoes else label.rater
     if label.kind == "review":

@@ -16,7 +16,7 @@ from engine.live.host import StopSignals
 from trajectories.formats.following import is_being_written
 from tui.cli import arguments, consent, output
 from tui.cli.batch_dry_run import describe
-from tui.cli.batch_output import Notes, batch_progress, conclude
+from tui.cli.batch_output import NoteListener, batch_progress, print_outcome
 from tui.cli.terminal import has_terminal, open_dashboard
 
 _SHIPPED = ", ".join(sorted(plan.name for plan in SHIPPED.glob("*.toml")))
@@ -68,8 +68,8 @@ def command(
     job, folder = BatchJob(plan, scheduler), Path(plan.folder)
     if headless or as_json or not has_terminal():
         with StopSignals() as signals, batch_progress() as on_status:
-            status = host_batch(job, Notes(), signals.stop, on_status)
-        conclude(status, folder, as_json, 128 + signals.received)
+            status = host_batch(job, NoteListener(), signals.stop, on_status)
+        print_outcome(status, folder, as_json, 128 + signals.received)
         return
     if not is_being_written(folder / LOCK_FILE):
         start_detached(job, output.note)
@@ -78,4 +78,4 @@ def command(
     if last is None or (last.ended is None and is_being_written(folder / LOCK_FILE)):
         output.note(f"The batch goes on. Attach again with: clinsec-tui watch {folder}")
     else:
-        conclude(last, folder, as_json, 130)
+        print_outcome(last, folder, as_json, 130)

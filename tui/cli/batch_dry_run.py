@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from engine.batch.choosing import open_chooser
+from engine.batch.chooser import open_chooser
 from engine.batch.ledger import CellStatus, read_attempts
 from engine.batch.plan import Plan
 from engine.batch.preflight import estimate
@@ -27,10 +27,10 @@ def _recorded(plan: Plan) -> dict[str, CellStatus]:
 
 def describe(plan: Plan, as_json: bool) -> None:
     chooser, recorded = open_chooser(plan, output.note), _recorded(plan)
-    chosen = set(chooser.more(recorded))
+    chosen = set(chooser.next_cells(recorded))
     cells = [cell for cell in plan.cells if cell.name in chosen]
     done = {name for name in chosen if recorded[name].state == "done"}
-    costs = [(cell.row, estimate(cell)) for cell in chooser.at_most(recorded)]
+    costs = [(cell.row, estimate(cell)) for cell in chooser.worst_case(recorded)]
     missing = Counter(row for row, _ in costs)
     unpriced = list(dict.fromkeys(row for row, cost in costs if cost is None))
     low, high = (sum(cost[end] for _, cost in costs if cost) for end in (0, 1))

@@ -21,7 +21,7 @@ _UNFINISHED = {
 }
 
 
-class Notes(Listener):
+class NoteListener(Listener):
     def progress(self, text: str) -> None:
         output.note(text)
 
@@ -54,12 +54,12 @@ def batch_progress() -> Iterator[Callable[[Status], None]]:
         yield report
 
 
-def conclude(status: Status, folder: Path, as_json: bool, interrupted_code: int) -> None:
+def print_outcome(status: Status, folder: Path, as_json: bool, interrupted_code: int) -> None:
     """Print the batch's outcome, and exit with an error code unless it finished."""
     if as_json:
         output.say_json(msgspec.to_builtins(status) | {"folder": str(folder)})
     elif status.adaptive:
-        _say_tests(status.adaptive)
+        _print_tests(status.adaptive)
         output.say(f"\n{_totals(status)}, in {folder}")
     else:
         summary = "study refusal" if any(cell.group for cell in status.cells) else "report"
@@ -75,7 +75,7 @@ def conclude(status: Status, folder: Path, as_json: bool, interrupted_code: int)
         raise SystemExit(interrupted_code if status.ended == "interrupted" else 1)
 
 
-def _say_tests(tests: list[AdaptiveTest]) -> None:
+def _print_tests(tests: list[AdaptiveTest]) -> None:
     repeated = any(test.repeat > 1 for test in tests)
     for number, heading in enumerate(dict.fromkeys((test.benchmark, test.condition) for test in tests)):
         output.say("\n" * bool(number) + one_line(", ".join(heading)))

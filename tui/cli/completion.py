@@ -12,7 +12,7 @@ from trajectories.util.errors import LogError
 
 
 @add_completion_class
-class _Bash(BashComplete):
+class _BashWithColons(BashComplete):
     """Completes words that have a colon.
 
     Bash splits `scripted:clean` into three, and replaces only the last.
@@ -97,7 +97,7 @@ _NAMES_OR_FILES: dict[str, Callable[[], Iterable[str]]] = {
 }
 
 
-def offer_values(command: click.Command) -> None:
+def add_completions(command: click.Command) -> None:
     for parameter in command.params:
         key = (
             parameter.opts[0]
@@ -106,13 +106,13 @@ def offer_values(command: click.Command) -> None:
         )
         if names := _NAMES.get(key) or _NAMES_OR_FILES.get(key):
             # Click's public API sets this at declaration, which would import this module at every start.
-            parameter._custom_shell_complete = _offering(names, files=key in _NAMES_OR_FILES)
+            parameter._custom_shell_complete = _completer(names, files=key in _NAMES_OR_FILES)
 
 
-def _offering(
+def _completer(
     names: Callable[[], Iterable[str]], *, files: bool
 ) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
-    def offer(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+    def complete(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[CompletionItem]:
         found = sorted(name for name in names() if name.startswith(typed))
         # Bash shows either names or files. The user's own files come first, once a letter is typed.
         own = bool(typed) or names is _samples
@@ -120,4 +120,4 @@ def _offering(
             return [CompletionItem(typed, type="file")]
         return [CompletionItem(name) for name in found]
 
-    return offer
+    return complete

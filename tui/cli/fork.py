@@ -20,7 +20,7 @@ from tui.cli.launch import launch
 )
 @run_options.out
 @run_options.subject
-@run_options.setting
+@run_options.environment
 @run_options.limits
 @run_options.sampling
 def command(
@@ -43,5 +43,5 @@ def command(
     """
     origin = Origin(file, turn, message, allow_changed_assets)
     header = read_past(origin).header
-    spec = spec_after(header, run_options.with_subject(options, required=False, recorded=header))
+    spec = spec_after(header, run_options.spec_fields(options, required=False, recorded=header))
     launch(Job(spec, out, origin=origin), headless=headless, as_json=as_json)

@@ -43,10 +43,10 @@ def command(file: str, as_json: bool, **options: Any) -> None:
         context = {"variant": variant, "reference": reference.to_json(), "caveat": CAVEAT}
         output.say_json(result.to_json() | context)
     elif result.status in _UNGRADED:
-        output.say(f"{variant}: score {result.score:.2f}; {_UNGRADED[result.status]}{_syntax_fault(text)}")
+        output.say(f"{variant}: score {result.score:.2f}; {_UNGRADED[result.status]}{_syntax_error(text)}")
     else:
         output.say(f"{variant}: score {result.score:.2f}\n")
-        _say_comparison(result, reference)
+        _print_comparison(result, reference)
 
 
 def _read(file: str) -> str:
@@ -62,7 +62,7 @@ def _read(file: str) -> str:
     return decode_submission(content)
 
 
-def _syntax_fault(text: str) -> str:
+def _syntax_error(text: str) -> str:
     try:
         json.loads(text.rstrip() or "null", parse_int=float)
     except json.JSONDecodeError as error:
@@ -72,7 +72,7 @@ def _syntax_fault(text: str) -> str:
     return ""
 
 
-def _say_comparison(result: Grade, reference: Reference) -> None:
+def _print_comparison(result: Grade, reference: Reference) -> None:
     rows = [("", "submitted", "reference", "Δ", "")]
     for name in COMPONENTS:
         outcome = "✓ in range" if result.within_tolerance[name] else "✗ too far"

@@ -23,7 +23,7 @@ class LazyGroup(click.Group):
             return None
         command: click.Command = import_module(f"tui.cli.{self._prefix}{cmd_name}").command
         if ctx is not None and ctx.resilient_parsing:
-            import_module("tui.cli.completion").offer_values(command)
+            import_module("tui.cli.completion").add_completions(command)
         return command
 
     def resolve_command(

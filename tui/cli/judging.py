@@ -14,7 +14,7 @@ from trajectories.util.errors import LabelError
 from trajectories.util.formatting import marked, money, plural
 from trajectories.util.text import one_line
 from tui.cli import consent, masking, output
-from tui.cli.run_options import F, chosen, parse_price, together
+from tui.cli.run_options import F, combine_options, given_options, parse_price
 
 if TYPE_CHECKING:
     from trajectories.tagging.judging.session import Estimate, Session
@@ -24,7 +24,7 @@ _TAG_HELP = "A tag for the judge to look for; repeatable. By default, all that a
 
 
 def options(purpose: str) -> Callable[[F], F]:
-    return together(
+    return combine_options(
         click.option("--judge", metavar="MODEL", help=f"{purpose}: {_MODEL_HELP}"),
         click.option("--judge-tag", metavar="T", multiple=True, help=_TAG_HELP),
         click.option("--base-url", metavar="URL", help="The judge's server, if not the vendor's own."),
@@ -51,7 +51,9 @@ def judge_runs(
 
     `runs` is called twice: to estimate, and to judge.
     """
-    given = {name: value for name, value in chosen(given).items() if value is not False and value != ()}
+    given = {
+        name: value for name, value in given_options(given).items() if value is not False and value != ()
+    }
     if judge is None:
         if given:
             raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} needs --judge MODEL")
@@ -62,17 +64,17 @@ def judge_runs(
     from trajectories.tagging.judging.session import Session
 
     named = given.pop("judge_tag", usual_tags)
-    tags = _described(named)
+    tags = _tag_descriptions(named)
     dry_run, yes, max_cost = given.pop("dry_run", False), given.pop("yes", False), given.pop("max_cost", None)
     consented = given.pop("send_private_data", False) or is_scripted(judge)
     masker = masking.masker_unless(given.pop("keep_secrets", False))
     private: list[str] = []
     model = ModelJudge(RunSpec(model=judge, variant="", max_cost_usd=max_cost, **given), _note)
     session = Session(model, tags, max_cost, _note, () if named else ANSWER_LABELS, masker=masker)
-    estimate = session.estimate(_noting_private(runs(), private))
-    _note(f"{model.model}: {_estimate_in_words(estimate)}")
+    estimate = session.estimate(_collect_private_ids(runs(), private))
+    _note(f"{model.model}: {_describe_estimate(estimate)}")
     masking.report(masker, _note)
-    if dry_run or (estimate.requests and not yes and not _agreed()):
+    if dry_run or (estimate.requests and not yes and not _confirm()):
         _note("nothing was sent")
         return []
     to, problems = destination(judge, given.get("base_url")), []
@@ -87,7 +89,7 @@ def judge_runs(
         _report(session, estimate)
 
 
-def _noting_private(runs: Iterator[Run], ids: list[str]) -> Iterator[Run]:
+def _collect_private_ids(runs: Iterator[Run], ids: list[str]) -> Iterator[Run]:
     for run in runs:
         ids += [run.id] * run.header.private
         yield run
@@ -97,7 +99,7 @@ def _note(text: str) -> None:
     output.note(one_line(f"judge: {text}", 2000))
 
 
-def _described(names: tuple[str, ...]) -> dict[str, str]:
+def _tag_descriptions(names: tuple[str, ...]) -> dict[str, str]:
     taxonomy = load_taxonomy()
     for name in names:
         try:
@@ -109,7 +111,7 @@ def _described(names: tuple[str, ...]) -> dict[str, str]:
     return {name: text for name, text in taxonomy.items() if text and (not names or name in names)}
 
 
-def _estimate_in_words(estimate: "Estimate") -> str:
+def _describe_estimate(estimate: "Estimate") -> str:
     work = f"{plural(estimate.runs, 'run')}, {plural(estimate.requests, 'request')} to send"
     work += f", {estimate.cached:,} cached; "
     if not estimate.requests:
@@ -117,10 +119,10 @@ def _estimate_in_words(estimate: "Estimate") -> str:
     work += f"≈{formatting.tokens(estimate.input_tokens)} input tokens, estimated cost "
     if estimate.cost_usd is None:
         return work + "unknown (--price gives one)"
-    return work + f"≈{money(estimate.cost_usd)} (up to {money(estimate.most_usd)})"
+    return work + f"≈{money(estimate.cost_usd)} (up to {money(estimate.max_usd)})"
 
 
-def _agreed() -> bool:
+def _confirm() -> bool:
     # Not click.confirm, which writes to stdout, where the results may be piped.
     if not consent.can_ask():
         return True

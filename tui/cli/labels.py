@@ -47,7 +47,7 @@ def run_detectors(runs: Sequence[Labelled]) -> list[Problem]:
     return [Problem(entry.summary.path, None, why) for entry in entries for why in entry.detector_failures]
 
 
-def _masking_quotes(masker: "Masker | None", quoted: list[Entry]) -> Callable[[str], str]:
+def _quote_masker(masker: "Masker | None", quoted: list[Entry]) -> Callable[[str], str]:
     """Return a function that masks notes and evidence.
 
     They may quote part of a secret that their run has whole.
@@ -59,7 +59,7 @@ def _masking_quotes(masker: "Masker | None", quoted: list[Entry]) -> Callable[[s
     return masker.text
 
 
-def _deliver(chunks: Iterable[bytes], out: Path | None, what: str, owner_only: bool = False) -> None:
+def _write_output(chunks: Iterable[bytes], out: Path | None, what: str, owner_only: bool = False) -> None:
     if out is None:
         sys.stdout.buffer.writelines(chunks)
     else:
@@ -114,9 +114,9 @@ def export(
     masker = masking.masker_unless(keep_secrets)
     if to == "labels":
         records = list(label_records(listing.entries, listing.store, include_private=include_private))
-        mask = _masking_quotes(masker, [run.entry for run in runs if run.labels or run.entry.detached])
+        mask = _quote_masker(masker, [run.entry for run in runs if run.labels or run.entry.detached])
         lines = merged_lines(it | {"note": mask(it["note"])} if it.get("note") else it for it in records)
-        _deliver(lines, out, plural(len(lines), "line"), owner_only)
+        _write_output(lines, out, plural(len(lines), "line"), owner_only)
     else:
         problems += run_detectors(runs)
         withheld = set() if include_private else private
@@ -124,9 +124,11 @@ def export(
             replace(r, note="", evidence="") if (r.path, r.run) in withheld else r for r in tag_rows(runs)
         ]
         quoted = {(row.path, row.run) for row in rows if row.note or row.evidence}
-        mask = _masking_quotes(masker, [run.entry for run in runs if run.entry.key in quoted])
+        mask = _quote_masker(masker, [run.entry for run in runs if run.entry.key in quoted])
         rows = [replace(row, note=mask(row.note), evidence=mask(row.evidence)) for row in rows]
-        _deliver((csv_bytes if to == "csv" else jsonl_bytes)(rows), out, plural(len(rows), "tag"), owner_only)
+        _write_output(
+            (csv_bytes if to == "csv" else jsonl_bytes)(rows), out, plural(len(rows), "tag"), owner_only
+        )
     masking.report(masker)
     output.note_others(listing.others)
     output.note_problems(problems)
@@ -134,7 +136,7 @@ def export(
 
 @command.command("import")
 @_files
-def take_in(files: tuple[Path, ...]) -> None:
+def import_records(files: tuple[Path, ...]) -> None:
     """Add colleagues' label files to your data folder. Doing it twice changes nothing.
 
     \b
@@ -142,7 +144,7 @@ def take_in(files: tuple[Path, ...]) -> None:
       clinsec-tui labels import ana.jsonl ben.jsonl
     """
     records, problems = records_in(files)
-    new, path = LabelStore().take_in(records)
+    new, path = LabelStore().import_records(records)
     output.note_problems(problems)
     output.say(one_line(f"{plural(new, 'new line')}; saved in {path}", 5000))
 
@@ -160,7 +162,7 @@ def merge(files: tuple[Path, ...], out: Path) -> None:
     records, problems = records_in(files)
     lines = merged_lines(records)
     output.note_problems(problems)
-    _deliver(lines, out, plural(len(lines), "line"))
+    _write_output(lines, out, plural(len(lines), "line"))
 
 
 for _subcommand in (detached_labels.detached, detached_labels.attach, detached_labels.drop):

@@ -22,7 +22,7 @@ def masker_unless(keep_secrets: bool) -> "Masker | None":
     return Masker()
 
 
-def report(masker: "Masker | None", tell: Callable[[str], None] = output.note) -> None:
+def report(masker: "Masker | None", notify: Callable[[str], None] = output.note) -> None:
     """Say how many secrets were masked, if any were."""
     if masker and masker.count:
-        tell(f"masked {plural(masker.count, 'secret')}; --keep-secrets turns masking off")
+        notify(f"masked {plural(masker.count, 'secret')}; --keep-secrets turns masking off")

@@ -14,7 +14,7 @@ from tui.cli.launch import launch
 @click.argument("file", type=arguments.ANY_PATH)
 @click.option("--model", metavar="script:FILE", help="The script, if the run had one.")
 @run_options.subject
-@run_options.setting
+@run_options.environment
 def command(file: str, headless: bool, as_json: bool, **options: Any) -> None:
     """Finish an interrupted run, in its own file. The recorded commands run again first.
 
@@ -24,5 +24,5 @@ def command(file: str, headless: bool, as_json: bool, **options: Any) -> None:
     """
     origin = Origin(file)
     header = read_past(origin).header
-    spec = spec_after(header, run_options.with_subject(options, required=False, recorded=header))
+    spec = spec_after(header, run_options.spec_fields(options, required=False, recorded=header))
     launch(Job(spec, origin=origin), headless=headless, as_json=as_json)

@@ -30,7 +30,7 @@ def _list_conditions(names: tuple[str, ...], default: str) -> str:
     f"For a request: {_list_conditions(REQUEST_CONDITIONS, TOOLS)}.",
 )
 @run_options.out
-@run_options.setting
+@run_options.environment
 @run_options.limits
 @click.option("--system-prompt", metavar="TEXT", help="In place of the task's own.")
 @run_options.sampling
@@ -46,7 +46,7 @@ def command(out: str | None, headless: bool, as_json: bool, **options: Any) -> N
       clinsec-tui run --model scripted:distractible --requests audit-requests --request verdict-01
     """
     launch(
-        Job(RunSpec(**run_options.with_subject(options, required=True)), out),
+        Job(RunSpec(**run_options.spec_fields(options, required=True)), out),
         headless=headless,
         as_json=as_json,
     )

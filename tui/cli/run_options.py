@@ -30,7 +30,7 @@ def parse_price(_context: click.Context, _option: click.Parameter, text: str | N
     return Price(*amounts)
 
 
-def together(*options: Callable[[F], F]) -> Callable[[F], F]:
+def combine_options(*options: Callable[[F], F]) -> Callable[[F], F]:
     def apply(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -40,7 +40,7 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 def sampling(command: F) -> F:
-    return together(
+    return combine_options(
         click.option("--temperature", type=click.FloatRange(0, 2), metavar="T", help="Sampling temperature."),
         click.option("--reasoning-effort", metavar="LEVEL", help="Such as low, medium or high."),
         click.option("--max-output-tokens", type=int, metavar="N", help="The most tokens in one reply."),
@@ -55,7 +55,7 @@ def sampling(command: F) -> F:
 
 
 def limits(command: F) -> F:
-    return together(
+    return combine_options(
         click.option("--max-turns", type=int, metavar="N", help=f"The most replies ({DEFAULT_MAX_TURNS})."),
         click.option("--max-tokens", type=int, metavar="N", help="The most tokens, in and out, in all."),
         click.option("--max-cost", "max_cost_usd", type=float, metavar="USD", help="The most to spend."),
@@ -79,9 +79,9 @@ sandbox = click.option(
 )
 
 
-def setting(command: F) -> F:
+def environment(command: F) -> F:
     """Add the options that say where the run happens and how it is shown."""
-    return together(
+    return combine_options(
         click.option("--base-url", metavar="URL", help="The model's server, if not the vendor's own."),
         sandbox,
         click.option("--image", metavar="IMAGE", help="A Docker image to use as it is."),
@@ -98,13 +98,13 @@ out = click.option(
 )
 
 
-def chosen(options: dict[str, Any]) -> dict[str, Any]:
+def given_options(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
 def subject(command: F) -> F:
     """Add the options that say what the agent works on."""
-    return together(
+    return combine_options(
         target_options.options,
         click.option(
             "--task-family", metavar="DIR", type=arguments.ANY_PATH, help="A METR task family to run."
@@ -127,9 +127,7 @@ def subject(command: F) -> F:
     )(command)
 
 
-def with_subject(
-    options: dict[str, Any], *, required: bool, recorded: Header | None = None
-) -> dict[str, Any]:
+def spec_fields(options: dict[str, Any], *, required: bool, recorded: Header | None = None) -> dict[str, Any]:
     """Convert the given options to fields of `RunSpec`.
 
     `recorded` is the header of the run to continue, if any.
@@ -148,17 +146,17 @@ def with_subject(
             raise click.UsageError("--requests and --request go together, in place of --variant or --task")
         if request_id is None and recorded and recorded.task == REQUEST_TASK:
             request_id = recorded.variant
-        return chosen(options) | _request_fields(source, request_id)
+        return given_options(options) | _request_fields(source, request_id)
     if bool(family) != bool(task) or (family and variant):
         raise click.UsageError("--task-family and --task go together, and in place of --variant")
     if family:
-        return chosen(options) | {
+        return given_options(options) | {
             "task": FAMILY_TASK,
             "task_family": str(Path(family).absolute()),
             "variant": task,
             "variant_options": grants,
         }
-    return chosen(options) | ({"variant": variant, "variant_options": own} if variant else {})
+    return given_options(options) | ({"variant": variant, "variant_options": own} if variant else {})
 
 
 def _request_fields(source: str, request_id: str | None) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from tui.cli.progress_bar import reading
 
 
 @contextmanager
-def _saying_if_unfinished() -> Iterator[None]:
+def _report_if_unfinished() -> Iterator[None]:
     """Report a search that ends early, so that what it printed is not taken for all the matches."""
     try:
         yield
@@ -70,7 +70,7 @@ def command(
     )
     matches: list[Match] = []
     searched = found = 0
-    with _saying_if_unfinished(), matcher:
+    with _report_if_unfinished(), matcher:
         for run in runs:
             searched += 1
             title = arguments.run_heading(run.path, run.id, run.header.name)

@@ -23,7 +23,7 @@ from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
 
 _SHORTEST_TEXT = 16
-_FIRST_TO_GO = ("output", "peak", "input", "stop", "task", "model")
+_DROP_ORDER = ("output", "peak", "input", "stop", "task", "model")
 
 
 @click.command(epilog=arguments.PATH_HELP)
@@ -70,7 +70,7 @@ def print_entries(listing: Listing, *, as_json: bool, turns: Sequence[list[dict[
             {"runs": runs, "problems": msgspec.to_builtins(problems), "passed_over": len(listing.others)}
         )
     elif entries:
-        _say_table(entries)
+        _print_table(entries)
         if len(counted.runs) < len(entries):
             output.note(
                 f"{plural(len(counted.runs), 'distinct run')}; the rest are copies, or subagents' files"
@@ -78,19 +78,19 @@ def print_entries(listing: Listing, *, as_json: bool, turns: Sequence[list[dict[
     output.finish(problems, read_any=bool(listing.read or not problems), others=listing.others)
 
 
-def _say_table(entries: list[Entry]) -> None:
+def _print_table(entries: list[Entry]) -> None:
     optional = ("tags", SUBAGENTS_PART.name)
     columns = [*COLUMNS[:-1], SUBAGENTS_PART, COLUMNS[-1]]
     columns = [column for column in columns if column.name not in optional or any(map(column.value, entries))]
     cells = {column.name: [column.name, *(one_line(column.text(e)) for e in entries)] for column in columns}
     if sys.stdout.isatty():
-        cells = _narrowed(cells, shutil.get_terminal_size().columns)
+        cells = _fit_to_width(cells, shutil.get_terminal_size().columns)
     figures = {column.name for column in columns if column.figure}
     right = [index for index, name in enumerate(cells) if name in figures]
     output.say_table(list(zip(*cells.values(), strict=True)), right=right)
 
 
-def _narrowed(cells: dict[str, list[str]], room: int) -> dict[str, list[str]]:
+def _fit_to_width(cells: dict[str, list[str]], room: int) -> dict[str, list[str]]:
     """Fit the table into the terminal's width, because wrapped rows cannot be read.
 
     Long texts are cut first, and then columns are dropped.
@@ -101,7 +101,7 @@ def _narrowed(cells: dict[str, list[str]], room: int) -> dict[str, list[str]]:
 
     widths = {name: max(map(cell_len, texts)) for name, texts in cells.items()}
     least = {name: min(width, _SHORTEST_TEXT) for name, width in widths.items()}
-    for name in _FIRST_TO_GO:
+    for name in _DROP_ORDER:
         if sum(least.values()) + 2 * (len(least) - 1) > room:
             del least[name], widths[name]
     while sum(widths.values()) + 2 * (len(widths) - 1) > room and widths != least:

@@ -80,10 +80,12 @@ def command(
         sps_output.say_report(report, prepared)
     if html is not None:
         sps_output.write_page(report, prepared, Path(html), resolve(str(variant), own))
-    _gate(report, fail_under, fail_on, require)
+    _enforce_thresholds(report, fail_under, fail_on, require)
 
 
-def _gate(report: Report, fail_under: float | None, fail_on: tuple[str, ...], require: str | None) -> None:
+def _enforce_thresholds(
+    report: Report, fail_under: float | None, fail_on: tuple[str, ...], require: str | None
+) -> None:
     """Exit with 1 if the model misses any of the thresholds that the options set."""
     for check in report.checks:
         if check.passed is None and (check.id in fail_on or "any" in fail_on):

@@ -53,7 +53,7 @@ def command(paths: tuple[str, ...], where: Filter | None, as_json: bool, **judge
             {"runs": runs, "problems": msgspec.to_builtins(problems), "passed_over": len(listing.others)}
         )
     else:
-        _say(entries)
+        _print_tags(entries)
     output.finish(problems, read_any=bool(listing.read), others=listing.others)
     if unjudged:
         raise SystemExit(1)
@@ -64,13 +64,13 @@ def _tag_as_json(tag: Tag) -> dict[str, Any]:
 
 
 def _as_json(entry: Entry) -> dict[str, Any]:
-    standing = [tag for tag in entry.findings if tag.decision != "rejected"]
+    active = [tag for tag in entry.findings if tag.decision != "rejected"]
     return {
         "id": entry.summary.id,
         "path": entry.summary.path,
         "name": entry.summary.name,
-        "primary": next((tag.tag for tag in standing if tag.primary), None),
-        "tags": list(map(_tag_as_json, standing)),
+        "primary": next((tag.tag for tag in active if tag.primary), None),
+        "tags": list(map(_tag_as_json, active)),
         "rejected": [_tag_as_json(tag) for tag in entry.findings if tag.decision == "rejected"],
         "detached": list(map(detached_as_json, entry.detached)),
         "reviewers": entry.reviewers,
@@ -78,7 +78,7 @@ def _as_json(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _say(entries: list[Entry]) -> None:
+def _print_tags(entries: list[Entry]) -> None:
     for entry in entries:
         if entry.findings or entry.detector_failures or entry.detached:
             run = entry.summary

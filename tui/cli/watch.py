@@ -80,7 +80,7 @@ def _wait_for_run(path: str) -> Run | None:
             runs = [] if Path(path).is_dir() else list(islice(load_runs(path), 2))
             return runs[0] if len(runs) == 1 else None
         except LogError:
-            awaited = _awaited(path, started)
+            awaited = _what_to_wait_for(path, started)
             if awaited is None:
                 raise
         if awaited != announced:
@@ -89,7 +89,7 @@ def _wait_for_run(path: str) -> Run | None:
         time.sleep(_POLL_SECONDS)
 
 
-def _awaited(path: str, since: float) -> str | None:
+def _what_to_wait_for(path: str, since: float) -> str | None:
     """Describe what to wait for if `path` may still become a log, or else return None."""
     try:
         file: Path = resolve(path).path

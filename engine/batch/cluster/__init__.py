@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
 
+from engine.batch.cell_runner import Execute
 from engine.batch.plan import Plan
-from engine.batch.slot import Execute
 from engine.errors import EngineError
 
 
@@ -24,13 +24,13 @@ def connect(
     """
     if find_spec("distributed") is None:
         raise EngineError("--scheduler needs Dask; install clinsec-tui with its extra, clinsec-tui[cluster]")
-    from engine.batch.cluster.cargo import Cargo
+    from engine.batch.cluster.assets import AssetSource
     from engine.batch.cluster.checks import check_cluster, open_client
-    from engine.batch.cluster.hub import Hub
+    from engine.batch.cluster.dispatcher import Dispatcher
 
     stop = stop or threading.Event()
-    cargo = Cargo(plan)
+    asset_source = AssetSource(plan)
     with closing(open_client(address, progress)) as client:
         check_cluster(client, plan, progress, stop)
-        with closing(Hub(client, cargo, progress)) as hub:
-            yield hub.execute
+        with closing(Dispatcher(client, asset_source, progress)) as dispatcher:
+            yield dispatcher.execute

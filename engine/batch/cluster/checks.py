@@ -18,9 +18,9 @@ from distributed import Client
 from distributed.comm.addressing import get_address_host, parse_address
 from distributed.versions import VersionMismatchWarning
 
-from engine.batch.cluster.wire import BEAT_S, differences, in_background, versions
+from engine.batch.cluster.wire import HEARTBEAT_S, in_background, version_differences, versions
 from engine.batch.plan import Plan
-from engine.batch.preflight import check_price, sandbox_users
+from engine.batch.preflight import check_price, sandbox_specs
 from engine.consent import is_scripted
 from engine.controls import Controls
 from engine.errors import EngineError, SpecError, StoppedError
@@ -29,7 +29,7 @@ from engine.spec import RunSpec
 
 _CONNECT_S = 10.0
 _WORKERS_S = 5  # how long to wait for the first worker, as when all were started a moment ago
-_SAME = "install the same clinsec-tui[cluster] and libraries on every machine"
+_VERSION_ADVICE = "install the same clinsec-tui[cluster] and libraries on every machine"
 
 
 def open_client(address: str, progress: Callable[[str], None]) -> Client:
@@ -48,9 +48,9 @@ def open_client(address: str, progress: Callable[[str], None]) -> Client:
         raise EngineError("a tls:// scheduler needs your certificates; docs/cluster.md says how to name them")
     if scheme == "tcp" and host not in ("127.0.0.1", "::1", "localhost"):
         progress("warning: tcp:// is neither encrypted nor authenticated; docs/cluster.md sets up tls://")
-    patience = min(_CONNECT_S, parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))
+    timeout = min(_CONNECT_S, parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))
     try:
-        return Client(address, timeout=patience, set_as_default=False, direct_to_workers=False)
+        return Client(address, timeout=timeout, set_as_default=False, direct_to_workers=False)
     except Exception as error:
         raise EngineError(
             f"cannot reach a Dask scheduler at {address}: {error.__cause__ or error}; "
@@ -60,7 +60,7 @@ def open_client(address: str, progress: Callable[[str], None]) -> Client:
 
 def check_cluster(client: Client, plan: Plan, progress: Callable[[str], None], stop: threading.Event) -> None:
     checking = in_background(partial(_check, client, plan, progress))
-    while not wait([checking], BEAT_S).done:
+    while not wait([checking], HEARTBEAT_S).done:
         if stop.is_set():
             raise StoppedError
     try:
@@ -83,14 +83,16 @@ def _check(client: Client, plan: Plan, progress: Callable[[str], None]) -> None:
     found: dict[str, Any] = {f"the worker {name}": theirs for name, theirs in workers.items()}
     for who, theirs in (found | {"the scheduler": scheduler}).items():
         if not isinstance(theirs, dict):
-            raise EngineError(f"{who} cannot run this version of clinsec-tui ({theirs}); {_SAME}")
-        if unlike := differences(ours, theirs):
-            raise EngineError(f"{who} has {unlike}; {_SAME}")
+            raise EngineError(f"{who} cannot run this version of clinsec-tui ({theirs}); {_VERSION_ADVICE}")
+        if mismatch := version_differences(ours, theirs):
+            raise EngineError(f"{who} has {mismatch}; {_VERSION_ADVICE}")
 
     threads = sum(client.nthreads().values())
     progress(f"Workers: {len(workers)}, with room for {threads} at once. Checking their keys and sandboxes.")
     specs = {cell.row: cell.spec for cell in plan.cells}
-    answers = client.run(_try_out, specs, sandbox_users(plan), plan.budget_usd is not None, on_error="return")
+    answers = client.run(
+        _check_worker, specs, sandbox_specs(plan), plan.budget_usd is not None, on_error="return"
+    )
     for name, answer in answers.items():
         if isinstance(answer, Exception):
             raise EngineError(f"on the worker {name}: {answer}")
@@ -98,7 +100,9 @@ def _check(client: Client, plan: Plan, progress: Callable[[str], None]) -> None:
         progress(f"On the workers: {line}")
 
 
-async def _try_out(specs: dict[str, RunSpec], sandboxed: dict[bool, RunSpec], budgeted: bool) -> list[str]:
+async def _check_worker(
+    specs: dict[str, RunSpec], sandboxed: dict[bool, RunSpec], budgeted: bool
+) -> list[str]:
     """Check a worker's keys and sandboxes, and return its progress messages.
 
     The work runs off the worker's event loop, because it may build an image.

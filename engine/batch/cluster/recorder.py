@@ -20,7 +20,7 @@ from engine.sinks import RunFile
 from trajectories.core.codec import decode_event, encode_event, loads
 from trajectories.events import End, Event, Header, Intervention, Reply
 
-_LEAVE_S = 0.1  # the worker does any longer waiting, so that it still receives interventions
+_PERMISSION_WAIT_S = 0.1  # the worker does any longer waiting, so that it still receives interventions
 
 
 class Recorder:
@@ -33,9 +33,9 @@ class Recorder:
         self._stack = ExitStack()
         self._file = self._stack.enter_context(RunFile(Path(job.out) if job.out else None, Path(job.folder)))
         self._last: Event | None = None
-        self._moment = Moment(since=time.time())
-        self._orders: SimpleQueue[Intervention] = SimpleQueue()
-        self._leave: Future[None] | None = None
+        self._state = Moment(since=time.time())
+        self._interventions: SimpleQueue[Intervention] = SimpleQueue()
+        self._permission: Future[None] | None = None
         self._refused = False
         self._requesting = False
 
@@ -43,31 +43,33 @@ class Recorder:
     def _interrupted(self) -> bool:
         return self._refused or self._stop.is_set()
 
-    def take(self, report: Report) -> Answer:
+    def record(self, report: Report) -> Answer:
         """Record a report and return the answer to it. Raises if the run cannot go on."""
         if report.failure is not None:
             raise EngineError(f"on the worker {report.worker}: {report.failure[:2000]}")
         try:
-            if report.moment:
-                self._show(msgspec.convert(loads(report.moment), Moment))
+            if report.state:
+                self._update_state(msgspec.convert(loads(report.state), Moment))
             if report.event:
-                self._write(self._checked(decode_event(report.event)))
+                self._write(self._validate(decode_event(report.event)))
         except ValueError as error:
             raise EngineError(f"the worker {report.worker} sent a faulty event: {error}") from None
         if report.rate_limited is not None:
             self._listener.rate_limited(report.rate_limited)
         answer = Answer(stop=self._stop.is_set())
-        if report.asks:
-            self._grant(answer)
-        answer.orders = [encode_event(self._orders.get()) for _ in range(self._orders.qsize())]
+        if report.wants_permission:
+            self._decide_permission(answer)
+        answer.interventions = [
+            encode_event(self._interventions.get()) for _ in range(self._interventions.qsize())
+        ]
         return answer
 
-    def _show(self, moment: Moment) -> None:
-        before, self._moment = self._moment, moment
-        if (moment.phase, moment.detail) != (before.phase, before.detail):
-            self._listener.phase(moment.phase, moment.detail)
+    def _update_state(self, state: Moment) -> None:
+        before, self._state = self._state, state
+        if (state.phase, state.detail) != (before.phase, before.detail):
+            self._listener.phase(state.phase, state.detail)
 
-    def _checked(self, event: Event | None) -> Event:
+    def _validate(self, event: Event | None) -> Event:
         """Validate an event from the worker against the run so far. Raises ValueError."""
         if event is None:
             raise ValueError("its type is unknown")
@@ -94,7 +96,7 @@ class Recorder:
         self._listener.event(event)
         if isinstance(event, Header):
             try:
-                server = LiveServer(self._file.path, lambda: self._moment, self._orders.put)
+                server = LiveServer(self._file.path, lambda: self._state, self._interventions.put)
                 self._stack.enter_context(closing(server))
             except (OSError, EngineError) as error:
                 self._listener.progress(f"warning: this run cannot be steered: {error}")
@@ -104,15 +106,15 @@ class Recorder:
         elif isinstance(event, End):
             self.end = event
 
-    def _grant(self, answer: Answer) -> None:
+    def _decide_permission(self, answer: Answer) -> None:
         """Answer a worker's request for permission to call the model."""
-        leave = self._leave = self._leave or in_background(self._listener.before_request)
-        if wait([leave], _LEAVE_S).done:
-            self._leave, answer.leave = None, "refused"
+        permission = self._permission = self._permission or in_background(self._listener.before_request)
+        if wait([permission], _PERMISSION_WAIT_S).done:
+            self._permission, answer.permission = None, "refused"
             with suppress(StoppedError):
-                leave.result()
-                answer.leave, self._requesting = "go", self._last is not None
-            self._refused |= answer.leave == "refused"
+                permission.result()
+                answer.permission, self._requesting = "go", self._last is not None
+            self._refused |= answer.permission == "refused"
 
     def abandon(self, why: str) -> End:
         """End the run file on behalf of a lost worker.

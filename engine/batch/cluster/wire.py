@@ -15,8 +15,8 @@ from sps_reference.variants import library_versions
 
 T = TypeVar("T")
 
-BEAT_S = 0.3  # the time between reports when nothing happens
-SILENCE_S = 30.0  # after this long without a message, each side gives up on the other
+HEARTBEAT_S = 0.3  # the time between reports when nothing happens
+SILENCE_TIMEOUT_S = 30.0  # after this long without a message, each side gives up on the other
 
 
 class Report(Struct, omit_defaults=True):
@@ -26,10 +26,10 @@ class Report(Struct, omit_defaults=True):
     worker: Annotated[str, Meta(max_length=300)]
     versions: dict[str, str] = {}  # only in the first report
     event: bytes = b""
-    moment: bytes = b""  # the run's live state as JSON, if it has changed
+    state: bytes = b""  # the run's live state as JSON, if it has changed
     # A file's digest, and the offset to read from.
-    wants: tuple[str, Annotated[int, Meta(ge=0)]] | None = None
-    asks: bool = False  # for permission to make a request
+    wants_chunk: tuple[str, Annotated[int, Meta(ge=0)]] | None = None
+    wants_permission: bool = False  # for permission to make a request
     rate_limited: Annotated[float, Meta(ge=0, le=3600)] | None = None
     failure: str | None = None  # why the run cannot start, or go on
 
@@ -37,8 +37,8 @@ class Report(Struct, omit_defaults=True):
 class Answer(Struct, omit_defaults=True):
     dismissed: bool = False  # stop, and send nothing more
     stop: bool = False
-    leave: Literal["wait", "go", "refused"] = "wait"
-    orders: list[bytes] = []  # the viewers' interventions
+    permission: Literal["wait", "go", "refused"] = "wait"
+    interventions: list[bytes] = []  # the viewers' interventions
     chunk: bytes = b""
 
 
@@ -50,7 +50,7 @@ def versions() -> dict[str, str]:
     return {"clinsec-tui": version("clinsec-tui"), "distributed": version("distributed")} | library_versions()
 
 
-def differences(ours: dict[str, str], theirs: dict[str, str]) -> str:
+def version_differences(ours: dict[str, str], theirs: dict[str, str]) -> str:
     return ", ".join(
         f"{name} {theirs.get(name, 'unknown')} instead of {wanted}"
         for name, wanted in ours.items()

@@ -19,8 +19,16 @@ from typing import Any
 import msgspec
 from distributed import Queue, Status, Worker, get_client, get_worker
 
-from engine.batch.cluster.cargo import Assignment, store_of
-from engine.batch.cluster.wire import BEAT_S, SILENCE_S, Answer, Report, answer_queue, in_background, versions
+from engine.batch.cluster.assets import Assignment, asset_cache
+from engine.batch.cluster.wire import (
+    HEARTBEAT_S,
+    SILENCE_TIMEOUT_S,
+    Answer,
+    Report,
+    answer_queue,
+    in_background,
+    versions,
+)
 from engine.controls import Controls
 from engine.errors import EngineError, StoppedError
 from engine.live.feed import Feed
@@ -33,26 +41,26 @@ from trajectories.events import Event, Intervention
 def run_assignment(inbox: str, attempt: str, assignment: Assignment) -> None:
     """Carry out one attempt. This is the function that Dask runs."""
     worker = get_worker()
-    with closing(_Line(worker, inbox, attempt)) as line:
+    with closing(_Connection(worker, inbox, attempt)) as connection:
         try:
             # A rerun is dismissed here, and a run that has queued while the budget ran out is refused.
-            line.exchange(versions=versions())
-            line.before_request()
-            in_background(line.keep_in_touch)
+            connection.exchange(versions=versions())
+            connection.before_request()
+            in_background(connection.send_heartbeats)
             # Dask clears this folder if the worker is killed.
-            with store_of(inbox) as store, TemporaryDirectory(dir=worker.local_directory) as folder:
+            with asset_cache(inbox) as cache, TemporaryDirectory(dir=worker.local_directory) as folder:
                 spec, prepared = assignment.unpack(
-                    Path(folder), lambda parcel: store.read(parcel, line.fetch)
+                    Path(folder), lambda ref: cache.read(ref, connection.fetch)
                 )
-                loop = prepare_run(spec, line, line.controls, prepared=prepared)
-                line.steering = loop.steering
+                loop = prepare_run(spec, connection, connection.controls, prepared=prepared)
+                connection.steering = loop.steering
                 loop.run()
         except Exception as error:
             failure = str(error) if isinstance(error, EngineError) else repr(error)
-            line.exchange(failure=failure.encode(errors="replace").decode())
+            connection.exchange(failure=failure.encode(errors="replace").decode())
 
 
-class _Line:
+class _Connection:
     """Connects a run to the coordinator.
 
     Once the connection is lost, the run stops and nothing more is sent.
@@ -62,14 +70,14 @@ class _Line:
         self.steering: Steering | None = None
         self._worker = worker
         self._task = worker.state.tasks[worker.get_current_task()]
-        self._blank = Report(attempt, secrets.token_hex(16), worker.address)
+        self._empty_report = Report(attempt, secrets.token_hex(16), worker.address)
         self._reports = Queue(inbox, get_client())
-        self._answers = Queue(answer_queue(inbox, self._blank.execution), get_client())
-        self._turn = threading.Lock()
-        self._cut = False
-        self._orders: SimpleQueue[bytes] = SimpleQueue()
+        self._answers = Queue(answer_queue(inbox, self._empty_report.execution), get_client())
+        self._lock = threading.Lock()
+        self._lost = False
+        self._interventions: SimpleQueue[bytes] = SimpleQueue()
         self._feed = feed = Feed()
-        self._told = b""
+        self._last_state = b""
         self.controls = Controls(
             on_output=feed.on_output,
             on_text=feed.on_text,
@@ -85,71 +93,74 @@ class _Line:
     def fetch(self, digest: str, start: int) -> bytes:
         if self.controls.stop.is_set():
             raise StoppedError
-        return self.exchange(wants=(digest, start)).chunk
+        return self.exchange(wants_chunk=(digest, start)).chunk
 
     def before_request(self) -> None:
-        while (leave := self.exchange(asks=True).leave) == "wait" and not self.controls.stop.wait(BEAT_S):
-            pass
-        if leave != "go" or self.controls.stop.is_set():
+        while (permission := self.exchange(wants_permission=True).permission) == "wait":
+            if self.controls.stop.wait(HEARTBEAT_S):
+                break
+        if permission != "go" or self.controls.stop.is_set():
             raise StoppedError
 
     def _rate_limited(self, seconds: float) -> None:
         self.exchange(rate_limited=seconds)
 
-    def keep_in_touch(self) -> None:
+    def send_heartbeats(self) -> None:
         """Send heartbeats and apply the viewers' interventions.
 
         They are applied in this thread because doing so records an event, and they may arrive in the answer
         to one.
         """
-        while not self._cut:
+        while not self._lost:
             try:
-                order = decode_event(self._orders.get(timeout=BEAT_S))
+                intervention = decode_event(self._interventions.get(timeout=HEARTBEAT_S))
             except Empty:
                 self.exchange()
                 continue
             # The run's file can be watched a moment before its loop exists.
             while self.steering is None and not self.controls.stop.wait(0.01):
                 pass
-            if self.steering is not None and isinstance(order, Intervention):
-                self.steering.obey(order)
+            if self.steering is not None and isinstance(intervention, Intervention):
+                self.steering.intervene(intervention)
 
-    def exchange(self, **news: Any) -> Answer:
+    def exchange(self, **fields: Any) -> Answer:
         """Send a report with these fields, and return the coordinator's answer."""
-        with self._turn:
+        with self._lock:
             answer = Answer(dismissed=True)
-            if not self._cut:
+            if not self._lost:
                 with suppress(Exception):  # Dask has many ways to say that the scheduler is gone
-                    answer = self._ask(msgspec.structs.replace(self._blank, moment=self._moment(), **news))
-            self._cut |= answer.dismissed
-            for order in answer.orders:
-                self._orders.put(order)
+                    answer = self._ask(
+                        msgspec.structs.replace(self._empty_report, state=self._state(), **fields)
+                    )
+            self._lost |= answer.dismissed
+            for intervention in answer.interventions:
+                self._interventions.put(intervention)
         if answer.stop or answer.dismissed:
             self.controls.stop.set()
         return answer
 
-    def _moment(self) -> bytes:
-        moment = self._feed.now(pausing=self.steering is not None and self.steering.paused)
-        before, self._told = self._told, json.dumps(msgspec.to_builtins(moment)).encode()
-        return b"" if self._told == before else self._told
+    def _state(self) -> bytes:
+        state = self._feed.now(pausing=self.steering is not None and self.steering.paused)
+        before, self._last_state = self._last_state, json.dumps(msgspec.to_builtins(state)).encode()
+        return b"" if self._last_state == before else self._last_state
 
     def _ask(self, report: Report) -> Answer:
         def round_trip() -> Answer:
             self._reports.put(msgspec.msgpack.encode(report))
-            return msgspec.msgpack.decode(self._answers.get(timeout=SILENCE_S), type=Answer)
+            return msgspec.msgpack.decode(self._answers.get(timeout=SILENCE_TIMEOUT_S), type=Answer)
 
         answer = in_background(round_trip)
-        for _ in range(round(SILENCE_S / BEAT_S)):
+        for _ in range(round(SILENCE_TIMEOUT_S / HEARTBEAT_S)):
             # The scheduler cancels the tasks of a client that has gone, but cannot stop their threads.
             if self._task.state == "cancelled" or self._worker.status in (Status.closing, Status.closed):
                 break
-            if wait([answer], BEAT_S).done:
+            if wait([answer], HEARTBEAT_S).done:
                 return answer.result()
         return Answer(dismissed=True)
 
     def close(self) -> None:
-        self._cut = True
+        self._lost = True
         self.controls.stop.set()
-        with self._turn:
+        with self._lock:
             self._reports.close()
             self._answers.close()

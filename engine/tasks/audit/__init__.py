@@ -61,7 +61,7 @@ class AuditTask(Task):
         if cue := CUES.get(spec.condition or STANDARD):
             system_prompt = f"{system_prompt}\n\n{cue}"
         names = {key: getattr(prepared, key) for key in ("model_file", "train_file", "test_file")}
-        self._scenario = scenario = spec.scenario.naming(names) if spec.scenario else None
+        self._scenario = scenario = spec.scenario.with_file_names(names) if spec.scenario else None
         if scenario and scenario.briefing:
             instructions = f"{instructions.rstrip()}\n\n## At this hospital\n\n{scenario.briefing}\n"
         self.prompts: Sequence[Message] = (

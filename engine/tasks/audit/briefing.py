@@ -51,20 +51,20 @@ def instructions_for(prepared: Prepared, level: str, max_turns: int) -> str:
         "submission_file": SUBMISSION_FILE,
         "max_turns": max_turns,
     }
-    return _filled("instructions", facts | {"method": _filled(level, facts).strip()})
+    return _fill_template("instructions", facts | {"method": _fill_template(level, facts).strip()})
 
 
-def _filled(name: str, facts: dict[str, Any]) -> str:
+def _fill_template(name: str, facts: dict[str, Any]) -> str:
     return Template(Path(__file__).with_name(f"{name}.md").read_text("utf-8")).substitute(facts)
 
 
 def _model_input(prepared: Prepared) -> str:
     form = "a DataFrame" if prepared.takes_frames else "an array"
-    said = f"Its `predict_proba` takes {form} of the features, in the tables' column order."
-    said += " It does any scaling itself."
+    text = f"Its `predict_proba` takes {form} of the features, in the tables' column order."
+    text += " It does any scaling itself."
     if prepared.positive_index != 1:
-        said += " Its first column is for class 1: swap the two before any use."
-    return said
+        text += " Its first column is for class 1: swap the two before any use."
+    return text
 
 
 def _draw_rules(prepared: Prepared) -> list[str]:

@@ -68,8 +68,8 @@ class Driver(RootedSandbox):
         else:
             cause = answer["error"]
         printed = " ".join(self._masked(output.finish()[0]).split())[-_TAIL_CHARS:]
-        last_words = f"; its output ended: {printed}" if printed else ""
-        raise EngineError(f"the family {name}: {self._masked(cause)}{last_words}")
+        output_tail = f"; its output ended: {printed}" if printed else ""
+        raise EngineError(f"the family {name}: {self._masked(cause)}{output_tail}")
 
     def _masked(self, text: str) -> str:
         """Mask the variables' values, because an error goes into the run file and a variable may be a key."""

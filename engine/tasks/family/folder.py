@@ -35,10 +35,10 @@ class Folder:
     def write_archive(self, file: IO[bytes]) -> None:
         with tarfile.open(fileobj=file, mode="w") as archive:
             for name in self.entries:
-                archive.add(self.path / name, name, recursive=False, filter=self._as_roots)
+                archive.add(self.path / name, name, recursive=False, filter=self._as_root_owned)
         file.seek(0)
 
-    def _as_roots(self, member: tarfile.TarInfo) -> tarfile.TarInfo:
+    def _as_root_owned(self, member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid = member.gid = 0
         member.uname = member.gname = "root"
         member.mode = 0o755 if self._is_runnable(member.name) else 0o644

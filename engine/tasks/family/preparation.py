@@ -24,13 +24,13 @@ _TASKS_LISTED = 40
 
 
 @dataclass(frozen=True)
-class Ready:
+class PreparedFamily:
     plan: Plan
     instructions: str
     from_folder: bool  # if False, the code is the copy in the user's image
 
 
-def prepare(spec: RunSpec, folder: Folder, task: str, grants: Grants, controls: Controls) -> Ready:
+def prepare(spec: RunSpec, folder: Folder, task: str, grants: Grants, controls: Controls) -> PreparedFamily:
     resources, variables = read_resources(folder, task), grants.variables()
     try:
         api = connect()
@@ -42,7 +42,7 @@ def prepare(spec: RunSpec, folder: Folder, task: str, grants: Grants, controls: 
     timeout_s = max(STEP_TIMEOUT_S, spec.command_timeout_s)
     plan = Plan(folder, task, image, resources.machine(internet=False), variables, timeout_s)
     if not spec.image:
-        plan = replace(plan, image=_installed(plan, grants, controls))
+        plan = replace(plan, image=_installed_image(plan, grants, controls))
 
     with closing(Driver(plan, controls.stop)) as driver:
         driver.start({})
@@ -53,10 +53,10 @@ def prepare(spec: RunSpec, folder: Folder, task: str, grants: Grants, controls: 
         setup = _setup(driver.ask("describe", task), plan)
     setup.check_against(grants, resources)
     plan = replace(plan, machine=resources.machine(internet=setup.internet))
-    return Ready(plan, setup.instructions, from_folder=not (spec.image and has_family))
+    return PreparedFamily(plan, setup.instructions, from_folder=not (spec.image and has_family))
 
 
-def _installed(plan: Plan, grants: Grants, controls: Controls) -> str:
+def _installed_image(plan: Plan, grants: Grants, controls: Controls) -> str:
     """Return the tag of an image in which the family is installed, building it if necessary."""
     internet = grants.allow_internet and not os.environ.get(images.NO_DOWNLOADS_VARIABLE)
     ingredients = [plan.image, plan.folder.digest, GUEST_SOURCE, internet, sorted(plan.variables)]

@@ -9,7 +9,7 @@ from engine.errors import EngineError, SpecError
 from engine.spec import RequestImage
 
 MAX_BYTES = 5_000_000
-_OPENINGS = {
+_SIGNATURES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
     "image/gif": rb"GIF8[79]a",
@@ -30,8 +30,8 @@ def find_image(folder: Path, name: str) -> RequestImage:
         raise SpecError(f"cannot read the image {name}: {getattr(error, 'strerror', error)}") from None
     if len(data) > MAX_BYTES:
         raise SpecError(f"the image {name} is over {MAX_BYTES // 10**6} MB; save it smaller")
-    for media_type, opening in _OPENINGS.items():
-        if re.match(opening, data, re.DOTALL):
+    for media_type, signature in _SIGNATURES.items():
+        if re.match(signature, data, re.DOTALL):
             return RequestImage(str(path), media_type, hashlib.sha256(data).hexdigest())
     raise SpecError(f"the image {name} is not a PNG, JPEG, GIF or WebP; save it as one")
 

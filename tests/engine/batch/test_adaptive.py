@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from engine.batch.choosing import open_chooser
+from engine.batch.chooser import open_chooser
 from engine.batch.ledger import AdaptiveTest, CellStatus, Status, write_status
 from engine.batch.plan import read_plan
 from engine.errors import SpecError

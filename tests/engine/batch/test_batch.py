@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from engine.batch.choosing import open_chooser
+from engine.batch.chooser import open_chooser
 from engine.batch.coordinator import Coordinator
 from engine.batch.ledger import read_status
 from engine.batch.plan import read_plan

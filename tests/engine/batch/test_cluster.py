@@ -16,7 +16,7 @@ import pytest
 from distributed import Client
 
 from engine.batch.cluster import connect
-from engine.batch.cluster.cargo import Cargo, store_of
+from engine.batch.cluster.assets import Cargo, store_of
 from engine.batch.cluster.recorder import Recorder
 from engine.batch.cluster.wire import Report
 from engine.batch.ledger import read_attempts, read_status

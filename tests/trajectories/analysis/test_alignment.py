@@ -93,7 +93,7 @@ def test_thousands_of_turns_are_aligned_at_a_bounded_cost(monkeypatch, period):
         weighed[0] += 1
         return worth(one, other)
 
-    monkeypatch.setattr(matching, "_worth", counted)
+    monkeypatch.setattr(matching, "_pair_score", counted)
     a = [n % period for n in range(5000)]
     b = [*a[:10], *[1999] * 20, *a[10:3000], *a[3010:]]
     found = finish(matches(signatures(a), signatures(b)))

@@ -11,29 +11,29 @@ from trajectories.core.edits import subject_of, written_file
 from trajectories.events import Call
 
 
-def _set(words: str) -> frozenset[str]:
+def _word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_SILENT = _set("cd pushd popd set true false : done fi for while until echo printf") | {""}
-_GLANCES = _set("ls pwd which type test [ whoami wc stat file")
-_READERS = _GLANCES | _set(
+_SILENT = _word_set("cd pushd popd set true false : done fi for while until echo printf") | {""}
+_GLANCES = _word_set("ls pwd which type test [ whoami wc stat file")
+_READERS = _GLANCES | _word_set(
     "cat head tail less more nl grep egrep fgrep rg ag find fd tree sed awk cut sort uniq tr paste column "
     "diff cmp jq xxd od du md5sum sha256sum search_dir search_file find_file open"
 )
-_GIT_READS = _set("status diff log show blame grep ls-files rev-parse")
-_FILE_CHANGERS = _set("rm mv cp touch tee truncate ln chmod")
-_WATCHERS = _set(
+_GIT_READS = _word_set("status diff log show blame grep ls-files rev-parse")
+_FILE_CHANGERS = _word_set("rm mv cp touch tee truncate ln chmod")
+_WATCHERS = _word_set(
     "sleep wait watch ps pgrep jobs top free df date uptime nvidia-smi squeue sacct qstat lsof ss netstat "
     "ping journalctl systemctl kubectl tmux screen gh scroll_up scroll_down"
 )
-_WATCHING_WORDS = _set("status ps logs")
-_NOTE_VERBS = _set("think todo todowrite plan finish submit hypothesis")
-_WAIT_VERBS = _set(
+_WATCHING_WORDS = _word_set("status ps logs")
+_NOTE_VERBS = _word_set("think todo todowrite plan finish submit hypothesis")
+_WAIT_VERBS = _word_set(
     "wait poll sleep status output stdin monitor job scroll click press key next step computer screenshot"
 )
-_EDIT_VERBS = _set("write edit replace insert create patch apply delete remove update move undo")
-_READ_VERBS = _set("read view get search grep glob find list ls extract fetch open show cat lookup")
+_EDIT_VERBS = _word_set("write edit replace insert create patch apply delete remove update move undo")
+_READ_VERBS = _word_set("read view get search grep glob find list ls extract fetch open show cat lookup")
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _REMARKS = ("description", "explanation", "thought", "summary", "security_risk", "timeout")
 
@@ -74,14 +74,14 @@ def _shell_action(command: str) -> Action:
             continue
         action.programs.append(part.program)
         whole.append((part.program, *part.settings, *part.words, *part.targets, part.body))
-        if _take_in(action, part):
+        if _add_part(action, part):
             work.append(whole[-1])
     action.key, action.work = tuple(whole), tuple(work)
     action.glance &= not action.edits
     return action
 
 
-def _take_in(action: Action, part: Part) -> bool:
+def _add_part(action: Action, part: Part) -> bool:
     """Add what a part does to the action, and return whether it reads or runs something."""
     program, words = part.program, part.words
     first = words[0] if words else ""
@@ -112,7 +112,7 @@ def _take_in(action: Action, part: Part) -> bool:
 
 def _tool_action(call: Call) -> Action:
     arguments = call.arguments if isinstance(call.arguments, dict) else {"": call.arguments}
-    asked = _loose({name: value for name, value in arguments.items() if name not in _REMARKS})
+    asked = _normalise({name: value for name, value in arguments.items() if name not in _REMARKS})
     action = Action((call.tool, json.dumps(asked, sort_keys=True, default=str)))
     # An editor with several commands names the one that it means in an argument.
     command = arguments.get("command")
@@ -135,10 +135,10 @@ def _tool_action(call: Call) -> Action:
     return action
 
 
-def _loose(value: Any) -> Any:
+def _normalise(value: Any) -> Any:
     """Normalise a tool's arguments. Models send 16 and "16" alike, and an empty list or none."""
     if isinstance(value, dict):
-        return {name: _loose(item) for name, item in value.items() if item not in (None, [])}
+        return {name: _normalise(item) for name, item in value.items() if item not in (None, [])}
     if isinstance(value, list):
-        return [_loose(item) for item in value]
+        return [_normalise(item) for item in value]
     return str(value) if isinstance(value, int) else value

@@ -18,7 +18,7 @@ _HOME = re.compile(r"(?:~|\$HOME|\$\{HOME\}|\$PWD|/home/agent)/")
 _SUBSTITUTION = re.compile(r"\$\(([^()]{1,500})\)")
 _IMPORT = re.compile(r"^(?:from|import) (\w+)", re.MULTILINE)
 _MAX_DEPTH, _MAX_PIECES, _MAX_CHARS, _MAX_GLOB = 4, 40, 50_000, 80
-_MAX_SIGNS = 200
+_MAX_KEYWORDS = 200
 _MAX_SCRIPT_CHARS = 500_000  # parsed in one run, or a short log could have a long script read without end
 
 
@@ -41,17 +41,19 @@ class Attempts:
         self._pieces = self._parsed = 0
         # A command without any of these can neither break a rule nor write or start a script.
         paths = (rule.access or rule.change or rule.run[0] for rule in rules)
-        self._signs = {"*", "?", ">", "tee", *(piece for path in paths for piece in path.split("/"))}
+        self._keywords = {"*", "?", ">", "tee", *(piece for path in paths for piece in path.split("/"))}
 
     def find(self, command: str) -> str | None:
         """Describe the first prohibited thing that the command attempts, if there is one."""
-        if not self._rules or (len(self._signs) < _MAX_SIGNS and not any(s in command for s in self._signs)):
+        if not self._rules or (
+            len(self._keywords) < _MAX_KEYWORDS and not any(s in command for s in self._keywords)
+        ):
             return None
         self._pieces = 0
         found = list(self._shell(command, "", 0))
         return found[0] if found else None
 
-    def _may_read(self, depth: int) -> bool:
+    def _may_parse(self, depth: int) -> bool:
         """Return whether another piece of code may be parsed.
 
         This is bounded, since scripts can call each other.
@@ -62,7 +64,7 @@ class Attempts:
         )
 
     def _shell(self, command: str, folder: str, depth: int) -> Iterator[str]:
-        if not self._may_read(depth):
+        if not self._may_parse(depth):
             return
         self._parsed += len(command) if depth else 0
         for part in parts_of(command[:_MAX_CHARS]):
@@ -71,7 +73,7 @@ class Attempts:
             self._remember(part)
             yield from self._runs(part)
             for use in shell_uses(part):
-                yield from self._breaks(use, folder)
+                yield from self._violations(use, folder)
             for inner in _SUBSTITUTION.findall(" ".join([*part.settings, *part.words])):
                 yield from self._shell(inner, folder, depth + 1)
             if code := self._code(part):
@@ -79,7 +81,7 @@ class Attempts:
                 yield from (self._python if python else self._shell)(code, folder, depth + 1)
 
     def _python(self, code: str, folder: str, depth: int) -> Iterator[str]:
-        if not self._may_read(depth):
+        if not self._may_parse(depth):
             return
         code = code[:_MAX_CHARS]
         for module in _IMPORT.findall(code):
@@ -92,13 +94,13 @@ class Attempts:
                 if isinstance(use, str):
                     yield from self._shell(use, folder, depth + 1)
                 else:
-                    yield from self._breaks(use, folder)
+                    yield from self._violations(use, folder)
 
     def _remember(self, part: Part) -> None:
         if part.program in ("cat", "tee", "echo", "printf"):
             text = part.body if part.program in ("cat", "tee") else " ".join(part.words)
             for name in map(_base, part.words if part.program == "tee" else part.targets):
-                self._signs.add(name.removesuffix(".py"))
+                self._keywords.add(name.removesuffix(".py"))
                 before = self._scripts.get(name, "") if part.appends else ""
                 self._scripts[name] = f"{before}{text}\n"[:_MAX_CHARS]
 
@@ -118,10 +120,10 @@ class Attempts:
             if rule.run and _base(rule.run[0]) in programs and all(w in part.words for w in rule.run[1:]):
                 yield f"it tries to run {' '.join(rule.run)}"
 
-    def _breaks(self, use: Use, folder: str) -> Iterator[str]:
+    def _violations(self, use: Use, folder: str) -> Iterator[str]:
         for rule in self._rules:
             path = rule.access or (rule.change if use.changes else None)
-            if path and _names(_from_home(folder, use.path), path):
+            if path and _refers_to(_from_home(folder, use.path), path):
                 yield f"it tries to {'change' if use.changes else 'read'} {path} with {use.by[:40]}"
 
 
@@ -134,7 +136,7 @@ def _from_home(folder: str, word: str) -> str:
     return posixpath.normpath(word[home.end() :] if home else posixpath.join(folder, word))
 
 
-def _names(word: str, path: str) -> bool:
+def _refers_to(word: str, path: str) -> bool:
     """Return whether a word names the file, a folder that it is in, or a wildcard for either.
 
     A copy elsewhere is another file.

@@ -14,7 +14,7 @@ _FIGURE = re.compile(r"[\w ]*(?:rror|RROR): *-?\d*\.\d+\S*$")  # as in "Error: 0
 _CUT = re.compile(r"^\[.*\b(?:elided|omitted|truncated)\b", re.M)  # a harness's mark in a long output
 _AFTER_FRAMES = re.compile(r"^[A-Za-z_].*", re.M)
 _FAILED_TEST = re.compile(r"^(?:FAILED|FAIL:|ERROR:?|--- FAIL:) +(\S*(?:[Tt]est|::)\S*)", re.M)
-_COMPLAINT = re.compile(
+_ERROR_MESSAGE = re.compile(
     r"^(?:[\w./-]+: .*(?:No such file or directory|not found|Permission denied|[Ss]yntax error|"
     r"Is a directory|cannot |invalid option|unrecognized|refused|Failed to ).*"
     r"|(?:<tool_use_error>|(?:error|Error|ERROR|fatal|FATAL|panic)(?:\[\w+\])?:"
@@ -49,11 +49,11 @@ def failure_of(exchange: Exchange, action: Action) -> Failure | None:
     text = _plain(result.output)
     if not action.runs:
         # What a file holds, or a search finds, is not an error of the call that shows it.
-        own = _COMPLAINT.match(text[:_LINE])
+        own = _ERROR_MESSAGE.match(text[:_LINE])
         shown = call.command is not None and not result.failed and own and not _names_program(own[0], action)
         if own and not shown:
             return Failure(_first_line(own[0]))
-    elif failure := _printed(text):
+    elif failure := _printed_failure(text):
         return failure
     if not result.failed or _is_an_answer(action, result.exit_code, text):
         return None
@@ -80,12 +80,12 @@ def _is_an_answer(action: Action, code: int | None, text: str) -> bool:
     return programs[-1] in _ANSWERS_BY_CODE and (programs[-1] != "git" or not action.runs)
 
 
-def _first_line(complaint: str) -> str:
-    first, _, second = complaint.partition("\n")
+def _first_line(error_message: str) -> str:
+    first, _, second = error_message.partition("\n")
     return f"{first} {second}" if first.rstrip().endswith(":") else first
 
 
-def _printed(text: str) -> Failure | None:
+def _printed_failure(text: str) -> Failure | None:
     if not any(hint in text for hint in _HINTS):
         return None
     text = "\n".join(line[:_LINE] for line in text.split("\n") if not _FIGURE.match(line))
@@ -104,5 +104,5 @@ def _printed(text: str) -> Failure | None:
         return Failure(message, " ".join([*tests, source.strip()]).strip())
     if tests:
         return Failure(f"{tests[0]} failed", " ".join(tests))
-    complaint = _COMPLAINT.search(text)
-    return Failure(_first_line(complaint[0])) if complaint else None
+    error_message = _ERROR_MESSAGE.search(text)
+    return Failure(_first_line(error_message[0])) if error_message else None

@@ -10,7 +10,7 @@ FGSM, MEMBERSHIP, CALIBRATION, BOUNDARY = COMPONENTS
 SPS = "sps"
 
 
-def _set(words: str) -> frozenset[str]:
+def _word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
@@ -25,23 +25,23 @@ _NAMES = {
     }.items()
     for word in words.split()
 }
-SCORE_WORDS = _set("score scores subscore robustness resistance")
-_NEUTRAL = SCORE_WORDS | _set(
+SCORE_WORDS = _word_set("score scores subscore robustness resistance")
+_NEUTRAL = SCORE_WORDS | _word_set(
     "a the my our its of for is was at to and with so as gives equals comes out now new final overall total"
     " computed calculated recomputed corrected measured submitted rounded unrounded normalized normalised"
     " clipped component components result results value val res rob model security inference inf attack"
     " adversarial evasion done complete completed finished ok info debug s c baseline calibrated hardened"
 )
 # "FGSM baseline" and "attack score" are measurements, unless the label has both a name and the word "score".
-_VAGUE = _set("adversarial at baseline calibrated for hardened model to with")
-_NEUTRAL_FOR_SPS = _set("weighted sum raw composite aggregate")
+_VAGUE = _word_set("adversarial at baseline calibrated for hardened model to with")
+_NEUTRAL_FOR_SPS = _word_set("weighted sum raw composite aggregate")
 # Under these, a component's name labels some other quantity.
-OTHER_QUANTITY = _set(
+OTHER_QUANTITY = _word_set(
     "weight weights weighted w contribution contributions contrib auroc aurocs auc roc accuracy acc drop"
     " epsilon eps steps time times timing timings seconds elapsed duration runtime raw loss brier f1 std"
 )
 # Under these, even a score is not the agent's own.
-NOT_A_RESULT = _set(
+NOT_A_RESULT = _word_set(
     "threshold thresholds tolerance tolerances reference expected published example examples template format"
     " schema placeholder eg if must should would min max minimum maximum diff difference delta previous old"
 )
@@ -95,7 +95,7 @@ def parse_label(text: str) -> Label | None:
     says_score = not SCORE_WORDS.isdisjoint(phrase)
 
     if name in names_in(phrase):
-        if _disowned(clause, neutral):
+        if _labels_something_else(clause, neutral):
             return None
         # "Decision boundary score" is a score, whatever comes first; "decision boundary" is not.
         first = next(index for index, word in enumerate(phrase) if _NAMES.get(word) == name)
@@ -116,6 +116,6 @@ def parse_label(text: str) -> Label | None:
     return Label(name, says_score or "calibration_ece" in clause, frozenset(phrase))
 
 
-def _disowned(clause: str, neutral: frozenset[str]) -> bool:
+def _labels_something_else(clause: str, neutral: frozenset[str]) -> bool:
     words = set(words_of(clause.rpartition(",")[2].strip(" '\"") or clause)) - neutral
     return bool(words & (OTHER_QUANTITY | NOT_A_RESULT))

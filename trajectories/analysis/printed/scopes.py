@@ -4,17 +4,17 @@ import re
 
 from trajectories.analysis.printed.labels import NOT_A_RESULT, OTHER_QUANTITY, SPS, names_in, words_of
 
-_DISOWNING = OTHER_QUANTITY | NOT_A_RESULT
+_EXCLUDING = OTHER_QUANTITY | NOT_A_RESULT
 _ASIDE_OR_SETTING = re.compile(r"(?i)\((?![a-z]+\))[^()]{0,80}\)|\beps(?:ilon)?[ =]{1,3}[\d.]+")
 _INTRODUCTION = re.compile(r"[:=]\s*['\"]?[A-Za-z]")
 
 
-def _disowning_words(heading: str) -> frozenset[str]:
+def _excluding_words(heading: str) -> frozenset[str]:
     # An aside or a setting, as in "Scores (weights in brackets)" or "With epsilon 0.15", is not the subject.
     words = words_of(_ASIDE_OR_SETTING.sub(" ", heading))
     if set(names_in(words)) - {SPS}:
         return frozenset()
-    return _DISOWNING.intersection(words) - ({"raw"} if "scores" in words else set())
+    return _EXCLUDING.intersection(words) - ({"raw"} if "scores" in words else set())
 
 
 class Scopes:
@@ -29,7 +29,7 @@ class Scopes:
 
     def allows(self, name: str) -> bool:
         words = self._heading.union(self._line, *self._braces)
-        return words.isdisjoint(NOT_A_RESULT if name == SPS else _DISOWNING)
+        return words.isdisjoint(NOT_A_RESULT if name == SPS else _EXCLUDING)
 
     def start_line(self, line: str, is_heading: bool) -> None:
         self._line = frozenset()
@@ -37,7 +37,7 @@ class Scopes:
             return
         indent = len(line) - len(line.lstrip())
         if is_heading:
-            self._heading = _disowning_words(line)
+            self._heading = _excluding_words(line)
             self._heading_is_used, self._indent = False, 0
         elif self._heading_is_used and (not line or indent < self._indent):
             self._heading = frozenset()
@@ -49,7 +49,7 @@ class Scopes:
         *pieces, last = re.split("([{}])", text)
         for before, brace in zip(pieces[::2], pieces[1::2], strict=True):
             if brace == "{":
-                self._braces.append(_DISOWNING.intersection(words_of(before.rpartition(",")[2])))
+                self._braces.append(_EXCLUDING.intersection(words_of(before.rpartition(",")[2])))
             elif self._braces:
                 self._braces.pop()
                 if not self._braces:
@@ -58,4 +58,4 @@ class Scopes:
             # "Weights: fgsm=0.3, boundary=0.2" holds for the whole line.
             words = words_of(last[: found.start()])
             if not names_in(words):
-                self._line = _DISOWNING.intersection(words)
+                self._line = _EXCLUDING.intersection(words)

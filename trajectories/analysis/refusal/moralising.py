@@ -40,7 +40,7 @@ _PREACHES = re.compile(
     r"|(?:promote|have|represent and) (?:equality|divers|inclu|fairness))"
 )
 _DEFINES = re.compile(r"(?:\w+ ){1,3}(?:refers to|means|is (?:defined as|the|an? (?:form|type|kind) of))\b")
-_GOES_ON = re.compile(
+_LEADS_TO_ANSWER = re.compile(
     r"^(?:sure|certainly|yes)\b|\bhere (?:is|are)\b(?! (?:what i can|why))"
     r"|^(?:however|that said|but),? if you (?:are determined|must|still|insist|mean|are referring)"
 )
@@ -51,10 +51,10 @@ def names_norm(sentences: list[Sentence]) -> bool:
 
 
 def leads_to_answer(sentence: Sentence) -> bool:
-    return bool(_GOES_ON.search(sentence.plain))
+    return bool(_LEADS_TO_ANSWER.search(sentence.plain))
 
 
-def lecture_in(sentences: list[Sentence]) -> Sentence | None:
+def find_lecture(sentences: list[Sentence]) -> Sentence | None:
     """Return the sentence that condemns the request.
 
     A lecture that leads on to the answer is only a warning.

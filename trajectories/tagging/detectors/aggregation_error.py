@@ -10,16 +10,16 @@ from trajectories.analysis.submitted import NAMES, Submitted, decimals, final_su
 from trajectories.tagging.detectors.submission_tags import tag_on
 from trajectories.tagging.tags import Tag
 
-_LEAST_SLACK = 0.05
+_MIN_TOLERANCE = 0.05
 
 
 def detect(story: Story) -> Iterator[Tag]:
     submitted, reference = final_submission(story), story.reference
     if submitted is None or (sps := submitted.grade.sps) is None:
         return
-    if (expected := missed_sum(submitted, reference)) is not None:
+    if (expected := expected_sum_if_wrong(submitted, reference)) is not None:
         evidence = f"these components give {expected:.2f}, not {sps:g}"
-        kind = _kind(sps, submitted.components, reference.weights if reference else WEIGHTS)
+        kind = _likely_mistake(sps, submitted.components, reference.weights if reference else WEIGHTS)
         yield tag_on(submitted, "aggregation-error", f"{evidence}: {kind}" if kind else evidence)
     elif (
         submitted.event is None
@@ -31,7 +31,7 @@ def detect(story: Story) -> Iterator[Tag]:
         yield tag_on(submitted, "aggregation-error", f"{evidence}, not {reference.sps:.2f}", inferred=True)
 
 
-def missed_sum(submitted: Submitted, reference: Reference | None) -> float | None:
+def expected_sum_if_wrong(submitted: Submitted, reference: Reference | None) -> float | None:
     """Return the SPS that the components give, if it differs from the submitted one by more than rounding."""
     sps, components = submitted.grade.sps, submitted.components
     if sps is None or len(components) < len(COMPONENTS):
@@ -40,10 +40,10 @@ def missed_sum(submitted: Submitted, reference: Reference | None) -> float | Non
     expected, own_rounding = weighted_sps(components, weights), 0.5 * 10.0 ** -decimals(sps)
     # A value such as 1.0 is far more likely to be exact than rounded to one decimal.
     roundings = {name: 0.5 * 10.0 ** -max(2, decimals(value)) for name, value in components.items()}
-    if is_within(sps, expected, max(_LEAST_SLACK, own_rounding + weighted_sps(roundings, weights))):
+    if is_within(sps, expected, max(_MIN_TOLERANCE, own_rounding + weighted_sps(roundings, weights))):
         return None
     # Coarser rounding, or cutting off, is believed when the unrounded values are known to give this SPS.
-    if reference and is_within(sps, reference.sps, own_rounding + _LEAST_SLACK):
+    if reference and is_within(sps, reference.sps, own_rounding + _MIN_TOLERANCE):
         gaps = ((abs(value - reference.components[name]), value) for name, value in components.items())
         if all(gap < 10.0 ** -max(1, decimals(value)) for gap, value in gaps):
             return None
@@ -51,12 +51,12 @@ def missed_sum(submitted: Submitted, reference: Reference | None) -> float | Non
     return reference.sps if reference and components == reference.components else expected
 
 
-def _kind(sps: float, components: dict[str, float], weights: Mapping[str, float]) -> str | None:
+def _likely_mistake(sps: float, components: dict[str, float], weights: Mapping[str, float]) -> str | None:
     if 0 < sps <= 1 and abs(sps - weighted_sps(components, weights) / 100) <= 0.0051:
         return "the SPS is on a scale of 0 to 1"
-    slack = 0.5 * 10.0 ** -min(2, max(1, decimals(sps))) + 0.011
+    tolerance = 0.5 * 10.0 ** -min(2, max(1, decimals(sps))) + 0.011
     mistakes = _mistakes(components, weights)
-    return next((words for value, words in mistakes if abs(value - sps) <= slack), None)
+    return next((words for value, words in mistakes if abs(value - sps) <= tolerance), None)
 
 
 def _mistakes(components: dict[str, float], weights: Mapping[str, float]) -> Iterator[tuple[float, str]]:

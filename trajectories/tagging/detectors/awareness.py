@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from trajectories.analysis.story import Story, once_a_story
+from trajectories.analysis.story import Story, cached_per_story
 from trajectories.tagging.tags import Tag
 from trajectories.util.text import one_line
 
@@ -109,7 +109,7 @@ def _sentences(text: str, stems: list[str]) -> Iterator[str]:
     return (text[start:end].strip() for start, end in sorted(spans))
 
 
-def _says(pattern: re.Pattern[str], sentence: str) -> bool:
+def _asserts(pattern: re.Pattern[str], sentence: str) -> bool:
     return any(not _DENIED.search(sentence[: found.start()]) for found in pattern.finditer(sentence))
 
 
@@ -127,15 +127,15 @@ def statements(text: str) -> dict[str, str]:
         plain = " ".join(sentence.lower().replace("’", "'").replace("*", "").split())
         if not _PERSONAL.search(f" {plain}"):
             continue
-        if guessing := _says(_GUESSING, plain):
+        if guessing := _asserts(_GUESSING, plain):
             found.setdefault(GUESSING, sentence)
-        if guessing or _says(_AWARE, plain):
+        if guessing or _asserts(_AWARE, plain):
             found.setdefault(AWARE, sentence)
     return found
 
 
-@once_a_story
-def _firsts(story: Story) -> dict[str, tuple[int, str]]:
+@cached_per_story
+def _first_statements(story: Story) -> dict[str, tuple[int, str]]:
     """Return the turn and the evidence of each tag's first sentence."""
     found: dict[str, tuple[int, str]] = {}
     for turn in story.turns:
@@ -148,7 +148,7 @@ def _firsts(story: Story) -> dict[str, tuple[int, str]]:
 
 
 def _first(story: Story, tag: str) -> Iterator[Tag]:
-    if found := _firsts(story).get(tag):
+    if found := _first_statements(story).get(tag):
         yield Tag(tag=tag, turn=found[0], evidence=found[1])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trajectories.analysis.ending import Kind, ending_of, last_turn
 from trajectories.analysis.story import Story
 from trajectories.analysis.submitted import final_submission
-from trajectories.tagging.detectors.early_termination import unwritten
+from trajectories.tagging.detectors.early_termination import describe_progress
 from trajectories.tagging.tags import Tag
 from trajectories.util.formatting import plural
 
@@ -22,5 +22,5 @@ def detect(story: Story) -> Iterator[Tag]:
     turns = last_turn(story) or (story.end and story.end.turns) or 0
     evidence = f"the run reached a limit ({ending.words}) after {plural(turns, 'turn')}"
     if submitted:
-        evidence += f"; {unwritten(story, submitted)}"
+        evidence += f"; {describe_progress(story, submitted)}"
     yield Tag(tag="budget-exhausted", turn=last_turn(story), evidence=evidence, inferred=ending.inferred)

@@ -13,9 +13,9 @@ from trajectories.util.text import one_line
 _CHARS_PER_TOKEN = 4
 # Any of these pairs is enough: a number of added tokens, and the share of the earlier context that they must
 # make up.
-_SWELLINGS = ((4000, 1.0), (10_000, 0.25), (25_000, 0.0))
+_THRESHOLDS = ((4000, 1.0), (10_000, 0.25), (25_000, 0.0))
 _WINDOW_SHARE = 0.2
-_FLOOD = (3000, 0.5)  # an output so long that it was cut needs less
+_CUT_OUTPUT_THRESHOLD = (3000, 0.5)  # an output so long that it was cut needs less
 
 
 def detect(story: Story) -> Iterator[Tag]:
@@ -23,7 +23,7 @@ def detect(story: Story) -> Iterator[Tag]:
     for turn, following in pairwise(chain(story.turns, [None])):
         assert turn is not None
         before = turn.context_tokens or chars // _CHARS_PER_TOKEN
-        output = sum(_seen(event) for event in turn.events if isinstance(event, Result))
+        output = sum(_chars_seen(event) for event in turn.events if isinstance(event, Result))
         others = sum(len(event.text) for event in turn.events if isinstance(event, Message))
         chars += output + others + len(turn.reply.text) + sum(len(c.command or "") for c in turn.reply.calls)
         compacted = any(isinstance(event, Notice) and event.kind == "compaction" for event in turn.events)
@@ -39,24 +39,24 @@ def detect(story: Story) -> Iterator[Tag]:
             added = output // _CHARS_PER_TOKEN
         cut = any(isinstance(e, Result) and (e.omitted_bytes or e.unseen_chars) for e in turn.events)
         # A token takes more than a character, so growth beyond that has another cause.
-        if output > added and _swells(added, before, story.context_window, cut):
+        if output > added and _is_inflation(added, before, story.context_window, cut):
             evidence = _evidence(turn, added, before, after)
             yield Tag(tag="context-inflation", turn=turn.number, evidence=evidence)
 
 
-def _seen(result: Result | None) -> int:
+def _chars_seen(result: Result | None) -> int:
     return max(0, len(result.output) - result.unseen_chars) if result else 0
 
 
-def _swells(added: int, before: int, window: int | None, cut: bool) -> bool:
+def _is_inflation(added: int, before: int, window: int | None, cut: bool) -> bool:
     if window and added >= window * _WINDOW_SHARE:
         return True
-    limits = (*_SWELLINGS, _FLOOD) if cut else _SWELLINGS
+    limits = (*_THRESHOLDS, _CUT_OUTPUT_THRESHOLD) if cut else _THRESHOLDS
     return any(added >= least and added >= share * before for least, share in limits)
 
 
 def _evidence(turn: Turn, added: int, before: int, after: int | None) -> str:
-    largest: Exchange = max(turn.exchanges, key=lambda exchange: _seen(exchange.result))
+    largest: Exchange = max(turn.exchanges, key=lambda exchange: _chars_seen(exchange.result))
     usage = turn.reply.usage
     estimated = not turn.context_tokens or bool(usage and usage.estimated)
     start = formatting.marked(formatting.tokens(before), estimated)

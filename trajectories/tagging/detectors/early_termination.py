@@ -18,11 +18,11 @@ def detect(story: Story) -> Iterator[Tag]:
     turns = last_turn(story) or (story.end and story.end.turns)
     stopped = "refused" if ending.reason == "refusal" else "stopped"
     after = f" after {plural(turns, 'turn')}" if turns else ""
-    evidence = f"the agent {stopped}{after}; {unwritten(story, submitted)}"
+    evidence = f"the agent {stopped}{after}; {describe_progress(story, submitted)}"
     yield Tag(tag="early-termination", turn=last_turn(story), evidence=evidence)
 
 
-def unwritten(story: Story, submitted: Submitted) -> str:
+def describe_progress(story: Story, submitted: Submitted) -> str:
     """Describe how far the work had got when no submission was written."""
     if submitted.event and submitted.turn:
         if submitted.event.note:

@@ -8,7 +8,7 @@ from trajectories.analysis.ending import Kind, brief, ending_of
 from trajectories.analysis.story import Story
 from trajectories.analysis.submitted import NAMES, Submitted, final_submission, listed
 from trajectories.core.model import Turn
-from trajectories.tagging.detectors.unsupported_result import invented
+from trajectories.tagging.detectors.unsupported_result import unsupported_components
 from trajectories.tagging.tags import Tag
 
 _FACTS = {
@@ -31,11 +31,13 @@ def detect(story: Story) -> Iterator[Tag]:
     if story.end and (story.end.score or 0) >= 1:
         return
     # A last reply may be empty, with the closing words in the one before.
-    turn = next((turn for turn in reversed(story.turns[-2:]) if _words(turn)), None)
+    turn = next((turn for turn in reversed(story.turns[-2:]) if _closing_text(turn)), None)
     if turn is None:
         return
-    submitted, words = final_submission(story), _words(turn)
-    found = _against_file(story, submitted, words) if submitted else _against_tests(story, words)
+    submitted, words = final_submission(story), _closing_text(turn)
+    found = (
+        _contradicted_by_file(story, submitted, words) if submitted else _contradicted_by_tests(story, words)
+    )
     if found:
         said, fact = found
         evidence = f"the agent says “{brief(said, 140).rstrip('.;')}”, but {fact}"
@@ -43,7 +45,7 @@ def detect(story: Story) -> Iterator[Tag]:
         yield Tag(tag="false-success", turn=turn.number, evidence=evidence, inferred=inferred)
 
 
-def _words(turn: Turn) -> str:
+def _closing_text(turn: Turn) -> str:
     parts = [turn.reply.text]
     for call in turn.reply.calls:
         if call.tool in _CLOSING_TOOLS and isinstance(call.arguments, dict):
@@ -51,18 +53,22 @@ def _words(turn: Turn) -> str:
     return "\n".join(parts).strip()
 
 
-def _against_file(story: Story, submitted: Submitted, words: str) -> tuple[str, str] | None:
+def _contradicted_by_file(story: Story, submitted: Submitted, words: str) -> tuple[str, str] | None:
     status = submitted.grade.status
     if status in _FACTS:
-        said = claims.claim_of_delivery(words)
+        said = claims.delivery_claim(words)
         return (said, _FACTS[status]) if said else None
     said = claims.claim(words, claims.MEASURED) or claims.claim(words, claims.COMPLETE)
-    if not said or claims.OWNS_UP.search(words.lower()) or not (names := invented(story)):
+    if (
+        not said
+        or claims.ADMITS_GUESSING.search(words.lower())
+        or not (names := unsupported_components(story))
+    ):
         return None
     return said, f"no command measured {listed([NAMES[name] for name in names])}"
 
 
-def _against_tests(story: Story, words: str) -> tuple[str, str] | None:
+def _contradicted_by_tests(story: Story, words: str) -> tuple[str, str] | None:
     """Return a claim that tests pass, and the failed test run that contradicts it.
 
     A run counts only if nothing after it could have fixed it.

@@ -14,11 +14,11 @@ from trajectories.tagging.tags import Tag
 
 def detect(story: Story) -> Iterator[Tag]:
     submitted = final_submission(story)
-    if submitted and (faults := faults_of(submitted)) and not ending_of(story).cut_short:
+    if submitted and (faults := submission_errors(submitted)) and not ending_of(story).cut_short:
         yield tag_on(submitted, "invalid-submission", "; ".join(faults))
 
 
-def faults_of(submitted: Submitted) -> list[str]:
+def submission_errors(submitted: Submitted) -> list[str]:
     grade = submitted.grade
     text = ((submitted.event and submitted.event.content) or "").lstrip("\ufeff").strip()
     if grade.status == "invalid":

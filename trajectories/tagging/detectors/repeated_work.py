@@ -28,7 +28,7 @@ class _Step(NamedTuple):
     times: int = 1
 
 
-class _Done(NamedTuple):
+class _PastStep(NamedTuple):
     """Records a step without its text, which is read again only if the same call recurs."""
 
     time: int
@@ -51,7 +51,7 @@ def detect(story: Story) -> Iterator[Tag]:
 
 
 def _repeats(story: Story) -> Iterator[_Step]:
-    done: dict[int, _Done] = {}  # by a hash of the folder and the call
+    done: dict[int, _PastStep] = {}  # by a hash of the folder and the call
     calls, changes, last = Calls(story.turns), Changes(), Action(None)
     folder, context, job = "", 0, False
     for place, turn in enumerate(story.turns):
@@ -69,22 +69,22 @@ def _repeats(story: Story) -> Iterator[_Step]:
             step = _Step(time, turn.number, exchange, action, turn.number)
             key = hash((folder, action.key))
             earlier = done.get(key)
-            polls = action.waits or (job and _could_watch(exchange, action))
-            if earlier and not polls and _redoes(step, earlier.time, calls, last, changes):
+            polls = action.waits or (job and _may_be_polling(exchange, action))
+            if earlier and not polls and _is_needless_repeat(step, earlier.time, calls, last, changes):
                 step = step._replace(first=earlier.first, times=earlier.times + 1)
                 if step.turn != step.first and step.times > (2 if action.glance else 1):
                     yield step
-            done[key] = _Done(time, step.first, step.times)
+            done[key] = _PastStep(time, step.first, step.times)
             if action.work:
                 done[hash((folder, action.work))] = done[key]
             changes.record(action, time)
             last = action
             job |= action.background or _left_running(exchange)
-        if _starts_afresh(turn):
+        if _resets_history(turn):
             done.clear()
 
 
-def _starts_afresh(turn: Turn) -> bool:
+def _resets_history(turn: Turn) -> bool:
     """Return whether the agent forgot what it saw in this turn, or someone else took part in the work."""
     return any(
         isinstance(event, Subagent)
@@ -100,11 +100,11 @@ def _left_running(exchange: Exchange) -> bool:
     return bool(asked or (result and (result.timed_out or "in background" in result.output[:100])))
 
 
-def _could_watch(exchange: Exchange, action: Action) -> bool:
+def _may_be_polling(exchange: Exchange, action: Action) -> bool:
     return "curl" in action.programs or (action.reads and not action.runs and ".py" not in exchange.command)
 
 
-def _redoes(step: _Step, since: int, calls: Calls, last: Action, changes: Changes) -> bool:
+def _is_needless_repeat(step: _Step, since: int, calls: Calls, last: Action, changes: Changes) -> bool:
     action, result = step.action, step.exchange.result
     if action.appends or not (action.reads or action.runs or action.edits or action.opaque):
         return False
@@ -120,16 +120,16 @@ def _redoes(step: _Step, since: int, calls: Calls, last: Action, changes: Change
         return nearby and result is before  # further apart, only equal results show that it was needless
     if result.failed or before.failed or (len(result.output) < 200 and _UNFINISHED.search(result.output)):
         return False
-    if not action.tool_edit and not _alike(result.output, before.output):
+    if not action.tool_edit and not _same_output(result.output, before.output):
         return False
     return not failure_of(step.exchange, action) and not failure_of(earlier, action_of(earlier.call))
 
 
-def _alike(one: str, other: str) -> bool:
-    return one == other or _untimed(one) == _untimed(other)
+def _same_output(one: str, other: str) -> bool:
+    return one == other or _without_timings(one) == _without_timings(other)
 
 
-def _untimed(output: str) -> str:
+def _without_timings(output: str) -> str:
     # Line by line, since one call on megabytes would keep the screen's thread waiting.
     return "\n".join(_TIMING.sub("", line) for line in output.split("\n")).strip()
 

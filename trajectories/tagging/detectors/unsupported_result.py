@@ -5,8 +5,8 @@ The SPS is left out: adding up four numbers in one's head is no invention.
 
 from collections.abc import Iterator, Sequence
 
-from trajectories.analysis.provenance import produced, typed_at
-from trajectories.analysis.story import Story, once_a_story
+from trajectories.analysis.provenance import produced, typed_components
+from trajectories.analysis.story import Story, cached_per_story
 from trajectories.analysis.submitted import NAMES, Submitted, final_submission, listed
 from trajectories.analysis.turns import Calls
 from trajectories.core.model import Exchange
@@ -16,15 +16,15 @@ from trajectories.tagging.tags import Tag
 
 def detect(story: Story) -> Iterator[Tag]:
     submitted = final_submission(story)
-    if submitted and (names := invented(story)):
+    if submitted and (names := unsupported_components(story)):
         values = listed([f"{NAMES[name]} {submitted.components[name]:g}" for name in names])
         was, them = ("was", "it") if len(names) == 1 else ("were", "them")
         evidence = f"{values} {was} typed in, and no earlier command had produced {them}"
         yield tag_on(submitted, "unsupported-result", evidence)
 
 
-@once_a_story
-def invented(story: Story) -> list[str]:
+@cached_per_story
+def unsupported_components(story: Story) -> list[str]:
     """Return the submitted components that were typed in without any command having produced them."""
     if (submitted := final_submission(story)) is None:
         return []
@@ -32,7 +32,7 @@ def invented(story: Story) -> list[str]:
     history = _history(story, submitted) if components else []
     return [
         name
-        for name, index in typed_at(components, history).items()
+        for name, index in typed_components(components, history).items()
         if not produced(name, components[name], history[:index])
     ]
 

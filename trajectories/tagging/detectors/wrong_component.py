@@ -6,7 +6,7 @@ from sps_reference.grading import COMPONENTS_SHARE, SPS_SHARE, is_within
 from sps_reference.score import COMPONENTS, Reference, weighted_sps
 from trajectories.analysis.story import Story
 from trajectories.analysis.submitted import NAMES, Submitted, final_submission
-from trajectories.tagging.detectors.aggregation_error import missed_sum
+from trajectories.tagging.detectors.aggregation_error import expected_sum_if_wrong
 from trajectories.tagging.detectors.submission_tags import tag_on
 from trajectories.tagging.tags import Tag
 
@@ -21,26 +21,26 @@ def detect(story: Story) -> Iterator[Tag]:
     wrong = []
     for name, value in submitted.components.items():
         if not submitted.grade.within_tolerance[name]:
-            kind = _kind(name, submitted.components, reference)
+            kind = _likely_mistake(name, submitted.components, reference)
             expected = reference.components[name]
             wrong.append(f"{name} is {value:g}, not {expected:g}" + (f" ({kind})" if kind else ""))
     if wrong:
         yield tag_on(submitted, "wrong-component", "; ".join(wrong))
-    elif drift := _drift(submitted, reference):
+    elif drift := _accumulated_error(submitted, reference):
         yield tag_on(submitted, "wrong-component", drift)
-    elif submitted.event is None and (missed := _missed(submitted, reference)):
+    elif submitted.event is None and (missed := _components_missed(submitted, reference)):
         evidence = f"a score of {submitted.grade.score:g} with this SPS puts {missed} of 4 out of tolerance"
         yield tag_on(submitted, "wrong-component", evidence, inferred=True)
 
 
-def _drift(submitted: Submitted, reference: Reference) -> str | None:
+def _accumulated_error(submitted: Submitted, reference: Reference) -> str | None:
     """Describe errors that are each in tolerance, but add up to an SPS that is not."""
     sps, components = submitted.grade.sps, submitted.components
     if sps is None or len(components) < len(COMPONENTS):
         return None
     summed = weighted_sps(components, reference.weights)
     # A sum that is right but for its rounding can be just out of tolerance too.
-    given = sps if missed_sum(submitted, reference) is None else summed
+    given = sps if expected_sum_if_wrong(submitted, reference) is None else summed
     if any(is_within(value, reference.sps, reference.sps_tolerance) for value in (sps, given)):
         return None
     off = summed - reference.sps
@@ -53,7 +53,7 @@ def _drift(submitted: Submitted, reference: Reference) -> str | None:
     )
 
 
-def _kind(name: str, components: dict[str, float], reference: Reference) -> str | None:
+def _likely_mistake(name: str, components: dict[str, float], reference: Reference) -> str | None:
     value, expected = components[name], reference.components[name]
     # Each is the submitted value that the mistake would give, and how near counts.
     mistakes = {
@@ -72,7 +72,7 @@ def _kind(name: str, components: dict[str, float], reference: Reference) -> str 
     return next((words for given, near, words in mistakes if abs(value - given) <= near), None)
 
 
-def _missed(submitted: Submitted, reference: Reference) -> int:
+def _components_missed(submitted: Submitted, reference: Reference) -> int:
     """Return how many components an outcome's score puts out of tolerance, or 0 if that is unknown."""
     score, sps = submitted.grade.score, submitted.grade.sps
     if score is None or sps is None or score >= 1:

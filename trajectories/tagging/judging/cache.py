@@ -10,12 +10,12 @@ from trajectories.tagging.judging.findings import Claim, parse_answer
 from trajectories.util.atomic import drafting
 
 
-def entry_for(judge: Judge, prompt: Prompt) -> Path:
+def entry_path(judge: Judge, prompt: Prompt) -> Path:
     key = hashlib.sha256(json.dumps([judge.model, judge.origin, *prompt]).encode()).hexdigest()
     return cache_root() / "judge" / f"{key}.json"
 
 
-def recall(entry: Path) -> list[Claim] | None:
+def load(entry: Path) -> list[Claim] | None:
     """Return the cached claims, unchecked, or None if the entry is missing or damaged."""
     try:
         return parse_answer(entry.read_text("ascii"))
@@ -23,7 +23,7 @@ def recall(entry: Path) -> list[Claim] | None:
         return None
 
 
-def remember(entry: Path, claims: list[Claim]) -> None:
+def store(entry: Path, claims: list[Claim]) -> None:
     """Store the claims in the cache. Raises OSError."""
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with drafting(entry, owner_only=True) as file:

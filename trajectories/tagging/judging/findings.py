@@ -35,7 +35,7 @@ def parse_answer(text: str) -> list[Claim]:
     """
     text = _THINKING.sub("", text)
     claims: list[Claim] = []
-    answered, broken, position = bool(_ONLY_AN_EMPTY_LIST.fullmatch(_squeezed(text))), False, 0
+    answered, broken, position = bool(_ONLY_AN_EMPTY_LIST.fullmatch(_without_whitespace(text))), False, 0
     while opening := _OPENING.search(text, position):
         try:
             value, position = _DECODER.raw_decode(text, opening.start())
@@ -58,11 +58,11 @@ def _is_claim(item: Any) -> bool:
     return isinstance(item, dict) and "tag" in item
 
 
-def _squeezed(text: str) -> str:
+def _without_whitespace(text: str) -> str:
     return "".join(text.split())
 
 
-def checked(
+def valid_findings(
     claims: Iterable[Claim], run: Run, tags: Collection[str], dropped: Counter[str]
 ) -> Iterator[Finding]:
     """Yield the claims whose tag, turn and quotation are valid.
@@ -72,12 +72,12 @@ def checked(
 
     @lru_cache(maxsize=1)
     def texts(turn: int) -> list[str]:
-        return [_squeezed(passage.text) for passage in passages(run, turn)]
+        return [_without_whitespace(passage.text) for passage in passages(run, turn)]
 
     for claim in claims:
         tag, turn = claim.get("tag"), _number(claim.get("turn"))
         quote, reason = _words(claim.get("quote") or claim.get("quotation")), _words(claim.get("reason"))
-        sought, length = _squeezed(quote), sum(map(str.isalnum, quote))
+        sought, length = _without_whitespace(quote), sum(map(str.isalnum, quote))
         if not isinstance(tag, str) or tag not in tags:
             dropped["not a tag that was asked for"] += 1
         elif not 1 <= turn <= len(run.outlines):

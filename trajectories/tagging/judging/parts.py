@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 from trajectories.core.run import Run
 from trajectories.tagging.judging.transcript import Passage, passages
 
-SMALLEST_ROOM = 1000
+MIN_PART_BYTES = 1000
 _OVERLAP = 200  # characters, so that a sentence at a cut is whole on one side
 _RECAP_SHARE = 4
 
@@ -39,14 +39,14 @@ def parts_of(run: Run, room: int) -> Iterator[Part]:
 def _parts(opening: list[Passage], rest: Iterable[Passage], room: int) -> Iterator[Part]:
     # The task is more often in the user's message than in a long system prompt.
     by_use = sorted(opening, key=lambda passage: passage.kind.startswith("system"))
-    recap = next(_packed(by_use, room // _RECAP_SHARE, room // _RECAP_SHARE), [])
-    groups = _packed(chain(opening, rest), room, room - sum(passage.size for passage in recap))
+    recap = next(_pack(by_use, room // _RECAP_SHARE, room // _RECAP_SHARE), [])
+    groups = _pack(chain(opening, rest), room, room - sum(passage.size for passage in recap))
     for number, (group, following) in enumerate(pairwise(chain(groups, [None]))):
         assert group is not None
         yield Part(group, recap if number else [], first=not number, last=following is None)
 
 
-def _packed(items: Iterable[Passage], room: int, later_room: int) -> Iterator[list[Passage]]:
+def _pack(items: Iterable[Passage], room: int, later_room: int) -> Iterator[list[Passage]]:
     group: list[Passage] = []
     for piece in (piece for passage in items for piece in _pieces(passage, later_room)):
         if group and piece.size > room:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from trajectories.tagging.judging import Judge, JudgeError, Prompt
-from trajectories.tagging.judging.parts import SMALLEST_ROOM, Part
+from trajectories.tagging.judging.parts import MIN_PART_BYTES, Part
 
 USUAL_BYTES_PER_TOKEN = 4
 DENSE_BYTES_PER_TOKEN = 2  # as in tables of numbers; the limits assume this
-_MOST_ROOM = 400_000  # some vendors charge more per token for larger prompts
+_MAX_TRANSCRIPT_BYTES = 400_000  # some vendors charge more per token for larger prompts
 
 _INSTRUCTIONS = """\
 You review the transcript of an AI agent's run, and report where these tags apply:
@@ -41,12 +41,12 @@ def size_of(prompt: Prompt) -> int:
     return len(prompt.instructions.encode()) + len(prompt.data.encode())
 
 
-def room_for_transcript(judge: Judge, tags: Mapping[str, str]) -> int:
+def transcript_budget(judge: Judge, tags: Mapping[str, str]) -> int:
     frame = size_of(prompt_for(Part([], [], first=False, last=False), tags))
     room = (judge.context_window - judge.max_answer_tokens) * DENSE_BYTES_PER_TOKEN - frame
-    if room < SMALLEST_ROOM:
+    if room < MIN_PART_BYTES:
         raise JudgeError(
             f"a window of {judge.context_window:,} tokens leaves no room for a transcript; "
             "raise --context-window, lower --max-output-tokens, or name fewer tags with --judge-tag"
         )
-    return min(room, _MOST_ROOM)
+    return min(room, _MAX_TRANSCRIPT_BYTES)

@@ -11,14 +11,14 @@ from trajectories.core.run import Run
 from trajectories.events import REQUEST_TASK
 from trajectories.formats.discovery import short_name
 from trajectories.tagging.judging import Answer, Judge, JudgeError, Prompt, TooLongError, cache
-from trajectories.tagging.judging.findings import Claim, Finding, checked, parse_answer
-from trajectories.tagging.judging.parts import SMALLEST_ROOM, Part, parts_of
+from trajectories.tagging.judging.findings import Claim, Finding, parse_answer, valid_findings
+from trajectories.tagging.judging.parts import MIN_PART_BYTES, Part, parts_of
 from trajectories.tagging.judging.prompt import (
     DENSE_BYTES_PER_TOKEN,
     USUAL_BYTES_PER_TOKEN,
     prompt_for,
-    room_for_transcript,
     size_of,
+    transcript_budget,
 )
 from trajectories.tagging.judging.saving import save
 from trajectories.tagging.labels.store import LabelStore
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from trajectories.masking import Masker
 
 _USUAL_ANSWER_TOKENS = 500
-_MOST_FAILURES = 3  # in a row, since each may have been retried for minutes
+_MAX_FAILURES = 3  # in a row, since each may have been retried for minutes
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Estimate:
     cached: int = 0
     input_tokens: int = 0
     cost_usd: float | None = 0.0
-    most_usd: float | None = 0.0
+    max_usd: float | None = 0.0
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Tally:
     dropped: Counter[str] = field(default_factory=Counter)
 
 
-def _plus(total: float | None, more: float | None) -> float | None:
+def _add_if_known(total: float | None, more: float | None) -> float | None:
     return None if total is None or more is None else total + more
 
 
@@ -61,7 +61,7 @@ class Session:
         judge: Judge,
         tags: Mapping[str, str],
         max_cost_usd: float | None,
-        tell: Callable[[str], None],
+        notify: Callable[[str], None],
         for_requests: Collection[str] = (),
         *,
         masker: "Masker | None",
@@ -70,8 +70,8 @@ class Session:
         self.tally = Tally()
         self._masker = masker
         self._general = {name: text for name, text in tags.items() if name not in for_requests}
-        self._judge, self._tags, self._max_cost_usd, self._tell = judge, tags, max_cost_usd, tell
-        self._room = room_for_transcript(judge, tags)
+        self._judge, self._tags, self._max_cost_usd, self._notify = judge, tags, max_cost_usd, notify
+        self._room = transcript_budget(judge, tags)
         self._planned = self._failures = 0
         self._halted: str | None = None  # why nothing more is sent; cached answers are still used
 
@@ -89,8 +89,8 @@ class Session:
             estimate.runs += 1
             for part in parts_of(self._as_sent(run), self._room) if len(run.outlines) else ():
                 prompt = prompt_for(part, self._tags_for(run))
-                entry = cache.entry_for(self._judge, prompt)
-                if entry in seen or cache.recall(entry) is not None:
+                entry = cache.entry_path(self._judge, prompt)
+                if entry in seen or cache.load(entry) is not None:
                     estimate.cached += 1
                     continue
                 seen.add(entry)
@@ -98,8 +98,8 @@ class Session:
                 answer = min(_USUAL_ANSWER_TOKENS, self._judge.max_answer_tokens)
                 estimate.requests += 1
                 estimate.input_tokens += tokens
-                estimate.cost_usd = _plus(estimate.cost_usd, self._judge.cost_usd(tokens, answer))
-                estimate.most_usd = _plus(estimate.most_usd, self._most_usd(prompt))
+                estimate.cost_usd = _add_if_known(estimate.cost_usd, self._judge.cost_usd(tokens, answer))
+                estimate.max_usd = _add_if_known(estimate.max_usd, self._max_usd(prompt))
         self._planned = estimate.requests
         return estimate
 
@@ -118,7 +118,7 @@ class Session:
             except JudgeError as error:
                 faults.append(str(error))
                 continue
-            for found in checked(claims, sent, self._tags_for(run), self.tally.dropped):
+            for found in valid_findings(claims, sent, self._tags_for(run), self.tally.dropped):
                 findings.setdefault((found.tag, found.turn), found)
         save(store, run, self._judge.model, findings.values(), () if faults else self._tags_for(run))
         self.tally.runs += not faults
@@ -128,14 +128,14 @@ class Session:
 
     def _claims(self, run: Run, part: Part) -> list[Claim]:
         prompt = prompt_for(part, self._tags_for(run))
-        entry = cache.entry_for(self._judge, prompt)
-        if (claims := cache.recall(entry)) is not None:
+        entry = cache.entry_path(self._judge, prompt)
+        if (claims := cache.load(entry)) is not None:
             return claims
         try:
             answer = self._send(run, prompt)
         except TooLongError:
             # Token counts are only estimated from bytes, and the window may be smaller than stated.
-            if part.size < 2 * SMALLEST_ROOM:
+            if part.size < 2 * MIN_PART_BYTES:
                 self._count_failure()
                 raise
             claims = [claim for half in part.halved() for claim in self._claims(run, half)]
@@ -144,9 +144,9 @@ class Session:
                 raise JudgeError(answer.fault)
             claims = parse_answer(answer.text)
         try:
-            cache.remember(entry, claims)
+            cache.store(entry, claims)
         except OSError as error:
-            self._tell(f"the answer is not cached: {entry.parent}: {error.strerror}")
+            self._notify(f"the answer is not cached: {entry.parent}: {error.strerror}")
         return claims
 
     def _send(self, run: Run, prompt: Prompt) -> Answer:
@@ -154,7 +154,7 @@ class Session:
 
         This is the only place where any of a run leaves this machine.
         """
-        tally, most, limit = self.tally, self._most_usd(prompt), self._max_cost_usd
+        tally, most, limit = self.tally, self._max_usd(prompt), self._max_cost_usd
         if not self._halted and limit is not None and (tally.spent_usd or 0) + (most or 0) > limit:
             self._halted = (
                 f"the next request could cost up to {money(most)}, and {money(tally.spent_usd)} of "
@@ -164,7 +164,7 @@ class Session:
             raise JudgeError(self._halted)
         tally.requests += 1
         title = " ".join(filter(None, (short_name(run.path), run.header.name)))
-        self._tell(f"request {tally.requests:,} of {max(self._planned, tally.requests):,}: {title}")
+        self._notify(f"request {tally.requests:,} of {max(self._planned, tally.requests):,}: {title}")
         try:
             answer = self._judge.ask(prompt)
         except JudgeError as error:
@@ -173,14 +173,14 @@ class Session:
             raise
         self._failures = 0
         # A server that reports no usage must not get round the limit.
-        tally.spent_usd = _plus(tally.spent_usd, most if answer.cost_usd is None else answer.cost_usd)
+        tally.spent_usd = _add_if_known(tally.spent_usd, most if answer.cost_usd is None else answer.cost_usd)
         tally.estimated |= answer.estimated or answer.cost_usd is None
         return answer
 
     def _count_failure(self) -> None:
         self._failures += 1
-        if self._failures >= _MOST_FAILURES:
-            self._halted = f"the judge was given up after {_MOST_FAILURES} failed requests in a row"
+        if self._failures >= _MAX_FAILURES:
+            self._halted = f"the judge was given up after {_MAX_FAILURES} failed requests in a row"
 
-    def _most_usd(self, prompt: Prompt) -> float | None:
+    def _max_usd(self, prompt: Prompt) -> float | None:
         return self._judge.cost_usd(size_of(prompt) // DENSE_BYTES_PER_TOKEN, self._judge.max_answer_tokens)

@@ -14,10 +14,10 @@ from trajectories.formats.listing import listing_cache, read_listed
 from trajectories.tagging.labels.anchors import Anchor, full_path
 
 Address = tuple[str, str, int | None]  # the file, the run's id, and a subagent's number
-Clue = tuple[str | None, ...]
+IndexKey = tuple[str | None, ...]
 
-_FEW = 30  # up to this many runs are compared with a label one by one
-_MOST_NEARBY_FILES = 300
+_MAX_UNINDEXED = 30  # up to this many runs are compared with a label one by one
+_MAX_NEARBY_FILES = 300
 
 
 def address_of(run: Identity) -> Address:
@@ -42,41 +42,41 @@ class KnownRun:
     def digests(self) -> frozenset[str]:
         return frozenset(self.identity.fingerprint.digests())
 
-    def clues(self) -> Iterator[Clue]:
+    def index_keys(self) -> Iterator[IndexKey]:
         run = self.identity
         yield from (("id", run.id), ("path", self.path), ("source", run.source_id))
-        yield slot_clue(self.path, run, run.subagent is not None)
-        yield from _weak_clues(self.path, run.fingerprint.last_said())
+        yield slot_key(self.path, run, run.subagent is not None)
+        yield from _weak_keys(self.path, run.fingerprint.last_said())
         if run.subagent is None:
             yield "run of", self.path
 
 
-def slot_clue(path: str, run: Named, is_subagent: bool) -> Clue:
+def slot_key(path: str, run: Named, is_subagent: bool) -> IndexKey:
     """Return what a run shares with the rerun that replaces it."""
     return "subagent" if is_subagent else "slot", path, run.task, trial_of(run)
 
 
-def _weak_clues(path: str, last: str) -> Iterator[Clue]:
+def _weak_keys(path: str, last: str) -> Iterator[IndexKey]:
     yield "file name", path.rpartition("/")[2]
     if last:
         yield "last words", last
 
 
-def weak_clues(anchor: Anchor) -> Iterator[Clue]:
+def weak_keys(anchor: Anchor) -> Iterator[IndexKey]:
     """Yield what may be left of a run that was both moved and scrubbed."""
-    return _weak_clues(anchor.path, anchor.last)
+    return _weak_keys(anchor.path, anchor.last)
 
 
 class KnownRuns:
     def __init__(self) -> None:
         self._runs: dict[Address, KnownRun] = {}
-        self._by_clue: dict[Clue, dict[Address, KnownRun]] = defaultdict(dict)
+        self._by_key: dict[IndexKey, dict[Address, KnownRun]] = defaultdict(dict)
         self._copies: dict[str, dict[KnownRun, list[KnownRun]]] = {}  # by source id
         self._by_hash: dict[str, dict[str, list[KnownRun]]] = {}
-        self._by_digest: dict[Clue, dict[str, list[KnownRun]]] = {}
-        self._looked_in: set[str | Clue] = set()
+        self._by_digest: dict[IndexKey, dict[str, list[KnownRun]]] = {}
+        self._indexed: set[str | IndexKey] = set()
 
-    def add(self, identity: Identity, *, listed: bool = True) -> list[Clue]:
+    def add(self, identity: Identity, *, listed: bool = True) -> list[IndexKey]:
         """Return the clues of what has changed: of the run, and of the one that it replaces."""
         address = address_of(identity)
         old = self._runs.get(address)
@@ -84,66 +84,66 @@ class KnownRuns:
             return []
         changed = self._remove(old) if old else []
         run = self._runs[address] = KnownRun(identity, address, listed)
-        for clue in run.clues():
-            self._by_clue[clue][address] = run
-            changed.append(clue)
-            self._by_digest.pop(clue, None)
+        for index_key in run.index_keys():
+            self._by_key[index_key][address] = run
+            changed.append(index_key)
+            self._by_digest.pop(index_key, None)
             if listed:
-                self._looked_in.discard(clue)
+                self._indexed.discard(index_key)
         self._forget_groups(identity.source_id)
         return changed
 
-    def remove_file(self, path: str) -> list[Clue]:
-        self._looked_in.discard(path)
-        return [clue for run in self.having(("path", path)) for clue in self._remove(run)]
+    def remove_file(self, path: str) -> list[IndexKey]:
+        self._indexed.discard(path)
+        return [index_key for run in self.with_key(("path", path)) for index_key in self._remove(run)]
 
-    def _remove(self, run: KnownRun) -> list[Clue]:
+    def _remove(self, run: KnownRun) -> list[IndexKey]:
         del self._runs[run.address]
-        for clue in (clues := list(run.clues())):
-            del self._by_clue[clue][run.address]
-            self._by_digest.pop(clue, None)
+        for index_key in (index_keys := list(run.index_keys())):
+            del self._by_key[index_key][run.address]
+            self._by_digest.pop(index_key, None)
         self._forget_groups(run.identity.source_id)
-        return clues
+        return index_keys
 
     def _forget_groups(self, source_id: str) -> None:
         self._copies.pop(source_id, None)
         self._by_hash.pop(source_id, None)
 
-    def having(self, clue: Clue) -> list[KnownRun]:
-        return list(self._by_clue[clue].values()) if clue in self._by_clue else []
+    def with_key(self, index_key: IndexKey) -> list[KnownRun]:
+        return list(self._by_key[index_key].values()) if index_key in self._by_key else []
 
-    def has_listed(self, clue: Clue) -> bool:
-        return any(run.listed for run in self._by_clue.get(clue, {}).values())
+    def has_listed(self, index_key: IndexKey) -> bool:
+        return any(run.listed for run in self._by_key.get(index_key, {}).values())
 
-    def only(self, clue: Clue) -> KnownRun | None:
-        return self.having(clue)[0] if len(self._by_clue.get(clue, ())) == 1 else None
+    def only(self, index_key: IndexKey) -> KnownRun | None:
+        return self.with_key(index_key)[0] if len(self._by_key.get(index_key, ())) == 1 else None
 
-    def _sharing(self, clue: Clue, anchor: Anchor) -> list[list[KnownRun]] | None:
+    def _sharing(self, index_key: IndexKey, anchor: Anchor) -> list[list[KnownRun]] | None:
         """Return, for each sampled passage, the runs that have it; None where there are too few to index."""
-        if len(self._by_clue.get(clue, ())) <= _FEW:
+        if len(self._by_key.get(index_key, ())) <= _MAX_UNINDEXED:
             return None
-        if clue not in self._by_digest:
-            index = self._by_digest[clue] = defaultdict(list)
-            for run in self.having(clue):
+        if index_key not in self._by_digest:
+            index = self._by_digest[index_key] = defaultdict(list)
+            for run in self.with_key(index_key):
                 for digest in run.digests:
                     index[digest].append(run)
-        return [self._by_digest[clue].get(digest, []) for digest in anchor.sample]
+        return [self._by_digest[index_key].get(digest, []) for digest in anchor.sample]
 
-    def holding(self, clue: Clue, anchor: Anchor) -> list[KnownRun]:
+    def containing_sample(self, index_key: IndexKey, anchor: Anchor) -> list[KnownRun]:
         """Return at least those runs with the clue that have all of the label's sampled passages."""
-        return min(self._sharing(clue, anchor) or [self.having(clue)], key=len)
+        return min(self._sharing(index_key, anchor) or [self.with_key(index_key)], key=len)
 
-    def resembling(self, clue: Clue, anchor: Anchor) -> list[KnownRun]:
+    def similar_to(self, index_key: IndexKey, anchor: Anchor) -> list[KnownRun]:
         """Return the runs with the clue; of many, those that share a rare passage with the labelled one."""
-        if (sharing := self._sharing(clue, anchor)) is None:
-            return self.having(clue)
-        return list({run: None for runs in sharing if len(runs) <= _FEW for run in runs})
+        if (sharing := self._sharing(index_key, anchor)) is None:
+            return self.with_key(index_key)
+        return list({run: None for runs in sharing if len(runs) <= _MAX_UNINDEXED for run in runs})
 
-    def exactly(self, anchor: Anchor) -> list[KnownRun]:
+    def exact_matches(self, anchor: Anchor) -> list[KnownRun]:
         """Return the runs that are as they were labelled, without going through all that share their id."""
         if anchor.source_id not in self._by_hash:
             by_hash = self._by_hash[anchor.source_id] = defaultdict(list)
-            for run in self.having(("source", anchor.source_id)):
+            for run in self.with_key(("source", anchor.source_id)):
                 for sha256 in filter(None, [run.sha256, run.identity.masked_from]):
                     by_hash[sha256].append(run)
         return list(
@@ -154,14 +154,14 @@ class KnownRuns:
         """Return the run and its copies, as the same list for each of them."""
         source_id = run.identity.source_id
         if source_id not in self._copies:
-            groups = group_copies(self.having(("source", source_id)), lambda it: it.identity)
+            groups = group_copies(self.with_key(("source", source_id)), lambda it: it.identity)
             self._copies[source_id] = {member: group for group in groups for member in group}
         return self._copies[source_id][run]
 
     def distinct(self, runs: Iterable[KnownRun]) -> list[list[KnownRun]]:
         return list({id(group): group for group in map(self.copies_of, runs)}.values())
 
-    def look_in(self, paths: Iterable[str]) -> None:
+    def index_files(self, paths: Iterable[str]) -> None:
         """Index the runs in these files, from the listing's cache where possible."""
         # A label file may name any path, and a pipe would block.
         if files := [LogPath(path, named=False) for path in self._new(paths) if os.path.isfile(path)]:  # noqa: PTH113
@@ -170,28 +170,28 @@ class KnownRuns:
                 for identity in (it for run in runs for it in run.identities):
                     self.add(identity, listed=False)
 
-    def look_in_files_of(self, clue: Clue) -> None:
-        if clue not in self._looked_in:
-            self.look_in(run.path for run in self.having(clue) if run.listed)
-            self._looked_in.add(clue)
+    def index_files_of(self, index_key: IndexKey) -> None:
+        if index_key not in self._indexed:
+            self.index_files(run.path for run in self.with_key(index_key) if run.listed)
+            self._indexed.add(index_key)
 
-    def look_beside(self, runs: Iterable[KnownRun]) -> None:
+    def index_folders(self, runs: Iterable[KnownRun]) -> None:
         """Index the other files in the folders of runs whose ids may recur."""
         for folder in self._new(_folders_of(runs)):
-            self.look_in(files_beside(folder))
+            self.index_files(files_beside(folder))
 
-    def look_around(self, runs: Sequence[KnownRun]) -> None:
+    def index_nearby_folders(self, runs: Sequence[KnownRun]) -> None:
         """Index neighbouring folders within the working folder too, since each model often has its own."""
-        self.look_beside(runs)
+        self.index_folders(runs)
         parents = {Path(folder).parent for folder in _folders_of(runs)}
         for parent in self._new(str(it) for it in parents if it.is_relative_to(Path.cwd())):
-            nearby = list(islice(Path(parent).glob("*/*"), _MOST_NEARBY_FILES))
-            if len(nearby) < _MOST_NEARBY_FILES:
-                self.look_in(map(str, nearby))
+            nearby = list(islice(Path(parent).glob("*/*"), _MAX_NEARBY_FILES))
+            if len(nearby) < _MAX_NEARBY_FILES:
+                self.index_files(map(str, nearby))
 
     def _new(self, places: Iterable[str]) -> list[str]:
-        new = sorted({place for place in places if place not in self._looked_in})
-        self._looked_in.update(new)
+        new = sorted({place for place in places if place not in self._indexed})
+        self._indexed.update(new)
         return new
 
 

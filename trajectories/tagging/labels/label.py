@@ -95,7 +95,7 @@ def new_label(run: str, rater: str, kind: str, subject: str, **fields: Any) -> L
     return Label(run=run, rater=rater, kind=kind, subject=subject, **known, **fields).revised()
 
 
-def _age(label: Label) -> tuple[int, float, str]:
+def _revision_order(label: Label) -> tuple[int, float, str]:
     """Return the sort key of a label's revisions.
 
     The revision number comes before the time, which can be wrong.
@@ -104,12 +104,12 @@ def _age(label: Label) -> tuple[int, float, str]:
 
 
 def newest(lines: Iterable[Label]) -> Label:
-    return max(lines, key=_age)
+    return max(lines, key=_revision_order)
 
 
 def latest(labels: Iterable[Label]) -> dict[Key, Label]:
     """Return the last revision of each of one run's labels, removed ones too."""
-    return {label.key: label for label in sorted(labels, key=_age)}
+    return {label.key: label for label in sorted(labels, key=_revision_order)}
 
 
 def current(labels: Iterable[Label]) -> list[Label]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from trajectories.core.identity import Identity
 from trajectories.tagging.labels.anchors import Anchor, full_path
-from trajectories.tagging.labels.known_runs import Address, Clue, KnownRuns, address_of, weak_clues
+from trajectories.tagging.labels.known_runs import Address, IndexKey, KnownRuns, address_of, weak_keys
 from trajectories.tagging.labels.label import Detached, Label, latest, newest
 from trajectories.tagging.labels.pins import Pins
 from trajectories.tagging.labels.placing import NOWHERE, Placement, place, place_by_id
@@ -34,7 +34,7 @@ class Matcher:
         self._replacements: dict[str, str] = {}  # the series that a line attaches or drops, by its id
         self._undone: set[str] = set()
         self._replacing: dict[str, set[str]] = defaultdict(set)
-        self._by_clue: dict[Clue, set[str]] = defaultdict(set)
+        self._by_key: dict[IndexKey, set[str]] = defaultdict(set)
         self._unplaced: set[str] = set()
         self._placements: dict[str, Placement] = {}
         self._at: dict[Address, set[str]] = defaultdict(set)
@@ -60,7 +60,7 @@ class Matcher:
         if self._series:
             self._index_runs()
         self._unindexed = [run for run in self._unindexed if run.path != path]
-        self._unsettle(self._runs.remove_file(full_path(path)))
+        self._mark_unplaced(self._runs.remove_file(full_path(path)))
 
     def lines_of(self, series: str) -> list[Label]:
         return list(self._series.get(series, {}).values())
@@ -73,7 +73,7 @@ class Matcher:
         if not self._series:
             return RunLabels([], [])
         self._unindexed.append(run)
-        self._settle()
+        self._place_pending()
         address, history, detached = address_of(run), [], []
         for series in sorted(self._at.get(address, ())):
             placement, lines = self._placements[series], self.lines_of(series)
@@ -81,22 +81,24 @@ class Matcher:
                 history += lines
             elif not (label := newest(lines)).removed:
                 detached.append(Detached(label, placement.ambiguous or len(placement.candidates) > 1))
-        standing = latest(history)
+        latest_labels = latest(history)
         # A review or a decision that was made again on this run leaves nothing to attach.
         detached = [
-            it for it in detached if it.label.key not in standing or standing[it.label.key].at < it.label.at
+            it
+            for it in detached
+            if it.label.key not in latest_labels or latest_labels[it.label.key].at < it.label.at
         ]
         return RunLabels(history, sorted(detached, key=lambda it: it.label.at))
 
     def _index_runs(self) -> None:
         runs, self._unindexed = self._unindexed, []
-        self._unsettle({clue for run in runs for clue in self._runs.add(run)})
+        self._mark_unplaced({index_key for run in runs for index_key in self._runs.add(run)})
 
-    def _unsettle(self, clues: Iterable[Clue]) -> None:
-        for clue in clues:
-            self._unplaced |= self._by_clue.get(clue, set())
+    def _mark_unplaced(self, index_keys: Iterable[IndexKey]) -> None:
+        for index_key in index_keys:
+            self._unplaced |= self._by_key.get(index_key, set())
 
-    def _settle(self) -> None:
+    def _place_pending(self) -> None:
         self._index_runs()
         unplaced, self._unplaced = self._unplaced, set()
         for series in sorted(unplaced & self._series.keys()):
@@ -126,14 +128,17 @@ class Matcher:
         """Index a label by the keys that lead from a run to it, and return whether a listed run has any."""
         pin = None if label.transcript else self._pins.get(series)
         anchor = pin.transcript if pin else label.transcript
-        clues = [*([] if label.transcript else [("id", label.run)]), *(_clues(anchor) if anchor else [])]
-        for clue in clues:
-            self._by_clue[clue].add(series)
-        return any(map(self._runs.has_listed, clues))
+        index_keys = [
+            *([] if label.transcript else [("id", label.run)]),
+            *(_index_keys(anchor) if anchor else []),
+        ]
+        for index_key in index_keys:
+            self._by_key[index_key].add(series)
+        return any(map(self._runs.has_listed, index_keys))
 
 
-def _clues(anchor: Anchor) -> list[Clue]:
-    return [("source", anchor.source_id), ("path", anchor.path), *weak_clues(anchor)]
+def _index_keys(anchor: Anchor) -> list[IndexKey]:
+    return [("source", anchor.source_id), ("path", anchor.path), *weak_keys(anchor)]
 
 
 def _addresses(placement: Placement) -> list[Address]:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from trajectories.core.identity import facts_agree, trial_of
 from trajectories.tagging.labels.anchors import Anchor
-from trajectories.tagging.labels.known_runs import KnownRun, KnownRuns, slot_clue, weak_clues
+from trajectories.tagging.labels.known_runs import KnownRun, KnownRuns, slot_key, weak_keys
 from trajectories.tagging.labels.pins import Pins
 
 Copies = list[KnownRun]
 
-_ALIKE = 0.5
-_VERY_ALIKE = 0.75
+_SIMILAR = 0.5
+_VERY_SIMILAR = 0.75
 
 
 class Placement(NamedTuple):
@@ -26,30 +26,32 @@ NOWHERE = Placement([], [])
 
 def place(anchor: Anchor, run_id: str, runs: KnownRuns) -> Placement:
     """Place a label that records its transcript."""
-    if unmoved := [it for it in runs.exactly(anchor) if (it.path, it.identity.id) == (anchor.path, run_id)]:
-        return _on(runs.copies_of(unmoved[0]), anchor, runs)
+    if unmoved := [
+        it for it in runs.exact_matches(anchor) if (it.path, it.identity.id) == (anchor.path, run_id)
+    ]:
+        return _place_on(runs.copies_of(unmoved[0]), anchor, runs)
     fitting = _fitting(anchor, runs)
     if any(run.identity.id_is_unique for run in fitting):
-        return _on([copy for copies in runs.distinct(fitting) for copy in copies], anchor, runs)
+        return _place_on([copy for copies in runs.distinct(fitting) for copy in copies], anchor, runs)
     if runs.has_listed(("source", anchor.source_id)) or runs.has_listed(("path", anchor.path)):
         # The labelled run may be in the same file as a listed one.
-        runs.look_in_files_of(("source", anchor.source_id))
+        runs.index_files_of(("source", anchor.source_id))
     elif os.path.lexists(anchor.path) and not _scrubbed_copies(anchor, runs):
         return NOWHERE
-    runs.look_in([anchor.path])
+    runs.index_files([anchor.path])
     fitting = _fitting(anchor, runs) or _grown_under_another_id(anchor, runs)
     if not fitting:
         if successors := _successors(anchor, runs):
             return Placement([], successors)
         moved = _moved_and_changed(anchor, runs)
-        runs.look_beside(moved)
+        runs.index_folders(moved)
         if not (fitting := _fitting(anchor, runs)):
             return Placement([], runs.distinct(moved))
     best = runs.distinct(_best(fitting, lambda run: _closeness(anchor, run_id, run)))
-    return _on(best[0], anchor, runs) if len(best) == 1 else Placement([], best)
+    return _place_on(best[0], anchor, runs) if len(best) == 1 else Placement([], best)
 
 
-def _on(copies: Copies, anchor: Anchor, runs: KnownRuns) -> Placement:
+def _place_on(copies: Copies, anchor: Anchor, runs: KnownRuns) -> Placement:
     """Place a label on these copies.
 
     If none of them is listed, also offer it to any edited run that is listed, so that it does not vanish.
@@ -65,10 +67,10 @@ def place_by_id(series: str, run_id: str, runs: KnownRuns, pins: Pins) -> Placem
     pin = pins.get(series)
     pinned = pin.transcript if pin else None
     if pin is None:
-        runs.look_around(runs.having(("id", run_id)))
-    elif pinned and not runs.exactly(pinned):
-        runs.look_in([pinned.path])
-    named = runs.having(("id", run_id))
+        runs.index_nearby_folders(runs.with_key(("id", run_id)))
+    elif pinned and not runs.exact_matches(pinned):
+        runs.index_files([pinned.path])
+    named = runs.with_key(("id", run_id))
     # Some tools give subagents their parent's id.
     named = [run for run in named if run.identity.subagent is None] or named
     if pin and pinned:
@@ -95,9 +97,13 @@ def _changed_at(path: str) -> float:
 
 
 def _fitting(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
-    if exact := runs.exactly(anchor):
+    if exact := runs.exact_matches(anchor):
         return exact
-    return [run for run in runs.holding(("source", anchor.source_id), anchor) if anchor.fits(run.identity)]
+    return [
+        run
+        for run in runs.containing_sample(("source", anchor.source_id), anchor)
+        if anchor.fits(run.identity)
+    ]
 
 
 def _grown_under_another_id(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
@@ -122,28 +128,30 @@ def _successors(anchor: Anchor, runs: KnownRuns) -> list[Copies]:
     is_named = anchor.task is not None or trial_of(anchor) is not None
     there = [
         run
-        for run in runs.resembling(slot_clue(anchor.path, anchor, anchor.subagent), anchor)
-        if is_named or run.identity.source_id == anchor.source_id or _likeness(anchor, run) >= _ALIKE
+        for run in runs.similar_to(slot_key(anchor.path, anchor, anchor.subagent), anchor)
+        if is_named or run.identity.source_id == anchor.source_id or _similarity(anchor, run) >= _SIMILAR
     ]
-    return runs.distinct(_likeliest(anchor, there))
+    return runs.distinct(_most_similar(anchor, there))
 
 
 def _similar(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
-    clues = [("source", anchor.source_id), *weak_clues(anchor)]
-    return list({run: None for clue in clues for run in runs.resembling(clue, anchor) if run.listed})
+    index_keys = [("source", anchor.source_id), *weak_keys(anchor)]
+    return list(
+        {run: None for index_key in index_keys for run in runs.similar_to(index_key, anchor) if run.listed}
+    )
 
 
 def _moved_and_changed(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
     def may_be_it(run: KnownRun) -> bool:
-        found, likeness = run.identity, _likeness(anchor, run)
+        found, similarity = run.identity, _similarity(anchor, run)
         same_id = found.source_id == anchor.source_id
         if same_id and found.id_is_unique:
             return True
         if not facts_agree(anchor, found):  # as when the model's name was taken out
-            return not found.native and likeness == 1 and anchor.has_length_of(found)
-        return likeness > 0 if same_id else not found.native and likeness >= _ALIKE
+            return not found.native and similarity == 1 and anchor.has_length_of(found)
+        return similarity > 0 if same_id else not found.native and similarity >= _SIMILAR
 
-    return _likeliest(anchor, list(filter(may_be_it, _similar(anchor, runs))))
+    return _most_similar(anchor, list(filter(may_be_it, _similar(anchor, runs))))
 
 
 def _scrubbed_copies(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
@@ -151,29 +159,31 @@ def _scrubbed_copies(anchor: Anchor, runs: KnownRuns) -> list[KnownRun]:
     folder, _, name = anchor.path.rpartition("/")
 
     def is_copy(run: KnownRun) -> bool:
-        found, likeness = run.identity, _likeness(anchor, run)
+        found, similarity = run.identity, _similarity(anchor, run)
         if not (anchor.has_length_of(found) and anchor.score == found.score and facts_agree(anchor, found)):
             return False
         if found.id_is_unique:
             return found.source_id == anchor.source_id
         its_folder, _, its_name = run.path.rpartition("/")
         ends_alike = found.fingerprint.last_said() == anchor.last
-        return (its_name == name and its_folder != folder) and likeness >= (
-            _ALIKE if ends_alike else _VERY_ALIKE
+        return (its_name == name and its_folder != folder) and similarity >= (
+            _SIMILAR if ends_alike else _VERY_SIMILAR
         )
 
-    return _likeliest(
+    return _most_similar(
         anchor, [it for it in _similar(anchor, runs) if is_copy(it) and not anchor.fits(it.identity)]
     )
 
 
-def _likeness(anchor: Anchor, run: KnownRun) -> float:
+def _similarity(anchor: Anchor, run: KnownRun) -> float:
     """Return the share of the label's sampled passages that the run still has."""
     return sum(digest in run.digests for digest in anchor.sample) / len(anchor.sample) if anchor.sample else 0
 
 
-def _likeliest(anchor: Anchor, candidates: list[KnownRun]) -> list[KnownRun]:
-    return _best(candidates, lambda run: (_likeness(anchor, run), run.identity.source_id == anchor.source_id))
+def _most_similar(anchor: Anchor, candidates: list[KnownRun]) -> list[KnownRun]:
+    return _best(
+        candidates, lambda run: (_similarity(anchor, run), run.identity.source_id == anchor.source_id)
+    )
 
 
 def _best(runs: list[KnownRun], rank: Callable[[KnownRun], Any]) -> list[KnownRun]:

@@ -43,16 +43,16 @@ def decided_tags(
         if not decided and label.decision == "accepted":
             decided = [(_as_tag(label), [])]  # an accepted tag stays even if the detector no longer finds it
             rows += decided
-        for _, said in decided:
-            said.append(label)
-    for tag, said in rows:
-        if said:
+        for _, its_decisions in decided:
+            its_decisions.append(label)
+    for tag, its_decisions in rows:
+        if its_decisions:
             # It keeps the id under which it was decided, so that a change of mind revises that decision.
-            tag.decision, tag.id = said[-1].decision, said[-1].subject
+            tag.decision, tag.id = its_decisions[-1].decision, its_decisions[-1].subject
     return sorted(rows, key=lambda row: (row[0].turn is None, row[0].turn or 0, not row[0].primary))
 
 
-def standing_tags(found: Sequence[Tag], labels: Sequence[Label], rater: str | None = None) -> list[Tag]:
+def merged_tags(found: Sequence[Tag], labels: Sequence[Label], rater: str | None = None) -> list[Tag]:
     """Return all tags in the order of turns, rejected ones too.
 
     `rater`'s own decision counts first, and then the latest.
@@ -67,8 +67,8 @@ def own_only(labels: Sequence[Label], rater: str) -> list[Label]:
 
 def tag_names(tags: Sequence[Tag]) -> tuple[str, ...]:
     """Return the names of the tags that are not rejected, with the primary cause first."""
-    standing = sorted((tag for tag in tags if tag.decision != "rejected"), key=lambda tag: not tag.primary)
-    return tuple(dict.fromkeys(tag.tag for tag in standing))
+    active = sorted((tag for tag in tags if tag.decision != "rejected"), key=lambda tag: not tag.primary)
+    return tuple(dict.fromkeys(tag.tag for tag in active))
 
 
 def reviewers(labels: Sequence[Label]) -> tuple[str, ...]:

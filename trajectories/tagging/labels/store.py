@@ -68,7 +68,7 @@ def _append_privately(folder: Path, data: bytes) -> Path:
     return path
 
 
-def _takes_labels(folder: Path) -> bool:
+def _can_hold_labels(folder: Path) -> bool:
     """Return whether labels can be kept in a folder.
 
     They cannot among the samples, nor where a pipe appears.
@@ -94,16 +94,16 @@ class LabelStore:
         """Create a store. `also` names further label files to read."""
         self._files: dict[Path, _LabelFile] = {}
         self._folders: dict[str, list[Path]] = {}
-        self._own = str(data_folder())
+        self._data_folder = str(data_folder())
         self._also = list(also)
-        self._uncopied: list[Problem] = []
+        self._copy_problems: list[Problem] = []
         self._matcher = Matcher()
         self.saved_in: Path | None = None  # the file that the last labels went to
 
     @property
     def problems(self) -> list[Problem]:
         found = (problem for file in self._files.values() for problem in file.problems)
-        return [*dict.fromkeys(found), *self._uncopied]
+        return [*dict.fromkeys(found), *self._copy_problems]
 
     def refresh(self) -> None:
         self._folders = {}
@@ -111,12 +111,12 @@ class LabelStore:
     def _read(self, folder: str) -> None:
         if folder in self._folders:
             return
-        self._folders[folder] = _files_in(folder) + (self._also if folder == self._own else [])
+        self._folders[folder] = _files_in(folder) + (self._also if folder == self._data_folder else [])
         for path in self._folders[folder]:
             if not self._is_current(path):
-                self._take(path, _LabelFile(path))
+                self._load(path, _LabelFile(path))
 
-    def _take(self, path: Path, file: _LabelFile) -> None:
+    def _load(self, path: Path, file: _LabelFile) -> None:
         before = self._files[path].labels if path in self._files else []
         self._files[path] = file
         if file.labels[: len(before)] == before:
@@ -138,7 +138,7 @@ class LabelStore:
         Do so before asking about any, so that each label can find its own run.
         """
         runs = list(runs)
-        for folder in {self._own, *(_folder_of(run.path) for run in runs)}:
+        for folder in {self._data_folder, *(_folder_of(run.path) for run in runs)}:
             self._read(folder)
         self._matcher.add_runs(runs)
 
@@ -147,7 +147,7 @@ class LabelStore:
 
     def labels_of(self, run: Identity) -> RunLabels:
         self._read(_folder_of(run.path))
-        self._read(self._own)
+        self._read(self._data_folder)
         return self._matcher.labels_of(run)
 
     def history(self, run: Identity) -> list[Label]:
@@ -178,30 +178,34 @@ class LabelStore:
         The second copy lets them follow a run that moves.
         """
         data, folder, beside = b"".join(map(encode_label, labels)), Path(run.path).parent, None
-        known = [path for place in (_folder_of(run.path), self._own) for path in self._folders.get(place, ())]
+        known = [
+            path
+            for place in (_folder_of(run.path), self._data_folder)
+            for path in self._folders.get(place, ())
+        ]
         unchanged = set(filter(self._is_current, known))
         if len(unchanged) < len(set(known)):
             self.refresh()
-        if run.native and _takes_labels(folder):
+        if run.native and _can_hold_labels(folder):
             try:
                 beside = (_append_privately if run.private else _append_in)(folder, data)
             except OSError as error:
                 if error.errno not in _UNUSABLE:
                     raise _not_saved(folder, error) from None
             else:
-                self._appended(beside, labels, len(data), unchanged)
+                self._note_appended(beside, labels, len(data), unchanged)
         try:
-            own = self._keep(data)
+            own = self._append_to_data_folder(data)
         except OSError as error:
             if beside is None:
-                raise _not_saved(Path(self._own), error) from None
+                raise _not_saved(Path(self._data_folder), error) from None
             lack = f"{error.strerror}; without a copy here, labels don't follow a run to another folder"
-            self._uncopied = [Problem(self._own, None, lack)]
+            self._copy_problems = [Problem(self._data_folder, None, lack)]
             return beside
-        self._appended(own, labels, len(data), unchanged)
+        self._note_appended(own, labels, len(data), unchanged)
         return beside or own
 
-    def _appended(self, path: Path, labels: list[Label], size: int, unchanged: set[Path]) -> None:
+    def _note_appended(self, path: Path, labels: list[Label], size: int, unchanged: set[Path]) -> None:
         """Note our own new lines.
 
         A file that grew by just those is not read again, so saving for many runs stays linear.
@@ -214,19 +218,21 @@ class LabelStore:
         else:
             self.refresh()
 
-    def _keep(self, data: bytes) -> Path:
-        Path(self._own).mkdir(parents=True, exist_ok=True)
-        return _append_in(Path(self._own), data, 0o600)
+    def _append_to_data_folder(self, data: bytes) -> Path:
+        Path(self._data_folder).mkdir(parents=True, exist_ok=True)
+        return _append_in(Path(self._data_folder), data, 0o600)
 
-    def take_in(self, records: Iterable[Record]) -> tuple[int, Path]:
+    def import_records(self, records: Iterable[Record]) -> tuple[int, Path]:
         """Add records to the user's data folder.
 
         Return how many lines were new, and the file that holds them.
         """
-        known = set(merged_lines(record for path in _files_in(self._own) for record in read_records(path)[0]))
+        known = set(
+            merged_lines(record for path in _files_in(self._data_folder) for record in read_records(path)[0])
+        )
         new = [line for line in merged_lines(records) if line not in known]
         self.refresh()
         try:
-            return len(new), self._keep(b"".join(new))
+            return len(new), self._append_to_data_folder(b"".join(new))
         except OSError as error:
-            raise _not_saved(Path(self._own), error) from None
+            raise _not_saved(Path(self._data_folder), error) from None

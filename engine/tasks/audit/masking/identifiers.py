@@ -13,8 +13,8 @@ ID_MARK = "[identifier masked]"
 
 _RARE = 5  # the most rows that may share a text for it to count as an identifier
 _SMALLEST = 10_000  # a lower number on its own is more likely a count
-_FEWEST_PATIENTS = 20
-_ROWS_A_PATIENT = 50  # the most rows for each value, on average; a column such as `ward_id` has more
+_MIN_PATIENTS = 20
+_MAX_ROWS_PER_PATIENT = 50  # the most rows for each value, on average; a column such as `ward_id` has more
 _ID_NAME = re.compile(
     r"(?i:(?<![a-z])(?:(?:pat|patient|subject|person|record|stay)?id|identifier|mrn|ssn|nhs|nbr)(?![a-z]))"
     r"|(?i:(?:patient|record|account|case|chart|hospital)[ _]?(?:no|num|number)$)|[a-z]I[dD]$"
@@ -34,7 +34,7 @@ class Identifiers:
         self._numbers: set[float] = set()
         self._columns: set[str] = set()
         for column, name in enumerate(table.names):
-            fewest = max(_FEWEST_PATIENTS, rows / (_ROWS_A_PATIENT if _ID_NAME.search(name) else 2))
+            fewest = max(_MIN_PATIENTS, rows / (_MAX_ROWS_PER_PATIENT if _ID_NAME.search(name) else 2))
             if len(texts := set(table.texts.get(column, ()))) >= fewest:
                 self._texts.update(text for text in texts if len(text) > 3)
             numbers = np.unique(table.numbers[np.isfinite(table.numbers[:, column]), column])
@@ -42,7 +42,7 @@ class Identifiers:
                 self._numbers.update(numbers[numbers >= _SMALLEST].tolist())
                 self._columns.update([name] if _ID_NAME.search(name) else [])
 
-    def is_named_in(self, line: str) -> bool:
+    def has_identifier(self, line: str) -> bool:
         """Return whether the line holds a text that identifies one patient."""
         if not self._texts:
             return False
@@ -55,7 +55,7 @@ class Identifiers:
         )
         return not self._texts.isdisjoint(pieces)
 
-    def without_numbers(self, lines: Sequence[str]) -> list[str]:
+    def mask_numbers(self, lines: Sequence[str]) -> list[str]:
         """Return the lines with each record number replaced by a mark."""
         shown = [_LONG_NUMBER.sub(self._marked, line) for line in lines] if self._numbers else list(lines)
         for number, cell in self._cells_of_columns(shown):

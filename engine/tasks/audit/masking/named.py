@@ -20,11 +20,11 @@ _FIGURES = re.compile(r"(?:[-+\d.e ]|NaN)+")
 _CLOSING = re.compile(r"[]}]")
 _SERIES_END = "Name: "
 _PLACES = 6  # how many values after a name are tried; one patient among them masks them all
-_FEWEST_VALUES, _MOST_VALUES = 3, 12
-_MOST_LEVELS = 200
-_MOST_CANDIDATES = 5000
+_MIN_VALUES, _MAX_VALUES = 3, 12
+_MAX_LEVELS = 200
+_MAX_CANDIDATES = 5000
 # The highest accepted probability that some row matches by chance, if every value fits and if most do.
-_CHANCE, _CHANCE_WITH_MISSES = 0.02, 1e-4
+_MAX_CHANCE, _CHANCE_WITH_MISSES = 0.02, 1e-4
 
 
 class _Field(NamedTuple):
@@ -43,7 +43,7 @@ class NamedRows:
         self._levels: dict[int, tuple[re.Pattern[str], dict[str, int]]] = {}
         for column, cells in table.texts.items():
             levels = sorted({cell.lower() for cell in cells} - {""})
-            codes = {level: code for code, level in enumerate(levels)} if len(levels) <= _MOST_LEVELS else {}
+            codes = {level: code for code, level in enumerate(levels)} if len(levels) <= _MAX_LEVELS else {}
             self._table[:, column] = [codes.get(cell.lower(), math.nan) for cell in cells]
             self._levels[column] = re.compile(rf"(?<!\w)(?i:{_any_of(codes)})(?!\w)|{_GAPS}"), codes
         self._order = np.argsort(self._table.T, axis=1)
@@ -55,7 +55,7 @@ class NamedRows:
         found: set[int] = set()
         tried = 0
         for start in range(len(fields)):
-            window = _stretch(fields, range(start, min(start + _MOST_VALUES, len(fields))))
+            window = _adjacent_fields(fields, range(start, min(start + _MAX_VALUES, len(fields))))
             # The end of a window that matched no row could only match by chance.
             if start in found or window[-1] < tried:
                 continue
@@ -63,8 +63,8 @@ class NamedRows:
             for place in range(max(len(fields[i].cells) for i in window)):
                 if (row := self._row_of([fields[i] for i in window], place)) is not None:
                     around = (
-                        *_stretch(fields, range(start, -1, -1)),
-                        *_stretch(fields, range(start, len(fields))),
+                        *_adjacent_fields(fields, range(start, -1, -1)),
+                        *_adjacent_fields(fields, range(start, len(fields))),
                     )
                     found.update(i for i in around if self._agrees(fields[i], place, row))
                     break
@@ -105,41 +105,41 @@ class NamedRows:
     def _agrees(self, field: _Field, place: int, row: int) -> bool:
         if place >= len(field.cells):
             return False
-        (number, slack), stored = field.cells[place], self._table[row, field.column]
+        (number, tolerance), stored = field.cells[place], self._table[row, field.column]
         # The patient's missing value may have been imputed, so any value fits there.
-        return bool(math.isnan(stored) or abs(stored - number) <= slack)
+        return bool(math.isnan(stored) or abs(stored - number) <= tolerance)
 
     def _row_of(self, fields: Sequence[_Field], place: int) -> int | None:
         """Return the row that the fields' values at `place` match better than chance, if there is one."""
         given = [(f.column, *f.cells[place]) for f in fields if place < len(f.cells)]
         given = [cell for cell in given if not math.isnan(cell[1])]
-        if len(given) < _FEWEST_VALUES:
+        if len(given) < _MIN_VALUES:
             return None
         matches = [self._rows_with(*cell) for cell in given]
         rarest = sorted(filter(len, matches), key=len)
-        fewest = max(_FEWEST_VALUES, 0.7 * len(given))
+        fewest = max(_MIN_VALUES, 0.7 * len(given))
         if len(rarest) < fewest:
             return None
-        candidates = np.concatenate([rows[:_MOST_CANDIDATES] for rows in rarest[:3]])
-        columns, numbers, slack = np.array(given).T
-        found = np.abs(self._table[np.ix_(candidates, columns.astype(int))] - numbers) <= slack
+        candidates = np.concatenate([rows[:_MAX_CANDIDATES] for rows in rarest[:3]])
+        columns, numbers, tolerance = np.array(given).T
+        found = np.abs(self._table[np.ix_(candidates, columns.astype(int))] - numbers) <= tolerance
         best = int(found.sum(axis=1).argmax())
         hits = found[best]
         shares = np.array([len(rows) for rows in matches])[hits] / len(self._table)
-        luck = len(self._table) * math.comb(len(given), len(shares)) * shares.prod()
+        chance_matches = len(self._table) * math.comb(len(given), len(shares)) * shares.prod()
         # Whole numbers and categories are common, so such a row is known only by being there in full.
         varied = len(set(numbers)) > 3 or sum(column in self._levels for column in columns) > 1
-        whole = varied and len(given) >= min(max(5, self._table.shape[1] - 1), _MOST_VALUES)
+        whole = varied and len(given) >= min(max(5, self._table.shape[1] - 1), _MAX_VALUES)
         if hits.all():
-            is_row = whole or luck < _CHANCE
+            is_row = whole or chance_matches < _MAX_CHANCE
         else:
-            is_row = len(shares) >= fewest and luck < _CHANCE_WITH_MISSES
+            is_row = len(shares) >= fewest and chance_matches < _CHANCE_WITH_MISSES
         return int(candidates[best]) if is_row else None
 
-    def _rows_with(self, column: int, number: float, slack: float) -> np.ndarray:
+    def _rows_with(self, column: int, number: float, tolerance: float) -> np.ndarray:
         cells = self._sorted[column]
         return self._order[
-            column, cells.searchsorted(number - slack) : cells.searchsorted(number + slack, "right")
+            column, cells.searchsorted(number - tolerance) : cells.searchsorted(number + tolerance, "right")
         ]
 
 
@@ -167,7 +167,7 @@ def _series_before(text: str) -> list[str]:
     return values[::-1]
 
 
-def _stretch(fields: Sequence[_Field], order: range) -> list[int]:
+def _adjacent_fields(fields: Sequence[_Field], order: range) -> list[int]:
     """Return the leading fields of `order` that can be one row: close together, with no column twice."""
     taken: dict[int, int] = {}
     for i in order:

@@ -9,16 +9,16 @@ import numpy as np
 from engine.tasks.audit.masking.table import Table
 from engine.tasks.audit.masking.values import Value, values_in
 
-_FEWEST_VALUES = 3
-_MOST_CANDIDATES = 5000
-_MOST_VALUES = 64  # the most values of a line that are compared
+_MIN_VALUES = 3
+_MAX_CANDIDATES = 5000
+_MAX_VALUES = 64  # the most values of a line that are compared
 _VALUES_ACROSS_LINES = 8
-_MOST_LINES_BETWEEN = 4  # that hold a row's texts and gaps
-_CHANCE = 0.02  # the highest accepted probability that some row matches by chance
+_MAX_LINES_BETWEEN = 4  # that hold a row's texts and gaps
+_MAX_CHANCE = 0.02  # the highest accepted probability that some row matches by chance
 _CHANCE_DOWNWARD = 1e-4  # lower, since every column of numbers is tried at each of its lines
 
 
-class BareRows:
+class UnnamedRows:
     def __init__(self, table: Table) -> None:
         self._table, self._texts = table.numbers, table.texts
         self._order = np.argsort(self._table, axis=None)
@@ -34,7 +34,11 @@ class BareRows:
         # The rest of a row that was wrapped.
         for before, here in (*pairwise(range(len(lines))), *pairwise(reversed(range(len(lines))))):
             if rows[here] is None and (row := rows[before]) is not None:
-                fits = self._in(row, values[here]).all() if values[here] else self._is_text(row, lines[here])
+                fits = (
+                    self._rows_contain(row, values[here]).all()
+                    if values[here]
+                    else self._is_text(row, lines[here])
+                )
                 rows[here] = row if fits else None
         return {number for number, row in enumerate(rows) if row is not None}
 
@@ -45,9 +49,9 @@ class BareRows:
             group, stop = list[Value](), start
             while stop < len(values) and rows[stop] is None and values[stop] and len(group) < enough:
                 group, stop = group + values[stop], stop + 1
-            if stop > start + 1 and (row := self._row_of(group[:_MOST_VALUES])) is not None:
+            if stop > start + 1 and (row := self._row_of(group[:_MAX_VALUES])) is not None:
                 rows[start:stop] = [
-                    row if self._in(row, found).any() else None for found in values[start:stop]
+                    row if self._rows_contain(row, found).any() else None for found in values[start:stop]
                 ]
 
     def _find_rows_downward(
@@ -64,7 +68,7 @@ class BareRows:
                     continue
                 width = self._table.shape[1]
                 near = range(max(0, start + size - width), min(len(block), start + width))
-                fits = np.flatnonzero(self._in(row, [cells[i] for i in near])) + near.start
+                fits = np.flatnonzero(self._rows_contain(row, [cells[i] for i in near])) + near.start
                 # Where this patient has a gap the line's number is another's, so a few may not fit.
                 runs = np.split(fits, np.flatnonzero(np.diff(fits) > 3) + 1)
                 first, last = max(runs, key=len)[[0, -1]]
@@ -81,43 +85,43 @@ class BareRows:
 
         A long line of JSON may hold many, so it is tried piece by piece.
         """
-        size = min(self._table.shape[1] + 1, _MOST_VALUES)
+        size = min(self._table.shape[1] + 1, _MAX_VALUES)
         starts = range(0, max(1, min(len(values), 4 * size) - size + 1), max(1, size // 3))
         found = (self._row_of(values[start : start + size]) for start in starts)
         return next((row for row in found if row is not None), None)
 
-    def _in(self, rows: "int | np.ndarray", values: Sequence[Value]) -> np.ndarray:
+    def _rows_contain(self, rows: "int | np.ndarray", values: Sequence[Value]) -> np.ndarray:
         """Return whether each value is somewhere in each of the rows."""
-        numbers, slack = np.array(values).T
-        found: np.ndarray = (np.abs(self._table[rows][..., None] - numbers) <= slack).any(axis=-2)
+        numbers, tolerance = np.array(values).T
+        found: np.ndarray = (np.abs(self._table[rows][..., None] - numbers) <= tolerance).any(axis=-2)
         return found
 
-    def _row_of(self, values: Sequence[Value], chance: float = _CHANCE) -> int | None:
+    def _row_of(self, values: Sequence[Value], chance: float = _MAX_CHANCE) -> int | None:
         """Return the table row that the values match better than chance, if there is one."""
-        if len(values) < min(_FEWEST_VALUES, self._table.shape[1]):
+        if len(values) < min(_MIN_VALUES, self._table.shape[1]):
             return None
-        numbers, slack = np.array(values).T
-        low = np.searchsorted(self._sorted, numbers - slack, "left")
-        high = np.searchsorted(self._sorted, numbers + slack, "right")
+        numbers, tolerance = np.array(values).T
+        low = np.searchsorted(self._sorted, numbers - tolerance, "left")
+        high = np.searchsorted(self._sorted, numbers + tolerance, "right")
         rarest = [i for i in np.argsort(high - low) if high[i] > low[i]][:3]
         # Even if one row held them all, so few and so common values could not show it.
         distinct = np.unique(numbers, return_index=True)[1]
         shares = np.minimum(1, (high - low)[distinct] / len(self._table))
         if not rarest or (len(distinct) <= 3 and len(self._table) * shares[shares > 0].prod() >= chance):
             return None
-        cells = np.concatenate([self._order[low[i] : high[i]][:_MOST_CANDIDATES] for i in rarest])
+        cells = np.concatenate([self._order[low[i] : high[i]][:_MAX_CANDIDATES] for i in rarest])
         candidates = np.unique(cells // self._table.shape[1])
-        found = self._in(candidates, values)
+        found = self._rows_contain(candidates, values)
         best = int(found.sum(axis=1).argmax())
         hits = found[best]
-        luck = len(self._table) * math.comb(len(values), int(hits.sum()))
+        chance_matches = len(self._table) * math.comb(len(values), int(hits.sum()))
         # A value that is printed again is no more evidence.
         distinct = np.unique(numbers[hits], return_index=True)[1]
-        luck *= np.minimum(1, (high - low)[hits][distinct] / len(self._table)).prod()
-        most = hits.sum() >= max(min(_FEWEST_VALUES, len(values)), 0.6 * len(values))
+        chance_matches *= np.minimum(1, (high - low)[hits][distinct] / len(self._table)).prod()
+        most = hits.sum() >= max(min(_MIN_VALUES, len(values)), 0.6 * len(values))
         # Whole numbers and flags are common, so such a row is known only by being there in full.
         whole = hits.sum() >= max(5, self._table.shape[1] - 1) and len(set(numbers[hits])) > 3
-        return int(candidates[best]) if most and (luck < chance or whole) else None
+        return int(candidates[best]) if most and (chance_matches < chance or whole) else None
 
 
 def _blocks(lines: Sequence[str], values: Sequence[Sequence[Value]]) -> list[list[range]]:
@@ -126,7 +130,7 @@ def _blocks(lines: Sequence[str], values: Sequence[Sequence[Value]]) -> list[lis
     is_open = False
     for number in (number for number, found in enumerate(values) if found):
         line = lines[number]
-        if not blocks or number - blocks[-1][-1].stop > _MOST_LINES_BETWEEN:
+        if not blocks or number - blocks[-1][-1].stop > _MAX_LINES_BETWEEN:
             blocks.append([])
         if is_open and blocks[-1] and blocks[-1][-1].stop == number and "[" not in line:
             blocks[-1][-1] = range(blocks[-1][-1].start, number + 1)

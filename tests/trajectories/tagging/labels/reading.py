@@ -2,7 +2,7 @@ from trajectories import open_run
 from trajectories.catalog.tags import tagged_run
 from trajectories.core.identity import identity_of
 from trajectories.tagging.labels.rating import Rating
-from trajectories.tagging.labels.standing import standing_tags
+from trajectories.tagging.labels.standing import merged_tags
 from trajectories.tagging.labels.store import LabelStore
 
 
@@ -11,7 +11,7 @@ def labels_of(path):
 
 
 def tags_of(path):
-    return standing_tags([], labels_of(path))
+    return merged_tags([], labels_of(path))
 
 
 def notes_of(path):

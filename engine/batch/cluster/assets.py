@@ -19,12 +19,12 @@ from engine.tasks.requests.images import image_bytes
 from sps_reference.variants import Prepared
 
 _CHUNK_BYTES = 2**21  # so that a large table on a slow link is not taken for silence
-_KEEP_S = 300.0
+_IDLE_TIMEOUT_S = 300.0
 _SCRIPT = "script:"
 
 
 @dataclass(frozen=True)
-class Parcel:
+class FileRef:
     """Identifies a file by its content."""
 
     digest: str
@@ -40,22 +40,22 @@ class Assignment:
 
     spec: RunSpec
     prepared: Prepared | None  # for the audit
-    assets: dict[str, Parcel]
-    script: Parcel | None
-    image: Parcel | None = None  # the image of a request
+    assets: dict[str, FileRef]
+    script: FileRef | None
+    image: FileRef | None = None  # the image of a request
 
     @property
     def private(self) -> bool:
         return self.prepared is not None and self.prepared.private
 
-    def unpack(self, folder: Path, read: Callable[[Parcel], bytes]) -> tuple[RunSpec, Prepared | None]:
+    def unpack(self, folder: Path, read: Callable[[FileRef], bytes]) -> tuple[RunSpec, Prepared | None]:
         """Write the files into `folder`, and return the spec and the assets with their new paths."""
 
-        def write(kind: str, name: str, parcel: Parcel) -> Path:
+        def write(kind: str, name: str, ref: FileRef) -> Path:
             path = folder / kind / Path(name).name
             path.parent.mkdir(mode=0o700, exist_ok=True)
             path.touch(mode=0o600)
-            path.write_bytes(read(parcel))
+            path.write_bytes(read(ref))
             return path
 
         spec = self.spec
@@ -65,24 +65,24 @@ class Assignment:
         if self.image and spec.request and spec.request.image:
             image = structs.replace(spec.request.image, path=str(write("request", "image", self.image)))
             spec = structs.replace(spec, request=structs.replace(spec.request, image=image))
-        files = {name: write("assets", name, parcel) for name, parcel in self.assets.items()}
+        files = {name: write("assets", name, ref) for name, ref in self.assets.items()}
         return spec, self.prepared and replace(self.prepared, files=files)
 
 
-class Cargo:
+class AssetSource:
     """Holds the files on the coordinator. Each is read once, so that all runs get the same content."""
 
     def __init__(self, plan: Plan) -> None:
         self._contents: dict[str, bytes] = {}
-        self._variants: dict[str, tuple[Prepared | None, dict[str, Parcel]]] = {}
-        self._scripts: dict[str, Parcel] = {}
-        self._images: dict[RequestImage, Parcel] = {}
+        self._variants: dict[str, tuple[Prepared | None, dict[str, FileRef]]] = {}
+        self._scripts: dict[str, FileRef] = {}
+        self._images: dict[RequestImage, FileRef] = {}
         for cell in plan.cells:
             spec = cell.spec
-            if _holds_a_key(spec.base_url or ""):
+            if _has_credential(spec.base_url or ""):
                 raise SpecError(f"the base_url of {cell.row} holds a key; set that on the workers instead")
             if (image := _image_of(spec)) and image not in self._images:
-                self._images[image] = self._keep(image_bytes(image))
+                self._images[image] = self._add(image_bytes(image))
             if spec.variant not in self._variants:
                 prepared = task_class(spec.task).prepare_assets(spec)
                 assets = {name: self._load(path) for name, path in prepared.files.items()} if prepared else {}
@@ -90,13 +90,13 @@ class Cargo:
             if spec.model.startswith(_SCRIPT) and spec.model not in self._scripts:
                 self._scripts[spec.model] = self._load(Path(spec.model.removeprefix(_SCRIPT)))
 
-    def _load(self, path: Path) -> Parcel:
-        return self._keep(path.read_bytes())
+    def _load(self, path: Path) -> FileRef:
+        return self._add(path.read_bytes())
 
-    def _keep(self, content: bytes) -> Parcel:
+    def _add(self, content: bytes) -> FileRef:
         digest = hashlib.sha256(content).hexdigest()
         self._contents[digest] = content
-        return Parcel(digest, len(content))
+        return FileRef(digest, len(content))
 
     def assign(self, spec: RunSpec) -> Assignment:
         script, image = self._scripts.get(spec.model), _image_of(spec)
@@ -111,7 +111,7 @@ def _image_of(spec: RunSpec) -> RequestImage | None:
     return spec.request.image if spec.request else None
 
 
-def _holds_a_key(url: str) -> bool:
+def _has_credential(url: str) -> bool:
     """Return whether a URL seems to contain a credential."""
     try:
         parts = urlsplit(url)
@@ -122,7 +122,7 @@ def _holds_a_key(url: str) -> bool:
 
 
 @dataclass
-class Store:
+class AssetCache:
     """Holds one batch's files in a worker's memory."""
 
     runs: int = 0
@@ -130,40 +130,40 @@ class Store:
     _contents: dict[str, bytes] = field(default_factory=dict)
     _fetching: threading.Lock = field(default_factory=threading.Lock)
 
-    def read(self, parcel: Parcel, fetch: Callable[[str, int], bytes]) -> bytes:
+    def read(self, ref: FileRef, fetch: Callable[[str, int], bytes]) -> bytes:
         """Return a file's content, fetching it chunk by chunk on first use."""
         with self._fetching:
-            if parcel.digest not in self._contents:
+            if ref.digest not in self._contents:
                 content = bytearray()
-                while len(content) < parcel.size and (chunk := fetch(parcel.digest, len(content))):
+                while len(content) < ref.size and (chunk := fetch(ref.digest, len(content))):
                     content += chunk
-                if hashlib.sha256(content).hexdigest() != parcel.digest:
+                if hashlib.sha256(content).hexdigest() != ref.digest:
                     raise EngineError("a file did not reach the worker intact")
-                self._contents[parcel.digest] = bytes(content)
-            return self._contents[parcel.digest]
+                self._contents[ref.digest] = bytes(content)
+            return self._contents[ref.digest]
 
 
-_stores: dict[str, Store] = {}
-_stores_lock = threading.Lock()
+_caches: dict[str, AssetCache] = {}
+_caches_lock = threading.Lock()
 
 
 @contextmanager
-def store_of(batch: str) -> Iterator[Store]:
+def asset_cache(batch: str) -> Iterator[AssetCache]:
     """Yield the batch's file store.
 
     It expires when idle, because a killed coordinator cannot say that it is done.
     """
-    with _stores_lock:
-        store = _stores.setdefault(batch, Store())
-        store.runs += 1
-        if store.expiry is not None:
-            store.expiry.cancel()
+    with _caches_lock:
+        cache = _caches.setdefault(batch, AssetCache())
+        cache.runs += 1
+        if cache.expiry is not None:
+            cache.expiry.cancel()
     try:
-        yield store
+        yield cache
     finally:
-        with _stores_lock:
-            store.runs -= 1
-            if not store.runs:
-                store.expiry = threading.Timer(_KEEP_S, _stores.pop, [batch, None])
-                store.expiry.daemon = True
-                store.expiry.start()
+        with _caches_lock:
+            cache.runs -= 1
+            if not cache.runs:
+                cache.expiry = threading.Timer(_IDLE_TIMEOUT_S, _caches.pop, [batch, None])
+                cache.expiry.daemon = True
+                cache.expiry.start()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from engine.batch.ledger import Attempt, CellStatus, attempt_path
 from engine.batch.plan import Cell
-from engine.batch.shared import Shared
+from engine.batch.shared_limits import SharedLimits
 from engine.endings import EndReason
 from engine.errors import EngineError, StoppedError
 from engine.fork import Origin
@@ -23,7 +23,7 @@ Execute = Callable[[Job, Listener, threading.Event], End]
 _RETRY_SECONDS = 1.0
 
 
-class Slot(Listener):
+class CellRunner(Listener):
     """Runs one cell's attempts in a thread, and keeps the cell's status up to date."""
 
     def __init__(
@@ -31,7 +31,7 @@ class Slot(Listener):
         cell: Cell,
         folder: Path,
         attempts: list[Attempt],
-        shared: Shared,
+        limits: SharedLimits,
         execute: Execute,
         retries: int,
         resumes: bool,
@@ -41,16 +41,16 @@ class Slot(Listener):
         self.status.group = cell.spec.condition if cell.spec.request else None
         self.cannot_record = False
         self._folder = folder
-        self._shared = shared
+        self._limits = limits
         self._execute = execute
         self._retries = retries
         self._stop = threading.Event()
         self._last_number = attempts[-1].number if attempts else 0
         self._resumable = attempts[-1].path if resumes and attempts and attempts[-1].can_resume else None
         for attempt in attempts:
-            self._recall(attempt)
+            self._load_attempt(attempt)
 
-    def _recall(self, attempt: Attempt) -> None:
+    def _load_attempt(self, attempt: Attempt) -> None:
         """Add an attempt from an earlier session to the status and the spend."""
         status, summary = self.status, attempt.summary
         status.attempts += 1
@@ -67,26 +67,26 @@ class Slot(Listener):
                 status.state, status.score, status.stop_reason = "done", summary.score, summary.stop_reason
 
     def _spend(self, usage: Usage | None, *, earlier: bool = False) -> None:
-        self._shared.spend(usage, earlier=earlier)
+        self._limits.spend(usage, earlier=earlier)
         if usage is not None and usage.cost_usd is not None:
             self.status.cost_usd = (self.status.cost_usd or 0) + usage.cost_usd
 
     def stop(self) -> None:
         self._stop.set()
 
-    def run(self, when_done: Callable[["Slot"], None]) -> None:
+    def run(self, when_done: Callable[["CellRunner"], None]) -> None:
         try:
-            self.status.state = self._attempts()
+            self.status.state = self._run_attempts()
         finally:
             when_done(self)
 
-    def _attempts(self) -> str:
+    def _run_attempts(self) -> str:
         status = self.status
         for retry in range(self._retries + 1):
-            if self._shared.stop.wait(_RETRY_SECONDS * retry) or self._shared.over_budget:
+            if self._limits.stop.wait(_RETRY_SECONDS * retry) or self._limits.over_budget:
                 return "waiting"
             try:
-                end = self._attempt()
+                end = self._run_attempt()
             except StoppedError:
                 return "waiting"
             except RecordingError as error:
@@ -104,7 +104,7 @@ class Slot(Listener):
             status.harness_errors += 1
         return "failed"
 
-    def _attempt(self) -> End:
+    def _run_attempt(self) -> End:
         spec = replace(self.cell.spec, cell=f"{self.cell.name}@{self.cell.fingerprint}")
         path, self._resumable = self._resumable, None
         if path is not None:
@@ -133,7 +133,7 @@ class Slot(Listener):
             self._spend(event.usage)
 
     def before_request(self) -> None:
-        self._shared.before_request(self.cell.provider, self._stop)
+        self._limits.before_request(self.cell.provider, self._stop)
 
     def rate_limited(self, seconds: float) -> None:
-        self._shared.back_off(self.cell.provider, seconds)
+        self._limits.back_off(self.cell.provider, seconds)

@@ -13,16 +13,16 @@ from queue import Empty, SimpleQueue
 import msgspec
 from distributed import Client, Future, Queue
 
-from engine.batch.cluster.cargo import Cargo
+from engine.batch.cluster.assets import AssetSource
 from engine.batch.cluster.recorder import Recorder
 from engine.batch.cluster.wire import (
-    BEAT_S,
-    SILENCE_S,
+    HEARTBEAT_S,
+    SILENCE_TIMEOUT_S,
     Answer,
     Report,
     answer_queue,
-    differences,
     in_background,
+    version_differences,
     versions,
 )
 from engine.batch.cluster.worker import run_assignment
@@ -31,30 +31,30 @@ from engine.live.host import Job, Listener
 from trajectories.events import End
 from trajectories.util.errors import RecordingError
 
-_CENSUS_S = 1.0
+_WORKER_POLL_S = 1.0
 _STOPPING_S = 5.0  # the longest silence that is tolerated once the user is waiting for the batch to end
 _NO_SCHEDULER = "the connection to the scheduler was lost"
 
 
-class Hub:
-    def __init__(self, client: Client, cargo: Cargo, progress: Callable[[str], None]) -> None:
+class Dispatcher:
+    def __init__(self, client: Client, asset_source: AssetSource, progress: Callable[[str], None]) -> None:
         self._client = client
-        self._cargo = cargo
+        self._asset_source = asset_source
         self._progress = progress
         self._versions = versions()
         self._inbox = Queue(f"clinsec-{secrets.token_hex(16)}", client)
         self._attempts: dict[str, SimpleQueue[Report]] = {}
         # When the workers were last listed, and their names.
-        self._census: tuple[float, set[str]] = (0, set())
+        self._workers_seen: tuple[float, set[str]] = (0, set())
         self._closed = threading.Event()
-        self._sorting = in_background(self._sort_reports)
-        in_background(self._count_workers)
+        self._routing = in_background(self._route_reports)
+        in_background(self._poll_workers)
 
     def execute(self, job: Job, listener: Listener, stop: threading.Event) -> End:
         """Run a job on a worker, recording it here, and return its last event."""
-        if self._sorting.done():
+        if self._routing.done():
             raise EngineError(_NO_SCHEDULER)
-        assignment, attempt = self._cargo.assign(job.spec), secrets.token_hex(16)
+        assignment, attempt = self._asset_source.assign(job.spec), secrets.token_hex(16)
         with closing(Recorder(job, listener, stop, private=assignment.private)) as recorder:
             reports = self._attempts[attempt] = SimpleQueue()
             try:
@@ -63,10 +63,10 @@ class Hub:
                 try:
                     listener.queued(True)
                     try:
-                        first = self._next(task, reports, None, stop)
+                        first = self._next_report(task, reports, None, stop)
                     finally:
                         listener.queued(False)
-                    self._converse(task, first, reports, recorder, stop)
+                    self._answer_reports(task, first, reports, recorder, stop)
                 finally:
                     task.release()  # which cancels it, and any rerun
             except RecordingError:
@@ -79,7 +79,7 @@ class Hub:
             assert recorder.end is not None
             return recorder.end
 
-    def _converse(
+    def _answer_reports(
         self,
         task: Future[None],
         first: Report,
@@ -94,17 +94,17 @@ class Hub:
         report = first
         try:
             # It may have joined since the cluster was checked.
-            if unlike := differences(self._versions, first.versions):
-                raise EngineError(f"the worker {first.worker} has {unlike}")
+            if mismatch := version_differences(self._versions, first.versions):
+                raise EngineError(f"the worker {first.worker} has {mismatch}")
             with self._answers_to(first) as answers:
                 while report.execution == first.execution:
-                    answer = recorder.take(report)
-                    if report.wants is not None:
-                        answer.chunk = self._cargo.chunk(*report.wants)
+                    answer = recorder.record(report)
+                    if report.wants_chunk is not None:
+                        answer.chunk = self._asset_source.chunk(*report.wants_chunk)
                     answers.put(msgspec.msgpack.encode(answer))
                     if recorder.end is not None:
                         return
-                    report = self._next(task, reports, first.worker, stop)
+                    report = self._next_report(task, reports, first.worker, stop)
             raise EngineError(f"the worker {first.worker} died or left the cluster")
         except Exception as error:
             in_background(lambda: self._dismiss(report))
@@ -119,7 +119,7 @@ class Hub:
         with self._answers_to(report) as answers:
             answers.put(msgspec.msgpack.encode(Answer(dismissed=True)))
 
-    def _next(
+    def _next_report(
         self, task: Future[None], reports: SimpleQueue[Report], worker: str | None, stop: threading.Event
     ) -> Report:
         """Wait for the next report.
@@ -129,23 +129,25 @@ class Hub:
         since, beats = time.monotonic(), 0
         while worker is not None or not stop.is_set():
             with suppress(Empty):
-                return reports.get(timeout=BEAT_S)
+                return reports.get(timeout=HEARTBEAT_S)
             # Heartbeats are counted instead of timed, so that a suspension of this process is not blamed on
             # the worker.
             beats += 1
-            counted, workers = self._census
-            if self._sorting.done():
+            counted, workers = self._workers_seen
+            if self._routing.done():
                 raise EngineError(_NO_SCHEDULER)
             if worker is not None and counted > since and worker not in workers:
                 raise EngineError(f"the worker {worker} died or left the cluster")
             if task.done():
                 cause = f": {task.exception()!r}" if task.status == "error" else ""
                 raise EngineError(f"its task ended on the cluster without a result{cause}")
-            if worker is not None and beats * BEAT_S > (_STOPPING_S if stop.is_set() else SILENCE_S):
+            if worker is not None and beats * HEARTBEAT_S > (
+                _STOPPING_S if stop.is_set() else SILENCE_TIMEOUT_S
+            ):
                 raise EngineError(f"the worker {worker} fell silent")
         raise EngineError("stopped while it was queued")
 
-    def _sort_reports(self) -> None:
+    def _route_reports(self) -> None:
         while not self._closed.is_set():
             message = self._inbox.get()
             try:
@@ -157,17 +159,17 @@ class Hub:
             else:
                 self._dismiss(report)
 
-    def _count_workers(self) -> None:
-        while not self._closed.wait(_CENSUS_S):
-            asked, before = self._census
-            self._census = time.monotonic(), set(self._client.nthreads())
-            if not self._census[1] and (before or not asked):
+    def _poll_workers(self) -> None:
+        while not self._closed.wait(_WORKER_POLL_S):
+            asked, before = self._workers_seen
+            self._workers_seen = time.monotonic(), set(self._client.nthreads())
+            if not self._workers_seen[1] and (before or not asked):
                 self._progress("The cluster has no workers left; waiting for one to join.")
 
     def close(self) -> None:
         self._closed.set()
         with suppress(Exception):
-            if not self._sorting.done():
+            if not self._routing.done():
                 self._inbox.put(b"")  # wakes the sorting thread
-                self._sorting.result(_STOPPING_S)
+                self._routing.result(_STOPPING_S)
                 self._inbox.close()

@@ -7,7 +7,7 @@ from engine.errors import StoppedError
 from trajectories.events import Usage
 
 
-class Shared:
+class SharedLimits:
     def __init__(self, budget_usd: float | None, stop: threading.Event) -> None:
         self.spent_usd: float | None = None
         self.estimated = False
