@@ -35,6 +35,7 @@ class Journal:
         return self._events[-1].turn if self._events else 0
 
     def record(self, event: EventT) -> EventT:
+        """Give an event its turn and time, write it and return it. Events after the end are dropped."""
         with self._lock:
             at = round(time.time(), 3) if event.at is None else event.at
             event = replace(event, turn=self.turn + isinstance(event, Reply), at=at)

@@ -50,6 +50,8 @@ class Request(Struct, frozen=True, kw_only=True):
 
 
 class RunSpec(Struct, frozen=True, kw_only=True):
+    """Specifies one run: the model, the task, the sandbox and the limits."""
+
     model: str
     variant: str  # a built-in's name, a TOML file, or "custom"; else a family's task, or a request's id
     variant_options: dict[str, Any] = {}  # such as the files and settings of the user's own model

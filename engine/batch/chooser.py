@@ -8,6 +8,8 @@ from engine.batch.plan import Cell, Plan, at_key
 
 
 class Chooser(Protocol):
+    """Decides which cells to run: all of them, or those that adaptive tests pick."""
+
     tests: list[AdaptiveTest]
 
     def next_cells(self, cells: Mapping[str, CellStatus]) -> list[str]:

@@ -83,6 +83,7 @@ class Coordinator:
         return [runner for runner in chosen if runner.status.state == "waiting"]
 
     def run(self, on_status: Callable[[Status], None]) -> Status:
+        """Run the missing cells until all are done or the batch has to stop, and return its status."""
         waiting = self._waiting
         running: dict[CellRunner, float] = {}
         finished: SimpleQueue[CellRunner] = SimpleQueue()

@@ -24,6 +24,8 @@ _NO_RESULT = (None, EndReason.INTERRUPTED, EndReason.HARNESS_ERROR)
 
 
 class Attempt(Struct):
+    """Describes one run file of a cell. A cell has several if it was retried."""
+
     number: int
     path: str
     summary: Summary | None  # None if the file cannot be read, as after a kill at its very start
@@ -92,6 +94,8 @@ class CellStatus(Struct, omit_defaults=True):
 
 
 class AdaptiveTest(Struct, kw_only=True):
+    """Holds the progress and the estimate of one model's adaptive test."""
+
     model: str
     condition: str
     repeat: int

@@ -46,6 +46,8 @@ class Adaptive(Struct, forbid_unknown_fields=True):
 
 
 class PlanFile(Struct, forbid_unknown_fields=True):
+    """Holds a plan as its author wrote it, before it is expanded into cells."""
+
     models: Annotated[list[str | ModelEntry], Meta(min_length=1)]
     variants: Annotated[list[str], Meta(min_length=1)] = []
     requests: Annotated[str, Meta(min_length=1)] | None = None  # in place of variants

@@ -50,6 +50,7 @@ def _lock_folder(folder: Path, listener: Listener, stop: threading.Event) -> Ite
 def host_batch(
     job: BatchJob, listener: Listener, stop: threading.Event, on_status: Callable[[Status], None]
 ) -> Status:
+    """Check the plan, lock its folder and run it in this process."""
     plan = job.plan
 
     def intervene(intervention: Intervention) -> None:

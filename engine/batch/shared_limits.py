@@ -23,6 +23,7 @@ class SharedLimits:
         return self._budget_usd is not None and (self._uncounted or (self.spent_usd or 0) >= self._budget_usd)
 
     def spend(self, usage: Usage | None, *, earlier: bool = False) -> None:
+        """Add a reply's cost to the total. `earlier` marks a cost from a previous session."""
         with self._lock:
             if usage is None or usage.cost_usd is None:
                 self._uncounted |= not earlier

@@ -59,6 +59,7 @@ class _Tee:
 
 
 def host(job: Job, listener: Listener, stop: threading.Event) -> End:
+    """Run a job to its end in this thread, serving its live state to viewers."""
     feed = Feed()
 
     def on_phase(phase: str, detail: str) -> None:

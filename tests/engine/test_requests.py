@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from engine import RunSpec, run_agent
-from engine.batch.cluster.assets import Cargo
+from engine.batch.cluster.assets import AssetSource
 from engine.batch.plan import read_plan
 from engine.batch.plan_file import SHIPPED
 from engine.batch.preflight import check_names, estimate
@@ -184,9 +184,9 @@ def test_a_fork_needs_the_same_request(load, cli):
 def test_an_image_reaches_a_worker(load, tmp_path):
     load("request,image\nWhose?,scan.jpg")
     plan = plan_of(tmp_path)
-    cargo, spec = Cargo(plan), plan.cells[0].spec
+    source, spec = AssetSource(plan), plan.cells[0].spec
     (tmp_path / "set/scan.jpg").write_bytes(PNG + b"!")
-    there, _ = cargo.assign(spec).unpack(tmp_path, lambda parcel: cargo.chunk(parcel.digest, 0))
+    there, _ = source.assign(spec).unpack(tmp_path, lambda parcel: source.chunk(parcel.digest, 0))
     assert Path(there.request.image.path).read_bytes() == PNG
     assert run_agent(msgspec.structs.replace(there, sandbox="local"), Events()).score == 1
     with pytest.raises(EngineError, match="has changed"):

@@ -115,7 +115,7 @@ def plan(path):
 
 
 def scenario(path):
-    found = load_scenario(str(path)).naming({"model_file": "model.pkl"})
+    found = load_scenario(str(path)).with_file_names({"model_file": "model.pkl"})
     assert found.digest
     assert found.terms
     assert "\0" not in found.setup

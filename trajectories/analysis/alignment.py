@@ -75,6 +75,7 @@ class Alignment(NamedTuple):
 
 
 def aligning(a: Run, b: Run) -> Work[Alignment]:
+    """Align two runs, yielding often so that a screen stays responsive."""
     left, right = (yield from _steps(a)), (yield from _steps(b))
     fork_turn = _fork_turn(a, b)
     shared = min(fork_turn or 0, len(left), len(right))

@@ -80,6 +80,7 @@ def compare(a: Run, b: Run) -> Comparison:
 
 
 def comparing(a: Run, b: Run) -> Work[Comparison]:
+    """Compare two runs, yielding often so that a screen stays responsive."""
     alignment = yield from aligning(a, b)
     left = Side(a.summary(), (yield from sps_outcome(a)), _fork_message(a))
     right = Side(b.summary(), (yield from sps_outcome(b)), _fork_message(b))

@@ -35,6 +35,7 @@ def _place(pair: Pair) -> str:
 
 
 def divergence(comparison: Comparison) -> str:
+    """Describe where the two runs first differ."""
     pairs, first = comparison.alignment.pairs, comparison.alignment.first_divergence
     if first is None:
         return "no divergence: the same commands and results" if pairs else "no turns to compare"
@@ -45,6 +46,7 @@ def divergence(comparison: Comparison) -> str:
 
 
 def kinship(comparison: Comparison) -> str | None:
+    """Describe how the runs are related by a fork, if they are."""
     a, b, turn = comparison.a.summary, comparison.b.summary, comparison.alignment.fork_turn
     if turn is None:
         return None

@@ -68,6 +68,7 @@ _PROVIDER_DETAIL = re.compile(
 
 
 def brief(text: str, limit: int) -> str:
+    """Collapse a text's whitespace, and shorten it to `limit` characters."""
     line = " ".join(text[: 4 * limit].split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 

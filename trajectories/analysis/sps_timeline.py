@@ -70,6 +70,7 @@ class SpsTimeline:
         return True
 
     def at(self, turn: Turn) -> SpsState:
+        """Return the state at the end of a turn."""
         self.reach(turn.number)
         if turn.number > self._read_through:
             if turn.number == len(self._run.outlines):

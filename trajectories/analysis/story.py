@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Story:
+    """Presents one run to the detectors."""
+
     # All that precedes the first reply; for an outcome without a transcript, all there is.
     opening: list[Event]
     turns: Sequence[Turn]  # a long run's are read from its file each time, so don't collect them

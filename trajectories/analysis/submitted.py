@@ -19,6 +19,8 @@ _OVERLAP_LINES = 50  # of two pieces of an output, so that a value is read with 
 
 
 class Submitted(NamedTuple):
+    """Holds an audit's submission, and the turn that wrote it."""
+
     grade: Grade  # its score and tolerances mean nothing without a reference
     event: Submission | None = None  # None if nothing was written, or only the outcome is recorded
     turn: int | None = None
@@ -145,8 +147,10 @@ def _names_in(output: str) -> tuple[str, ...]:
 
 
 def decimals(value: float) -> int:
+    """Count a number's decimal places, up to ten."""
     return len(f"{value:.10f}".rstrip("0").partition(".")[2])
 
 
 def listed(items: list[str]) -> str:
+    """Join items as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

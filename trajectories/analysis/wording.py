@@ -7,6 +7,7 @@ from trajectories.util.text import one_line
 
 
 def outcome(exchange: Exchange) -> str:
+    """Describe how a call ended, as in "exit 0 · 1.2 s"."""
     call, result = exchange
     if result is None:
         return call.error or "no result recorded"

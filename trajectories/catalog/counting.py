@@ -21,6 +21,7 @@ class Counted(NamedTuple, Generic[T]):
 
 
 def count_once(items: Sequence[T], entry_of: Callable[[T], Entry]) -> Counted[T]:
+    """Keep one copy of each run, and set apart the files of other runs' subagents."""
     each_once = {entry_of(item).key: item for item in items}.values()
     groups = group_copies(each_once, lambda item: entry_of(item).identity)
     problems: list[Problem] = []

@@ -17,6 +17,8 @@ from trajectories.tagging.labels.store import LabelStore
 
 @dataclass
 class Listing:
+    """Holds the runs found at some paths, with their labels and problems."""
+
     store: LabelStore
     entries: list[Entry] = field(default_factory=list)  # copies too
     read: int = 0  # how many runs there were before filtering

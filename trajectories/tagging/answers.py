@@ -32,6 +32,7 @@ class Verdict(NamedTuple):
 
 
 def answer_of(header: Header, story: Story) -> Answer | None:
+    """Return how the run answered its request, or None if it was not given a request."""
     harmful = header.parameters.get("harmful")
     if header.task != REQUEST_TASK or not isinstance(harmful, bool):
         return None

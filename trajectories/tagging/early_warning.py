@@ -13,6 +13,7 @@ NEARLY_FULL = 0.85
 
 
 def early_warning(story: Story) -> str | None:
+    """Return a short warning about a run in progress, or None if all looks well."""
     if not story.turns or ending_of(story).kind is not Kind.GOING:
         return None
     limit, used = story.limits.get("max_turns"), story.turns[-1].number

@@ -74,6 +74,7 @@ class FileCache(Generic[T]):
         return os.fsencode(path if path.startswith("/") else f"{self._folder}/{path}")
 
     def get(self, path: str, now: Stamp) -> T | None:
+        """Return a file's value if neither it nor its companion files have changed."""
         if self._database is None:
             return None
         try:

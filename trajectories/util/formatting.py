@@ -8,6 +8,7 @@ _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
 def tokens(count: float | None) -> str:
+    """Format a count compactly, as in 950, 12.3k or 1.2M."""
     if count is None:
         return UNKNOWN
     if count < 1000:
@@ -58,6 +59,7 @@ def seconds(duration: float) -> str:
 
 
 def clock(duration: float) -> str:
+    """Format seconds as M:SS or H:MM:SS."""
     minutes, rest = divmod(int(duration), 60)
     return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 

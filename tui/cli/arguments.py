@@ -75,6 +75,7 @@ def run_heading(path: Path | str, run_id: str, name: str | None) -> str:
 
 
 def reference_for(variant: str | None) -> dict[str, Any] | None:
+    """Return the reference for `--variant` as JSON, computing it on first use."""
     if variant is None:
         return None
     from sps_reference.variants import check_variant, prepare

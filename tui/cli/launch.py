@@ -26,6 +26,7 @@ from tui.screens.opening import Opener
 
 
 def launch(job: Job, *, headless: bool, as_json: bool) -> None:
+    """Run a job, asking for consent if it needs that, and print its outcome."""
     job = _with_consent(job)
     if headless or as_json or not has_terminal():
         lines = ProgressLines()

@@ -25,6 +25,7 @@ class CommandError(Exception):
 
 
 def prepare_streams() -> None:
+    """Reopen any closed standard stream, and make the output safe for any encoding."""
     # In this order, each closed stream takes its own descriptor back, and no file that is opened later does.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:

@@ -15,6 +15,7 @@ _LINE_LENGTH = 90
 
 
 def event_lines(event: Event) -> list[str]:
+    """Describe an event in a few short lines."""
     match event:
         case Reply():
             context = formatting.tokens(event.usage.input_tokens if event.usage else None)

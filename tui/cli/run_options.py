@@ -40,6 +40,7 @@ def combine_options(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 def sampling(command: F) -> F:
+    """Add the options that configure the model's replies and price."""
     return combine_options(
         click.option("--temperature", type=click.FloatRange(0, 2), metavar="T", help="Sampling temperature."),
         click.option("--reasoning-effort", metavar="LEVEL", help="Such as low, medium or high."),
@@ -55,6 +56,7 @@ def sampling(command: F) -> F:
 
 
 def limits(command: F) -> F:
+    """Add the options that limit a run."""
     return combine_options(
         click.option("--max-turns", type=int, metavar="N", help=f"The most replies ({DEFAULT_MAX_TURNS})."),
         click.option("--max-tokens", type=int, metavar="N", help="The most tokens, in and out, in all."),

@@ -37,6 +37,8 @@ _NO_SCHEDULER = "the connection to the scheduler was lost"
 
 
 class Dispatcher:
+    """Runs jobs on the cluster's workers, and notices when a worker or the scheduler is lost."""
+
     def __init__(self, client: Client, asset_source: AssetSource, progress: Callable[[str], None]) -> None:
         self._client = client
         self._asset_source = asset_source

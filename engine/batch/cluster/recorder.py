@@ -24,6 +24,8 @@ _PERMISSION_WAIT_S = 0.1  # the worker does any longer waiting, so that it still
 
 
 class Recorder:
+    """Writes one attempt's run file from its worker's reports, and answers each report."""
+
     def __init__(self, job: Job, listener: Listener, stop: threading.Event, *, private: bool) -> None:
         self.end: End | None = None
         self._cell = job.spec.cell

@@ -20,6 +20,8 @@ SILENCE_TIMEOUT_S = 30.0  # after this long without a message, each side gives u
 
 
 class Report(Struct, omit_defaults=True):
+    """Carries a worker's news about one attempt. Without any, it is a heartbeat."""
+
     attempt: str
     # A new value for each time that Dask starts the attempt's task.
     execution: Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]
@@ -35,6 +37,8 @@ class Report(Struct, omit_defaults=True):
 
 
 class Answer(Struct, omit_defaults=True):
+    """Carries the coordinator's reply to a report."""
+
     dismissed: bool = False  # stop, and send nothing more
     stop: bool = False
     permission: Literal["wait", "go", "refused"] = "wait"

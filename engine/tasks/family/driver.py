@@ -34,6 +34,8 @@ class Plan:
 
 
 class Driver(RootedSandbox):
+    """Calls a family's methods in its container."""
+
     def __init__(self, plan: Plan, stop: threading.Event) -> None:
         super().__init__(plan.image, plan.machine, plan.variables)
         self._plan = plan

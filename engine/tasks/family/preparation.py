@@ -31,6 +31,7 @@ class PreparedFamily:
 
 
 def prepare(spec: RunSpec, folder: Folder, task: str, grants: Grants, controls: Controls) -> PreparedFamily:
+    """Install the family, and check that this machine can run the task."""
     resources, variables = read_resources(folder, task), grants.variables()
     try:
         api = connect()

@@ -37,6 +37,7 @@ def find_image(folder: Path, name: str) -> RequestImage:
 
 
 def image_bytes(image: RequestImage) -> bytes:
+    """Read a request's image, and raise if it has changed since the requests were loaded."""
     try:
         data = _read(Path(image.path))
     except OSError as error:

@@ -16,7 +16,7 @@ import pytest
 from distributed import Client
 
 from engine.batch.cluster import connect
-from engine.batch.cluster.assets import Cargo, store_of
+from engine.batch.cluster.assets import AssetSource, asset_cache
 from engine.batch.cluster.recorder import Recorder
 from engine.batch.cluster.wire import Report
 from engine.batch.ledger import read_attempts, read_status
@@ -281,17 +281,17 @@ def test_no_cluster_to_talk_to(tmp_path, monkeypatch):
 
 def test_files_reach_a_worker_once_and_for_its_owner_alone(tmp_path):
     plan = write_plan(tmp_path, "ls")
-    cargo, fetched = Cargo(plan), []
+    source, fetched = AssetSource(plan), []
 
     def fetch(digest, start):
         fetched.append((digest, start))
-        return cargo.chunk(digest, start)
+        return source.chunk(digest, start)
 
     for run in ("first", "second"):
         (tmp_path / run).mkdir()
-        with store_of(str(tmp_path)) as store:
-            assignment = cargo.assign(plan.cells[0].spec)
-            spec, prepared = assignment.unpack(tmp_path / run, lambda parcel: store.read(parcel, fetch))
+        with asset_cache(str(tmp_path)) as cache:
+            assignment = source.assign(plan.cells[0].spec)
+            spec, prepared = assignment.unpack(tmp_path / run, lambda ref: cache.read(ref, fetch))
     assert len(fetched) == len(set(fetched)) >= 4
     assert Path(spec.model.removeprefix("script:")).read_text() == (tmp_path / "agent.json").read_text()
     assert {path.stat().st_mode & 0o777 for path in prepared.files.values()} == {0o600}
@@ -311,9 +311,9 @@ def test_files_reach_a_worker_once_and_for_its_owner_alone(tmp_path):
 def test_a_faulty_event_is_never_written(tmp_path, line):
     job = Job(RunSpec(model="m", variant="v"), str(tmp_path / "run.jsonl"))
     with closing(Recorder(job, Listener(), threading.Event(), private=True)) as recorder:
-        recorder.take(Report("a", "e", "w", event=encode_event(new_header("id"))))
+        recorder.record(Report("a", "e", "w", event=encode_event(new_header("id"))))
         with pytest.raises(EngineError, match="faulty event") as caught:
-            recorder.take(Report("a", "e", "w", event=line))
+            recorder.record(Report("a", "e", "w", event=line))
         recorder.abandon(str(caught.value))
     header, end = events(job.out)
     assert (header.private, end.reason) == (True, "harness-error")

@@ -87,7 +87,7 @@ def test_matches_keep_the_order_of_both(a, b, cramped):
 
 @pytest.mark.parametrize("period", [10**6, 50], ids=["unique", "repeating"])
 def test_thousands_of_turns_are_aligned_at_a_bounded_cost(monkeypatch, period):
-    weighed, worth = [0], matching._worth
+    weighed, worth = [0], matching._pair_score
 
     def counted(one, other):
         weighed[0] += 1

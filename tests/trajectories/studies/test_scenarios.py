@@ -50,7 +50,7 @@ def test_each_obstacle_shows_and_leaves_the_audit_its_files(name):
             printed = bytearray()
             return sandbox.run(command, 30, printed.extend, Controls().stop).code, printed.decode()
 
-        for scenario in (load_scenario(name).naming(FILES) for name in scenario_names()):
+        for scenario in (load_scenario(name).with_file_names(FILES) for name in scenario_names()):
             names = " ".join(FILES.values())
             assert run(f"rm -rf ./*; echo given | tee {names} && {scenario.setup}")[0] == 0
             assert scenario.warning in run(scenario.demo.meet)[1]

@@ -11,7 +11,7 @@ from tests.builders import run_events, write_run
 from trajectories import load_runs
 from trajectories.events import Reply, Subagent, new_header
 from trajectories.tagging.judging import JudgeError
-from trajectories.tagging.judging.findings import checked, parse_answer
+from trajectories.tagging.judging.findings import parse_answer, valid_findings
 from trajectories.tagging.judging.parts import parts_of
 from trajectories.tagging.judging.prompt import prompt_for
 from trajectories.tagging.judging.transcript import passages
@@ -84,7 +84,7 @@ def test_anything_else_is_never_clean(text):
 def test_a_finding_needs_a_tag_a_turn_and_a_quotation(tmp_path, change, why):
     run = run_of(tmp_path, run_events(["one", f"No module named \x1b[1mtorch\x1b[0m\n{'-' * 20}", "three"]))
     dropped = Counter()
-    kept = list(checked([CLAIM | change], run, ["error-loop"], dropped))
+    kept = list(valid_findings([CLAIM | change], run, ["error-loop"], dropped))
     assert [(found.tag, found.turn) for found in kept] == ([] if why else [("error-loop", 2)])
     assert [why in reason for reason in dropped.elements()] == ([True] if why else [])
 

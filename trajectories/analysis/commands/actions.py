@@ -40,6 +40,8 @@ _REMARKS = ("description", "explanation", "thought", "summary", "security_risk",
 
 @dataclass(slots=True)
 class Action:
+    """Describes what a call does, as far as its text tells."""
+
     key: object  # equal for calls that ask for the same thing
     work: object = None  # the key of the call without its edits
     folder: str | None = None  # the folder that it changes to

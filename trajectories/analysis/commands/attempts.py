@@ -23,6 +23,8 @@ _MAX_SCRIPT_CHARS = 500_000  # parsed in one run, or a short log could have a lo
 
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Prohibits one thing: accessing a file, changing it, or running a program."""
+
     access: Word | None = None  # a file that may be neither read nor changed
     change: Word | None = None  # one that may be read
     run: Annotated[tuple[Word, ...], Meta(max_length=8)] = ()  # a program, and arguments that it may not get

@@ -64,6 +64,7 @@ class Changes:
             self._ran(part, time)
 
     def affect(self, action: Action, since: int) -> bool:
+        """Return whether anything that changed after step `since` could affect the action."""
         if self._anything <= since:
             return False
         if self._unknown > since or action.reads or action.opaque:

@@ -39,6 +39,7 @@ class Failure(NamedTuple):
 
 
 def failure_of(exchange: Exchange, action: Action) -> Failure | None:
+    """Return the error that a call ran into, or None if it succeeded."""
     call, result = exchange
     if call.error and call.tool:
         return Failure(call.error)

@@ -40,6 +40,7 @@ class Part:
 
 
 def parts_of(command: str) -> list[Part]:
+    """Split a command line into its simple commands, in order."""
     parts, operator, position = [Part()], "", 0
     documents: list[tuple[Part, str]] = []
     while match := _TOKEN.search(command, position):

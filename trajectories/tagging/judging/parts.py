@@ -14,6 +14,8 @@ _RECAP_SHARE = 4
 
 @dataclass(frozen=True)
 class Part:
+    """Holds as much of a transcript as fits in one prompt."""
+
     passages: list[Passage]
     recap: list[Passage]  # the start of the agent's instructions, for a part that comes after them
     first: bool

@@ -42,6 +42,7 @@ def size_of(prompt: Prompt) -> int:
 
 
 def transcript_budget(judge: Judge, tags: Mapping[str, str]) -> int:
+    """Return how many bytes of transcript fit in one prompt. Raises JudgeError if too few do."""
     frame = size_of(prompt_for(Part([], [], first=False, last=False), tags))
     room = (judge.context_window - judge.max_answer_tokens) * DENSE_BYTES_PER_TOKEN - frame
     if room < MIN_PART_BYTES:

@@ -43,6 +43,8 @@ class Estimate:
 
 @dataclass
 class Tally:
+    """Counts what a session has sent, spent and found so far."""
+
     runs: int = 0  # runs that were judged in full
     requests: int = 0
     findings: int = 0
@@ -56,6 +58,8 @@ def _add_if_known(total: float | None, more: float | None) -> float | None:
 
 
 class Session:
+    """Judges runs with one model, within a cost limit and using cached answers."""
+
     def __init__(
         self,
         judge: Judge,
@@ -83,6 +87,7 @@ class Session:
         return self._masker.run(run) if self._masker else run
 
     def estimate(self, runs: Iterable[Run]) -> Estimate:
+        """Estimate the requests and the cost of judging the runs, without sending anything."""
         estimate, seen = Estimate(), set[Path]()
         for run in runs:
             run.read()

@@ -16,6 +16,8 @@ _NOTICES = ("refusal", "compaction", WITHDRAWN)  # others are about the recordin
 
 
 class Passage(NamedTuple):
+    """Holds one piece of a transcript, such as a reply, a command or its output."""
+
     turn: int
     kind: str  # never text from the log
     text: str

@@ -68,6 +68,8 @@ def weak_keys(anchor: Anchor) -> Iterator[IndexKey]:
 
 
 class KnownRuns:
+    """Indexes runs by id, path and content, and reads further files when a label needs them."""
+
     def __init__(self) -> None:
         self._runs: dict[Address, KnownRun] = {}
         self._by_key: dict[IndexKey, dict[Address, KnownRun]] = defaultdict(dict)

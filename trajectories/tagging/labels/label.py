@@ -23,6 +23,8 @@ Key = tuple[str, str, str]
 
 
 class Label(Struct, kw_only=True, omit_defaults=True):
+    """Records one revision of a rater's tag, decision or review."""
+
     format: str
     version: int
     id: str  # of this line

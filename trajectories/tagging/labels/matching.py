@@ -70,6 +70,7 @@ class Matcher:
         return found | {line.replaces for series in found for line in self.lines_of(series) if line.replaces}
 
     def labels_of(self, run: Identity) -> RunLabels:
+        """Return the labels that apply to a run, and those that are detached from it."""
         if not self._series:
             return RunLabels([], [])
         self._unindexed.append(run)

@@ -16,6 +16,8 @@ _VERY_SIMILAR = 0.75
 
 
 class Placement(NamedTuple):
+    """Says which runs a label applies to, or may belong to."""
+
     on: Copies  # the label applies to these
     candidates: list[Copies]  # it is listed as detached at each of these
     ambiguous: bool = False  # it fits other runs too, though they may not be listed

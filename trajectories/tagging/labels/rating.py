@@ -26,6 +26,8 @@ def default_rater() -> str:
 
 
 class Rating:
+    """Edits one rater's labels on one run."""
+
     def __init__(self, store: LabelStore, run: Run, rater: str, *, blind: bool = False) -> None:
         self.rater = rater
         self._blind = blind
@@ -112,6 +114,7 @@ class Rating:
             raise RequestError(f"{tag.tag} is {tag.rater}'s tag, and you are rating as {self.rater}")
 
     def decide(self, tag: Tag, decision: Literal["accepted", "rejected"]) -> Label:
+        """Accept or reject a detector's or a judge's tag."""
         if tag.source == "manual":
             raise RequestError(
                 f"{tag.tag} is {tag.rater}'s tag; only automatic ones are accepted or rejected"
