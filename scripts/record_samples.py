@@ -20,7 +20,7 @@ from engine import RunSpec, run_agent
 from engine.sinks import RunFile
 from trajectories.core.codec import loads
 
-SAMPLES_FOLDER = Path(__file__).parent.parent / "trajectories" / "samples"
+SAMPLES_FOLDER = Path(__file__).parent.parent / "trajectories" / "formats" / "samples"
 
 
 def _spec(agent: str, variant: str, **limits: Any) -> RunSpec:

@@ -1,22 +1,20 @@
 import json
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import trajectories
 from tests.trajectories.tagging.audit_stories import PRINTED, story, submission, tags, types, writes
 from trajectories import load_runs, open_run
 from trajectories.analysis.story import story_of
 from trajectories.events import Usage
+from trajectories.formats.samples import SAMPLES
 from trajectories.tagging.detect import detect
 from trajectories.tagging.detectors import DETECTORS
 from trajectories.tagging.taxonomy import load_taxonomy
 
-SAMPLES = Path(trajectories.__file__).parent / "samples"
 MEASURE = ("python audit.py", PRINTED)
 CAUSES = {
     None: (1, 2, 3, 4, 7, 15),
@@ -50,7 +48,7 @@ def test_each_sample_has_its_cause(cause, number):
 
 
 def test_detectors_are_in_the_taxonomy_and_the_docs():
-    page = (SAMPLES.parents[1] / "docs" / "detectors.md").read_text()
+    page = (SAMPLES.parents[2] / "docs" / "detectors.md").read_text()
     assert DETECTORS.keys() <= load_taxonomy().keys()
     assert all(f"| `{name}` |" in page for name in DETECTORS)
 
