@@ -82,7 +82,7 @@ def test_a_run_that_cannot_start_says_why_and_leaves_nothing(cli, script, tmp_pa
 
 def test_a_broken_sandbox_exits_1(cli, script, tmp_path):
     script(['rm wdbc_* *.pkl && rmdir "$HOME" && touch "$HOME"'], ["true"])
-    assert "broke off" in cli(*RUN, "--out", "a.jsonl", code=1).stderr
+    assert "the run failed" in cli(*RUN, "--out", "a.jsonl", code=1).stderr
     assert events_in(tmp_path / "a.jsonl")[-1]["reason"] == "harness-error"
 
 
