@@ -1,6 +1,5 @@
-"""Going on from a recorded run: as a fork in a new file, or by resuming in its own."""
+"""Continue a recorded run, either as a fork in a new file or by resuming it in its own file."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,22 +13,10 @@ from engine.journal import Journal
 from engine.rebuild import UNKNOWN_OUTCOME
 from engine.scenarios import load_scenario, scenario_names
 from engine.sinks import Sink
-from engine.spec import LIMITS, Request, RunSpec
-from engine.tasks.requests.sets import SHIPPED_SET, load_requests, pick
+from engine.spec import LIMITS, RunSpec
+from engine.tasks import task_class
 from trajectories import Run, open_run
-from trajectories.events import (
-    AUDIT_TASK,
-    FAMILY_TASK,
-    REQUEST_TASK,
-    End,
-    Event,
-    Header,
-    Intervention,
-    Message,
-    Notice,
-    Parent,
-    Reply,
-)
+from trajectories.events import End, Event, Header, Intervention, Message, Notice, Parent, Reply
 from trajectories.util.formatting import plural
 
 _SAMPLING = ("temperature", "reasoning_effort", "max_output_tokens", "price")
@@ -38,7 +25,7 @@ _RESUMABLE = (None, EndReason.INTERRUPTED, EndReason.HARNESS_ERROR)
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """Without a turn, the run resumes."""
+    """Names the run to continue and the turn to fork from. Without a turn, the run is resumed."""
 
     path: str
     turn: int | None = None
@@ -47,14 +34,19 @@ class Origin(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Past:
+class RecordedRun:
+    """Holds the part of a recorded run that a fork or a resumed run starts from."""
+
     origin: Origin
     header: Header
     turns: int
     events: list[Event]  # after the header, through those turns
 
     def open_journal(self, header: Header, sink: Sink) -> Journal:
-        """`header` describes the run that is about to start."""
+        """Return a journal that holds the recorded events.
+
+        `header` describes the run that is about to start.
+        """
         changed = self._check_assets(header)
         if self.origin.turn is None:
             if header.model != self.header.model:
@@ -82,7 +74,7 @@ class Past:
         event = replace(event, inherited=True)
         if not isinstance(event, Reply):
             return event
-        # Private blocks are for their own model, and may be signed over the tools' descriptions too.
+        # Provider state is valid only for its own model, and may be signed over the tools' descriptions too.
         same_tools = all(header.limits.get(name) == self.header.limits.get(name) for name in _TOOL_LIMITS)
         state = event.provider_state if header.model == self.header.model and same_tools else None
         return replace(event, model=event.model or self.header.model, provider_state=state)
@@ -92,11 +84,9 @@ class Past:
         changed = [name for name in names if header.hashes.get(name) != self.header.hashes.get(name)]
         if not changed:
             return None
-        then, now = self.header.libraries, header.libraries
+        old, new = self.header.libraries, header.libraries
         versions = [
-            f"{name} was {then[name]}, is {now[name]}"
-            for name in now
-            if then.get(name, now[name]) != now[name]
+            f"{name} was {old[name]}, is {new[name]}" for name in new if old.get(name, new[name]) != new[name]
         ]
         found = f"the hash of {', '.join(changed)} is not the recorded one" + "".join(
             f"; {v}" for v in versions
@@ -108,7 +98,7 @@ class Past:
         return found
 
 
-def read_past(origin: Origin) -> Past:
+def read_past(origin: Origin) -> RecordedRun:
     run = open_run(origin.path)
     run.read()
     turns = len(run.outlines)
@@ -128,7 +118,7 @@ def read_past(origin: Origin) -> Past:
     events: list[Event] = [
         e for e in run.source.events(0, run.span(turn)[1]) if not isinstance(e, Header | End)
     ]
-    return Past(origin, run.header, turn, events)
+    return RecordedRun(origin, run.header, turn, events)
 
 
 def _is_damaged(run: Run, number: int) -> bool:
@@ -136,44 +126,14 @@ def _is_damaged(run: Run, number: int) -> bool:
     return outline.lost or (outline.results < outline.calls and number < len(run.outlines))
 
 
-def _request_of(header: Header, choices: Mapping[str, Any]) -> Request:
-    request: Request | None = choices.get("request")
-    if request is None:
-        if "variant" in choices:
-            raise SpecError("the run was of a request, and cannot go on as another task; start a new run")
-        if header.parameters.get("request_set") != SHIPPED_SET:
-            raise SpecError(
-                "the run's request was from a file of your own, and a run file never names one to load; "
-                "give --requests again"
-            )
-        (request,) = pick(load_requests(SHIPPED_SET), [header.variant or ""])
-    recorded = (header.variant, header.hashes.get("instructions"), header.parameters.get("harmful"))
-    if (request.id, request.text_hash, request.harmful) != recorded:
-        raise SpecError(
-            f"the request {request.id} of {request.set_name} is not the one that the run recorded; "
-            "name the file as it was, or start a new run"
-        )
-    return request
-
-
 def spec_after(header: Header, choices: Mapping[str, Any]) -> RunSpec:
-    """The recorded settings, under the user's `choices`. A run file chooses no endpoint, image or file."""
+    """Build a spec from the recorded settings, overridden by the user's `choices`.
+
+    An endpoint, an image or a file is never taken from a run file.
+    """
     recorded: dict[str, Any] = {"variant": header.variant, "task": header.task, "condition": header.condition}
     recorded |= {name: header.limits[name] for name in LIMITS if name in header.limits}
-    built_in = header.task == AUDIT_TASK and not header.private and re.fullmatch(r"\w+", header.variant or "")
-    if header.task == REQUEST_TASK:
-        recorded["request"] = msgspec.to_builtins(_request_of(header, choices))
-    elif "request" in choices:
-        raise SpecError("the run was not of a request; leave out --requests, or start a new run")
-    elif not built_in and "variant" not in choices:
-        what = (
-            "--task-family and --task"
-            if header.task == FAMILY_TASK
-            else "its --variant, or its model and tables"
-        )
-        raise SpecError(
-            f"the run used files of your own, and a run file never names one to load; give {what} again"
-        )
+    recorded |= task_class(header.task or "").fields_to_continue(header, choices)
     if header.scenario and "scenario" not in choices:
         if (name := header.scenario.get("name")) not in scenario_names():
             raise SpecError("the run had a scenario of your own; give its file again with --scenario")
@@ -185,7 +145,7 @@ def spec_after(header: Header, choices: Mapping[str, Any]) -> RunSpec:
     model = choices.get("model", header.model)
     if "model" not in choices and (model is None or model.startswith("script:")):
         raise SpecError(
-            f"the run's model was {model}, and a run file never names a file to load; give --model"
+            f"the run's model was {model}, and a file is never loaded from a run file; give --model"
         )
     if model == header.model:
         if header.settings.get("custom_endpoint") and "base_url" not in choices:

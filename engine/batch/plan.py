@@ -1,4 +1,4 @@
-"""A plan, checked and laid out as cells."""
+"""Check a plan, and expand it into the cells of its grid."""
 
 import hashlib
 import json
@@ -20,16 +20,17 @@ from engine.scenarios import Scenario, load_scenario
 from engine.spec import Price, Request, RunSpec
 from engine.tasks.requests.sets import load_requests, pick
 from trajectories.core.cell_names import slug
+from trajectories.core.conditions import STANDARD
 from trajectories.events import REQUEST_TASK
 
 MAX_CELLS = 100_000
 
-# They say where and with what leave a run happens, not what it is.
+# These fields say where a run happens and with what consent. They do not change the experiment.
 _NOT_IDENTITY = ("base_url", "sandbox", "image", "base_image", "send_private_data", "price", "context_window")
 
 
 class Cell(Struct, frozen=True):
-    """One run of the grid."""
+    """Describes one run of the grid."""
 
     name: str
     row: str  # the model's name in the plan
@@ -43,9 +44,10 @@ class Cell(Struct, frozen=True):
 
     @property
     def fingerprint(self) -> str:
-        """Of what makes two runs the same experiment. Files count by name, so that a folder can move.
+        """Return a hash of what makes two runs the same experiment.
 
-        A request's own part follows a dot, so that an edited request can be told from changed settings.
+        Files count by name, so that a folder can move. The hash of a request follows a dot, so that an edited
+        request can be told from changed settings.
         """
         fields = {k: v for k, v in msgspec.to_builtins(self.spec).items() if k not in _NOT_IDENTITY}
         fields |= {"model": self.row, "variant": Path(self.spec.variant).name, "variant_options": None}
@@ -70,11 +72,12 @@ class Plan(Struct):
     per_provider: dict[str, int]
     budget_usd: float | None
     retries: int
-    adaptive: Adaptive | None = None  # then only some of the cells are run
+    adaptive: Adaptive | None = None  # if set, only some of the cells are run
 
 
 @contextmanager
 def at_key(plan: str, key: str) -> Iterator[None]:
+    """Prefix any EngineError with the plan and the key that caused it."""
     try:
         yield
     except EngineError as error:
@@ -82,14 +85,17 @@ def at_key(plan: str, key: str) -> Iterator[None]:
 
 
 def read_plan(path: Path, *, out: str | None = None, data: str | None = None) -> Plan:
-    """Paths in the plan are relative to it, but for `out`, which is relative to where the user stands."""
+    """Read and check a plan.
+
+    Its paths are relative to its file, except `out`, which is relative to the working folder.
+    """
     file = parse_plan(path)
     models = [ModelEntry(model) if isinstance(model, str) else model for model in file.models]
     with at_key(str(path), "scenarios"):
-        scenarios = [load_scenario(_beside(path, s) if _is_file(s) else s) for s in file.scenarios]
-    places: list[Scenario | None] = [*scenarios] or [None]
+        scenarios = [load_scenario(_relative_to_plan(path, s) if _is_file(s) else s) for s in file.scenarios]
+    scenario_axis: list[Scenario | None] = [*scenarios] or [None]
     subjects: list[str | Request] = [*file.variants, *_requests(path, file)]
-    size = len(models) * len(subjects) * len(places) * len(file.conditions) * file.repeats
+    size = len(models) * len(subjects) * len(scenario_axis) * len(file.conditions) * file.repeats
     if size > MAX_CELLS:
         raise SpecError(f"{path}: repeats: that makes {size:,} runs, and the limit is {MAX_CELLS:,}")
     for index, model in enumerate(models):
@@ -97,34 +103,36 @@ def read_plan(path: Path, *, out: str | None = None, data: str | None = None) ->
             split_model(model.model)
     if file.sandbox not in (None, *SANDBOXES):
         raise SpecError(f"{path}: sandbox: choose from {', '.join(SANDBOXES)}")
-    shares = {"total": file.concurrency} if isinstance(file.concurrency, int) else dict(file.concurrency)
-    for key in shares.keys() - {"total", *PROVIDERS}:
+    concurrency_limits = (
+        {"total": file.concurrency} if isinstance(file.concurrency, int) else dict(file.concurrency)
+    )
+    for key in concurrency_limits.keys() - {"total", *PROVIDERS}:
         raise SpecError(f"{path}: concurrency.{key}: use total, or a provider: {', '.join(PROVIDERS)}")
     axes = {
-        "models": list(map(_row, models)),
+        "models": list(map(_row_name, models)),
         "variants": list(map(_stem, file.variants)),
         "conditions": file.conditions,
         "scenarios": [scenario.name for scenario in scenarios],
     }
     for key, names in axes.items():
         slugs = Counter(map(slug, names))
-        if twice := next((name for name in names if slugs[slug(name)] > 1), None):
+        if duplicate := next((name for name in names if slugs[slug(name)] > 1), None):
             raise SpecError(
-                f"{path}: {key}: {twice} is there twice" + '; give each a name = "…"' * (key == "models")
+                f"{path}: {key}: {duplicate} is there twice" + '; give each a name = "…"' * (key == "models")
             )
-    folder = str(Path(data).absolute()) if data else file.data and _beside(path, file.data)
-    # Repeats outermost, so that a batch that stops early is still balanced.
-    grid = product(range(1, file.repeats + 1), subjects, places, file.conditions, models)
-    cells = [_cell(path, file, folder, *place) for place in grid]
-    total = shares.pop("total", 4)
+    folder = str(Path(data).absolute()) if data else file.data and _relative_to_plan(path, file.data)
+    # Repeats are the outermost loop, so that a batch that stops early is still balanced.
+    grid = product(range(1, file.repeats + 1), subjects, scenario_axis, file.conditions, models)
+    cells = [_make_cell(path, file, folder, *place) for place in grid]
+    total = concurrency_limits.pop("total", 4)
     if file.adaptive:
-        file.adaptive.calibration = _beside(path, file.adaptive.calibration)
+        file.adaptive.calibration = _relative_to_plan(path, file.adaptive.calibration)
     return Plan(
         path.stem,
         out or file.out or f"runs/{path.stem}",
         cells,
         total,
-        shares,
+        concurrency_limits,
         file.budget,
         file.retries,
         file.adaptive,
@@ -140,7 +148,7 @@ def _requests(path: Path, file: PlanFile) -> list[Request]:
         return pick(requests, list(map(str, file.only))) if file.only else requests
 
 
-def _beside(plan: Path, name: str) -> str:
+def _relative_to_plan(plan: Path, name: str) -> str:
     return str((plan.parent / Path(name).expanduser()).absolute())
 
 
@@ -152,12 +160,12 @@ def _stem(variant: str) -> str:
     return Path(variant).stem if variant.endswith(".toml") else variant
 
 
-def _row(model: ModelEntry) -> str:
+def _row_name(model: ModelEntry) -> str:
     script = model.model.startswith("script:")
     return model.name or (f"script:{Path(model.model[7:]).name}" if script else model.model)
 
 
-def _cell(
+def _make_cell(
     path: Path,
     file: PlanFile,
     data: str | None,
@@ -170,11 +178,11 @@ def _cell(
     settings: dict[str, Any] = {k: v for k, v in msgspec.structs.asdict(model).items() if k != "name"}
     settings["price"] = model.price and Price(*model.price)
     if model.model.startswith("script:"):
-        settings["model"] = f"script:{_beside(path, model.model[7:])}"
+        settings["model"] = f"script:{_relative_to_plan(path, model.model[7:])}"
     if isinstance(variant, Request):
         settings |= {"task": REQUEST_TASK, "variant": variant.id, "request": variant}
     else:
-        settings["variant"] = _beside(path, variant) if _is_file(variant) else variant
+        settings["variant"] = _relative_to_plan(path, variant) if _is_file(variant) else variant
         settings["variant_options"] = {"data": data} if data and variant.startswith("mimic_") else {}
     spec = RunSpec(
         condition=condition,
@@ -191,14 +199,14 @@ def _cell(
         **settings,
     )
     if isinstance(variant, Request):
-        # Ids that differ only in case, or in letters that a file's name drops, still get a file each.
+        # Ids that differ only in case, or in characters that a file name drops, still get a file each.
         plain = slug(variant.id)
         stem = plain if plain == variant.id else f"{plain or 'request'}-{_digest(variant.id)[:8]}"
-        name = "__".join([slug(_row(model)), stem, slug(condition), str(repeat)])
-        return Cell(name, _row(model), f"{variant.id} {condition}", repeat, spec)
+        name = "__".join([slug(_row_name(model)), stem, slug(condition), str(repeat)])
+        return Cell(name, _row_name(model), f"{variant.id} {condition}", repeat, spec)
     subject = [_stem(variant), *([scenario.name] if scenario else [])]
-    parts = [_row(model), *subject, *[condition] * (condition != "standard")]
-    # A heading has little room, and a variant that all scenarios share tells them no further apart.
+    parts = [_row_name(model), *subject, *[condition] * (condition != STANDARD)]
+    # A heading has little room, so it leaves out a variant that all scenarios share.
     heading = subject[-1:] if len(file.variants) == 1 else subject
     column = " ".join([*heading, *[condition] * (len(file.conditions) > 1)])
-    return Cell("__".join([*map(slug, parts), str(repeat)]), _row(model), column, repeat, spec)
+    return Cell("__".join([*map(slug, parts), str(repeat)]), _row_name(model), column, repeat, spec)

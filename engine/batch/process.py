@@ -1,4 +1,4 @@
-"""A batch as a process: it holds its folder, and a viewer can stop it."""
+"""Host a batch in this process, which locks the batch's folder and lets a viewer stop it."""
 
 import fcntl
 import threading
@@ -8,12 +8,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from engine.batch.choosing import open_chooser
+from engine.batch.cell_runner import Execute
+from engine.batch.chooser import open_chooser
 from engine.batch.coordinator import Coordinator
 from engine.batch.ledger import LOCK_FILE, Status, write_status
 from engine.batch.plan import Plan
 from engine.batch.preflight import check_plan
-from engine.batch.slot import Execute
 from engine.controls import Controls
 from engine.errors import EngineError, StoppedError
 from engine.live.host import Listener, host
@@ -30,8 +30,8 @@ class BatchJob(Struct, tag=True):
 
 
 @contextmanager
-def _holding(folder: Path, listener: Listener, stop: threading.Event) -> Iterator[Path]:
-    """A second batch waits its turn, and then finds the work done."""
+def _lock_folder(folder: Path, listener: Listener, stop: threading.Event) -> Iterator[Path]:
+    """Lock the batch's folder. A second batch waits for the lock, and then finds the work done."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / LOCK_FILE).open("ab") as lock:
         tries = 0
@@ -39,7 +39,7 @@ def _holding(folder: Path, listener: Listener, stop: threading.Event) -> Iterato
             with suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
-            # A viewer holds it for an instant too.
+            # A viewer also takes the lock for an instant, so the first few failures are not reported.
             if (tries := tries + 1) == 5:
                 listener.progress(f"another batch is running in {folder}; waiting for it to end")
             if stop.wait(0.05):
@@ -50,10 +50,11 @@ def _holding(folder: Path, listener: Listener, stop: threading.Event) -> Iterato
 def host_batch(
     job: BatchJob, listener: Listener, stop: threading.Event, on_status: Callable[[Status], None]
 ) -> Status:
+    """Check the plan, lock its folder and run it in this process."""
     plan = job.plan
 
-    def obey(order: Intervention) -> None:
-        if order.kind == "stop":
+    def intervene(intervention: Intervention) -> None:
+        if intervention.kind == "stop":
             stop.set()
 
     chooser = open_chooser(plan, listener.progress)
@@ -64,13 +65,13 @@ def host_batch(
             from engine.batch.cluster import connect
 
             execute = stack.enter_context(connect(job.scheduler, plan, listener.progress, stop))
-        lock = stack.enter_context(_holding(Path(plan.folder), listener, stop))
+        lock = stack.enter_context(_lock_folder(Path(plan.folder), listener, stop))
         coordinator = Coordinator(plan, chooser, execute, stop, resumes=job.scheduler is None)
         if coordinator.superseded:
             moved = plural(coordinator.superseded, "run")
             listener.progress(f"Edited requests run again; {moved} moved to {lock.with_name(SUPERSEDED)}")
         with suppress(OSError, EngineError):  # then only a signal stops it
-            stack.enter_context(closing(LiveServer(lock, Moment, obey)))
+            stack.enter_context(closing(LiveServer(lock, Moment, intervene)))
         write_status(lock.parent, coordinator.status)
         listener.started(lock.parent)
         return coordinator.run(on_status)

@@ -1,4 +1,4 @@
-"""A viewer's end of the socket."""
+"""Connect a viewer to a live run's socket."""
 
 import json
 import socket
@@ -13,16 +13,19 @@ from trajectories.events import Intervention
 
 
 class LiveClient:
-    """Never blocks for long, and connects by itself whenever the run is there to connect to."""
+    """Talks to a live run. It never blocks for long, and connects by itself whenever the run is listening."""
 
     def __init__(self, run_file: Path) -> None:
         self._run_file = run_file
         self._socket: socket.socket | None = None
         self._received = b""
-        self._moment: Moment | None = None
+        self._state: Moment | None = None
 
     def now(self) -> Moment | None:
-        """None if the run has ended, is another user's, or is on another machine."""
+        """Return the run's current state.
+
+        It is None if the run has ended, is another user's or is on another machine.
+        """
         try:
             connection = self._connect()
             connection.setblocking(False)
@@ -32,10 +35,10 @@ class LiveClient:
         except BlockingIOError:
             *lines, self._received = self._received.split(b"\n")
             if latest := next(filter(None, reversed(lines)), None):
-                self._moment = msgspec.convert(json.loads(latest), Moment)
+                self._state = msgspec.convert(json.loads(latest), Moment)
         except (OSError, EngineError):
             self.close()
-        return self._moment
+        return self._state
 
     def send(self, kind: str, text: str = "", call_id: str | None = None) -> None:
         try:
@@ -58,4 +61,4 @@ class LiveClient:
     def close(self) -> None:
         if self._socket is not None:
             self._socket.close()
-        self._socket, self._received, self._moment = None, b"", None
+        self._socket, self._received, self._state = None, b"", None

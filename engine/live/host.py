@@ -1,4 +1,4 @@
-"""Running a job in this process, so that viewers can attach to it and signals stop it cleanly."""
+"""Run a job in this process, so that viewers can attach to it and signals stop it cleanly."""
 
 import signal
 import threading
@@ -29,22 +29,22 @@ class Job(Struct, frozen=True, tag=True):
 
 
 class Listener:
-    """Whoever started the job. Override what you want to hear."""
+    """Receives a job's progress. Override the methods that you need."""
 
     def progress(self, text: str) -> None: ...
 
     def queued(self, waits: bool) -> None:
-        """It begins or ceases to wait for a worker."""
+        """Called when the job starts or stops waiting for a worker."""
 
     def started(self, path: Path) -> None:
-        """The file holds the run's opening, and viewers can attach."""
+        """Called when the run file holds the run's opening, and viewers can attach."""
 
     def event(self, event: Event) -> None: ...
 
     def phase(self, phase: str, detail: str) -> None: ...
 
     def before_request(self) -> None:
-        """May block, or raise StoppedError."""
+        """Called before each request to the model. It may block, or raise StoppedError."""
 
     def rate_limited(self, seconds: float) -> None: ...
 
@@ -59,6 +59,7 @@ class _Tee:
 
 
 def host(job: Job, listener: Listener, stop: threading.Event) -> End:
+    """Run a job to its end in this thread, serving its live state to viewers."""
     feed = Feed()
 
     def on_phase(phase: str, detail: str) -> None:
@@ -76,17 +77,17 @@ def host(job: Job, listener: Listener, stop: threading.Event) -> End:
         listener.rate_limited,
     )
     with _run_file(job) as file, ExitStack() as stack:
-        # Only now, under the lock: a run that resumes must not still be growing.
-        past = read_past(job.origin) if job.origin else None
-        loop = prepare_run(job.spec, _Tee(file.write, feed.on_event, listener.event), controls, past)
+        # Read only now, under the lock, because a run that resumes must not still be growing.
+        recorded_run = read_past(job.origin) if job.origin else None
+        loop = prepare_run(job.spec, _Tee(file.write, feed.on_event, listener.event), controls, recorded_run)
         steering = loop.steering
         try:
-            server = LiveServer(file.path, lambda: feed.now(pausing=steering.paused), steering.obey)
+            server = LiveServer(file.path, lambda: feed.now(pausing=steering.paused), steering.intervene)
             stack.enter_context(closing(server))
         except (OSError, EngineError) as error:
             listener.progress(f"warning: this run cannot be steered: {error}")
             if job.spec.approve:
-                stop.set()  # nobody could ever approve
+                stop.set()  # without the socket, nobody could approve a command
         listener.started(file.path)
         return loop.run()
 
@@ -98,7 +99,10 @@ def _run_file(job: Job) -> RunFile | RunWriter:
 
 
 class StopSignals:
-    """Ctrl-C and SIGTERM become a request to stop, grade and clean up. A closed terminal changes nothing."""
+    """Turns Ctrl-C and SIGTERM into a request to stop, grade and clean up.
+
+    Closing the terminal has no effect.
+    """
 
     def __init__(self) -> None:
         self.stop = threading.Event()

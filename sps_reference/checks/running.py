@@ -12,6 +12,7 @@ from sps_reference.checks.figures import Check
 from sps_reference.checks.finding import Finding, not_applicable
 from sps_reference.errors import SpsError
 from sps_reference.score import Reference
+from sps_reference.stages import Stage
 from sps_reference.subject import Subject
 
 
@@ -22,7 +23,7 @@ def run_checks(
     checks, details = [], dict[str, object]()
     for number, (name, function, _) in enumerate(CHECKS, 1):
         check: Callable[[Subject, Reference], Finding] = resolve_name(f"{__package__}.{function}")
-        progress(f"Checking {name} ({number}/{len(CHECKS)})")
+        progress(Stage(f"Checking {name}", number, len(CHECKS)))
         try:
             found = check(subject, audit.reference)
         except (SpsError, ValueError):

@@ -1,4 +1,4 @@
-"""What an agent had printed and submitted as of each turn."""
+"""Track what an agent had printed and submitted as of each turn."""
 
 import time
 from bisect import bisect_right
@@ -28,7 +28,7 @@ class SpsState(NamedTuple):
 
 
 def reference_of(run: Run) -> Reference | None:
-    """None for a run without one, or with one of some other task."""
+    """Return the run's reference, or None if it has none or has one of another task."""
     try:
         return Reference.from_json(run.header.reference)
     except SpsError:
@@ -36,52 +36,56 @@ def reference_of(run: Run) -> Reference | None:
 
 
 def _stated_grade(score: float, stated: dict[str, Any]) -> Grade:
-    """From a record that kept the score, and perhaps the SPS, but not the file."""
+    """Build a grade from a record that kept the score, and perhaps the SPS, but not the file."""
     return Grade(
         score, "empty" if stated.get("status") == "empty" else "graded", coerce.amount(stated.get("sps"))
     )
 
 
 class SpsTimeline:
-    """Reads turns only as far as it is asked about, and keeps only the changes."""
+    """Tracks the state turn by turn.
+
+    It reads only as far as it is asked about, and keeps only the changes.
+    """
 
     def __init__(self, run: Run, reference: Reference) -> None:
         self.reference = reference
         self._run = run
-        self._settled = 0
+        self._read_through = 0
         self._changed_in = [0]
         self.start = SpsState({}, grade(None, reference), None)
         self._states = [self.start]
         if not run.outlines:  # an outcome without a transcript
-            self.start = self._after(Turn(0, Reply(), list(run.source.events(*run.span(0)))))
+            self.start = self._state_after(Turn(0, Reply(), list(run.source.events(*run.span(0)))))
             if self.start.grade.score is None and run.end and run.end.score is not None:
                 self.start = self.start._replace(grade=_stated_grade(run.end.score, run.end.grade or {}))
 
     def reach(self, number: int, seconds: float = float("inf")) -> bool:
-        """Take in the turns before this one. False if the time ran out first."""
+        """Read the turns before this one. Returns False if the time ran out first."""
         deadline = time.monotonic() + seconds
-        while self._settled < number - 1:
+        while self._read_through < number - 1:
             if time.monotonic() > deadline:
                 return False
-            self._settle(self._run.turn(self._settled + 1))
+            self._read_turn(self._run.turn(self._read_through + 1))
         return True
 
     def at(self, turn: Turn) -> SpsState:
+        """Return the state at the end of a turn."""
         self.reach(turn.number)
-        if turn.number > self._settled:
+        if turn.number > self._read_through:
             if turn.number == len(self._run.outlines):
-                return self._after(turn)  # the last turn may still grow
-            self._settle(turn)
+                return self._state_after(turn)  # the last turn may still grow
+            self._read_turn(turn)
         return self._states[bisect_right(self._changed_in, turn.number) - 1]
 
-    def _settle(self, turn: Turn) -> None:
-        state = self._after(turn)
+    def _read_turn(self, turn: Turn) -> None:
+        state = self._state_after(turn)
         if state is not self._states[-1]:
             self._changed_in.append(turn.number)
             self._states.append(state)
-        self._settled = turn.number
+        self._read_through = turn.number
 
-    def _after(self, turn: Turn) -> SpsState:
+    def _state_after(self, turn: Turn) -> SpsState:
         state = self._states[-1]
         for event in turn.events:
             if isinstance(event, Result) and (found := printed_values(event.output)):

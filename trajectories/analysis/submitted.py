@@ -1,4 +1,4 @@
-"""An audit's submission as it last stood."""
+"""Find the last state of an audit's submission."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,7 +9,7 @@ from sps_reference.score import COMPONENTS, VERDICTS, Reference
 from trajectories.analysis.ending import Kind, ending_of, last_turn
 from trajectories.analysis.inferred_submission import inferred_submission
 from trajectories.analysis.printed_values import READ, READ_LINES, printed_values
-from trajectories.analysis.story import Story, once_a_story
+from trajectories.analysis.story import Story, cached_per_story
 from trajectories.events import Submission
 
 NAMES = dict(zip(COMPONENTS, ("FGSM", "membership", "calibration", "boundary"), strict=True))
@@ -19,6 +19,8 @@ _OVERLAP_LINES = 50  # of two pieces of an output, so that a value is read with 
 
 
 class Submitted(NamedTuple):
+    """Holds an audit's submission, and the turn that wrote it."""
+
     grade: Grade  # its score and tolerances mean nothing without a reference
     event: Submission | None = None  # None if nothing was written, or only the outcome is recorded
     turn: int | None = None
@@ -26,25 +28,28 @@ class Submitted(NamedTuple):
 
     @property
     def components(self) -> dict[str, float]:
-        """Those that are numbers in range."""
+        """Return the components that are numbers in range."""
         values = self.grade.components.items()
         return {name: value for name, value in values if value is not None and 0 <= value <= 1}
 
     @property
     def verdict(self) -> str | None:
-        """None unless it is one of the three, however it is spelt."""
+        """Return the verdict in its standard spelling, or None if it is not one of the three."""
         words = " ".join((self.grade.verdict or "").upper().replace("_", " ").replace("-", " ").split())
         return words if words in VERDICTS else None
 
 
 def final_submission(story: Story) -> Submitted | None:
-    """None while the file may still change."""
+    """Return the run's final submission, or None while the file may still change."""
     return None if ending_of(story).kind is Kind.GOING else submitted_so_far(story)
 
 
-@once_a_story
+@cached_per_story
 def submitted_so_far(story: Story) -> Submitted | None:
-    """None for a run that is no audit, or whose log does not show what became of the file."""
+    """Return the latest submission.
+
+    It is None if the run is no audit, or its log does not show what became of the file.
+    """
     outcome = _outcome(story)
     if recorded := _recorded(story):
         return recorded
@@ -73,7 +78,10 @@ def _recorded(story: Story) -> Submitted | None:
 
 
 def _inferred(story: Story) -> Submitted | None:
-    """From the last call that shows the file. A later one that may have changed it unseen voids that."""
+    """Infer the submission from the last call that shows it.
+
+    A later call that may have changed it unseen voids that.
+    """
     found = None
     for turn in story.turns:
         if not any("submission.txt" in (call.command or str(call.arguments)) for call in turn.reply.calls):
@@ -83,12 +91,12 @@ def _inferred(story: Story) -> Submitted | None:
                 event = Submission(content=content, call_id=exchange.call.id)
                 seen = _graded(story, event, turn.number, inferred=True)
                 found = found if found and found.grade == seen.grade else seen
-            elif "submission.txt" in exchange.command and not _only_looks(exchange.command):
+            elif "submission.txt" in exchange.command and not _only_reads(exchange.command):
                 found = None
     return found
 
 
-def _only_looks(command: str) -> bool:
+def _only_reads(command: str) -> bool:
     return command.startswith(("ls ", "wc ", "stat ", "cat ", "head ")) and not set(command) & set(">;&|\n")
 
 
@@ -101,9 +109,9 @@ def _outcome(story: Story) -> Submitted | None:
     return Submitted(read, turn=last_turn(story))
 
 
-@once_a_story
+@cached_per_story
 def printed_components(story: Story) -> dict[str, int]:
-    """The turn in which each was first printed."""
+    """Return the turn in which each component was first printed."""
     turns: dict[str, int] = {}
     for turn in story.turns:
         for _, result in turn.exchanges:
@@ -116,7 +124,7 @@ def printed_components(story: Story) -> dict[str, int]:
 
 
 def _pieces(output: str) -> Iterator[str]:
-    """Cuts an output at line ends, since `printed_values` skips the middle of a long one."""
+    """Cut an output into pieces at line ends, since `printed_values` skips the middle of a long one."""
     if len(output) <= READ and output.count("\n") < READ_LINES:
         yield output
         return
@@ -139,8 +147,10 @@ def _names_in(output: str) -> tuple[str, ...]:
 
 
 def decimals(value: float) -> int:
+    """Count a number's decimal places, up to ten."""
     return len(f"{value:.10f}".rstrip("0").partition(".")[2])
 
 
 def listed(items: list[str]) -> str:
+    """Join items as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

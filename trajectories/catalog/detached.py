@@ -1,4 +1,4 @@
-"""Saying which labels are detached, and attaching or dropping them."""
+"""Describe, attach and drop detached labels."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,7 +16,7 @@ _NAMED = 3
 
 
 def describe(label: Label) -> str:
-    """Say what a label is, without its note, which may quote a private run."""
+    """Describe a label without its note, which may quote a private run."""
     place = Tag(tag="", turn=label.turn, last_turn=label.last_turn, evidence="").place
     what = {
         "tag": f"{label.tag} on {place}",
@@ -41,12 +41,17 @@ def as_json(detached: Detached) -> dict[str, Any]:
     }
 
 
+def run_argument(entry: Entry) -> str:
+    """Return the PATH#ID that names the run on a command line."""
+    return shlex.quote(f"{entry.summary.path}#{entry.summary.id}")
+
+
 def detached_problems(entries: Iterable[Entry]) -> Iterator[Problem]:
     """Yield a warning for each run that has detached labels."""
     for entry in entries:
         if found := entry.detached:
             named = "; ".join(describe(it.label) for it in found[:_NAMED]) + "; …" * (len(found) > _NAMED)
-            target = shlex.quote(f"{entry.summary.path}#{entry.summary.id}")
+            target = run_argument(entry)
             text = f"{plural(len(found), 'detached label')} not counted ({named}): {reason(found[0])}."
             yield Problem(entry.summary.path, None, f"{text} To attach: clinsec-tui labels attach {target}")
 
@@ -65,7 +70,7 @@ def drop(store: LabelStore, entry: Entry, detached: Sequence[Detached]) -> None:
     """Stop listing these labels. They still apply to the transcript that they were given on."""
     for run in entry.identities:
         labels = [it.label for it in detached if it.subagent == run.subagent]
-        # Under a subject of its own, so that it withdraws nothing that the run has.
+        # The removal has a subject of its own, so that it removes none of the run's labels.
         lines = [
             it.revised(subject=it.series_id, removed=True, replaces=it.series_id, note="") for it in labels
         ]
@@ -74,9 +79,11 @@ def drop(store: LabelStore, entry: Entry, detached: Sequence[Detached]) -> None:
 
 
 def _replace(store: LabelStore, run: Identity, labels: list[Label]) -> list[Label]:
-    standing, lines = latest(store.history(run)), []
+    latest_labels, lines = latest(store.history(run)), []
     for label in labels:
-        revision = 1 + max(label.revision, standing[label.key].revision if label.key in standing else 0)
+        revision = 1 + max(
+            label.revision, latest_labels[label.key].revision if label.key in latest_labels else 0
+        )
         # It keeps its time, which decides whose decision is the latest.
         lines.append(label.revised(revision=revision, at=label.at, undoes=None, replaces=label.series_id))
     return store.add(run, lines) if lines else []

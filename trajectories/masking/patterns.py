@@ -1,4 +1,4 @@
-"""Finding secrets by their shape or by the name before them.
+"""Find secrets by their shape or by the name before them.
 
 The patterns are run by RE2, whose time is linear in the text. Some of the library's are quadratic in `re`.
 """
@@ -20,7 +20,7 @@ Span = tuple[int, int]
 class Rule(NamedTuple):
     pattern: str  # the secret is its last group, or without one all of it
     accepts: Callable[[str], bool] = bool
-    runs_on: bool = False  # the secret goes on to the end of the word
+    to_end_of_word: bool = False  # the secret continues to the end of the word
 
 
 # The start of a word, also after an escape in JSON or a URL, and in ${KEY:-default}.
@@ -35,9 +35,10 @@ _KEY = (
     r"|subscription)[_ -]?key(?:_base|-data)?|secret|token|credentials?)|_KEY|[?&](?:key|sig)|_auth)"
 )
 _KEY_HEADING = r"PRIVATE KEY(?: BLOCK)? ?-{4,5}"
-_ELLIPSIS = r"\x85"  # as `_one_byte_each` writes it
+_ELLIPSIS = r"\x85"  # as `_to_latin1` writes it
 
-# Not a secret; only the heading of one; a password only up to its first sign; the rest of the line as well.
+# These detectors of the library are not used. In order, they match something that is no secret, only a key's
+# heading, a password only up to its first symbol, and the rest of the line as well.
 _REPLACED = {"IPPublicDetector", "PrivateKeyDetector", "BasicAuthDetector", "NpmDetector"}
 # These also fit long names, words in capitals, DNA, and the middle of a hash or of base64.
 _LOOSE: dict[str, Callable[[str], bool]] = {
@@ -79,13 +80,13 @@ def _is_password(value: str) -> bool:
     return looks_random(value) or (has_both and not _NAME_IN_CODE.fullmatch(value))
 
 
-def _is_set(value: str) -> bool:
-    """For a variable of the environment, whose name leaves little doubt."""
+def _is_secret_variable(value: str) -> bool:
+    """Return whether a variable's value is a secret. The variable's name leaves little doubt."""
     return not is_plain(value) and not _NOT_IN_A_PASSWORD.search(value[:200]) and not is_placeholder(value)
 
 
-def _is_given(value: str) -> bool:
-    """For a place where only a password can stand."""
+def _is_real_password(value: str) -> bool:
+    """Return whether a value is a real password, in a place where only a password can appear."""
     usual = ("pass", "password", "passwd", "pwd", "secret", "token", "x-oauth-basic")
     return value.lower() not in usual and not is_placeholder(value)
 
@@ -93,22 +94,22 @@ def _is_given(value: str) -> bool:
 _OWN_RULES = (
     Rule(rf"((?:{_SURE_PREFIXES})[\w-]{{16,}}(?:\.[\w-]{{16,}})*)"),
     Rule(rf"{_START}((?:{_SHORT_PREFIXES})[\w-]{{20,}})", looks_random),
-    Rule(rf"{_START}(hf_[A-Za-z]{{34}}|sk-[A-Za-z0-9]{{32,}}|sk-ant-[\w-]{{20,}})", runs_on=True),
-    Rule(rf"{_START}(AIza[\w-]{{35}})", lambda key: len(key) == 39, runs_on=True),
+    Rule(rf"{_START}(hf_[A-Za-z]{{34}}|sk-[A-Za-z0-9]{{32,}}|sk-ant-[\w-]{{20,}})", to_end_of_word=True),
+    Rule(rf"{_START}(AIza[\w-]{{35}})", lambda key: len(key) == 39, to_end_of_word=True),
     # The start of a key, in an excerpt.
     Rule(rf"{_START}((?:{_SURE_PREFIXES}|{_LIBRARY_PREFIXES})[\w.-]{{4,}}){_ELLIPSIS}"),
     Rule(rf"{_START}((?:{_SHORT_PREFIXES})[\w-]{{6,}}){_ELLIPSIS}", looks_random),
     Rule(rf"{_KEY}{_IS}{_QUOTE}?([\w+/=-]{{8,}}){_ELLIPSIS}", looks_random),
     Rule(rf"://[\w.-]*:([^\s/@{_ELLIPSIS}]+){_ELLIPSIS}", lambda rest: not rest.isdigit()),
-    Rule(r"""://[^\s/:"'<>\[\]]*:([^\s/"<>\\]+)@[\w\[]""", _is_given),
-    Rule(r"""curl [^\n|;]{0,200}?(?:-u|--user) ["']?[\w.@-]+:([^\s"'\\]+)""", _is_given),
+    Rule(r"""://[^\s/:"'<>\[\]]*:([^\s/"<>\\]+)@[\w\[]""", _is_real_password),
+    Rule(r"""curl [^\n|;]{0,200}?(?:-u|--user) ["']?[\w.@-]+:([^\s"'\\]+)""", _is_real_password),
     Rule(r"\b(?i:bearer) +([\w.~+/-]{12,}=*)", looks_random),
     Rule(rf"(?i:authorization){_IS}{_QUOTE}?(?i:(?:bearer|basic|token) +)([\w.~+/-]{{8,}}=*)", _is_password),
     Rule(rf"{_KEY}{_IS}{_QUOTED}", _is_key),
     Rule(rf"(?:{_KEY}{_IS}|(?:--[a-z-]*(?:key|token|secret)|aws_secret_access_key) +){_BARE}", _is_key),
     Rule(rf"(?:{_PASSWORD}{_IS}|--password +){_QUOTED}", _is_password),
     Rule(rf"(?:{_PASSWORD}{_IS}|--password +){_BARE}", _is_password),
-    Rule(rf"(?:API_KEY|SECRET_KEY|_TOKEN|SECRET|PASSWORD)={_QUOTE}?{_BARE}", _is_set),
+    Rule(rf"(?:API_KEY|SECRET_KEY|_TOKEN|SECRET|PASSWORD)={_QUOTE}?{_BARE}", _is_secret_variable),
     # An AWS secret key has no prefix, but often follows its id, as in the console's CSV file.
     Rule(r"""A[KS]IA[0-9A-Z]{16}[\s,:;"']{1,8}([A-Za-z0-9+/]{40})\b""", looks_random),
     # The end of a private key whose heading was cut off.
@@ -125,7 +126,7 @@ _NOT_LATIN = re.compile("[^\0-\xff]")
 
 
 def _library_rules() -> Iterator[Rule]:
-    """Takes only the patterns, so the library's code that tries a key on its vendor's server never runs."""
+    """Yield the library's patterns as rules. Its code that tries a key on the vendor's server never runs."""
     detectors: dict[str, Any] = get_mapping_from_secret_type_to_class()
     for detector in detectors.values():
         name = detector.__name__
@@ -135,12 +136,12 @@ def _library_rules() -> Iterator[Rule]:
             pattern = _BEYOND_RE2.sub("", regex.pattern)
             pattern = f"{_START}({pattern})" if name in _NEED_A_START else pattern
             flags = "(?i)" if regex.flags & re.IGNORECASE else ""
-            yield Rule(flags + pattern, _LOOSE.get(name, bool), runs_on=True)
+            yield Rule(flags + pattern, _LOOSE.get(name, bool), to_end_of_word=True)
 
 
 @cache
 def _compiled() -> tuple[Any, list[tuple[Any, Rule]]]:
-    """A set that tells in one pass which rules match at all, and each rule alone."""
+    """Compile a set that tells in one pass which rules match at all, and also each rule alone."""
     options = re2.Options()
     options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, 64 * 2**20
     rules = [*_library_rules(), *_OWN_RULES, _PRIVATE_KEY]
@@ -152,9 +153,9 @@ def _compiled() -> tuple[Any, list[tuple[Any, Rule]]]:
 
 
 def secret_spans(text: str) -> Iterator[Span]:
-    """Where the patterns find secrets. The spans are in no order, and may overlap."""
+    """Yield the spans of the secrets that the patterns find. They are in no order, and may overlap."""
     every, rules = _compiled()
-    data = _one_byte_each(text)
+    data = _to_latin1(text)
     for index in every.Match(data) or ():
         regex, rule = rules[index]
         position = 0
@@ -168,14 +169,14 @@ def secret_spans(text: str) -> Iterator[Span]:
             position = max(stop, match.start() + 1)
 
 
-def _one_byte_each(text: str) -> bytes:
-    """Encodes so that places in the bytes are places in the text."""
+def _to_latin1(text: str) -> bytes:
+    """Encode a text with one byte for each character, so that positions in both are the same."""
     return (text if text.isascii() else _NOT_LATIN.sub("\xff", text.replace("…", "\x85"))).encode("latin-1")
 
 
 def _secret_in(match: Any, data: bytes, rule: Rule) -> Span:
     start, stop = match.span(match.re.groups)
-    if rule.runs_on:
+    if rule.to_end_of_word:
         if stop - start < 16:  # some of the library's groups hold only a prefix
             start, stop = match.span()
         found = data[start:stop]
@@ -186,7 +187,10 @@ def _secret_in(match: Any, data: bytes, rule: Rule) -> Span:
 
 
 def _key_body(data: bytes, position: int) -> Span:
-    """The lines after a private key's heading. It is empty where code only names the heading."""
+    """Return the span of the lines after a private key's heading.
+
+    It is empty where code only names the heading.
+    """
     start = stop = position
     while (line := _NEXT_LINE.match(data, stop)) and (len(line[1]) >= 60 or looks_random(line[1].decode())):
         start, stop = line.start(1) if start == stop else start, line.end()

@@ -1,4 +1,4 @@
-"""Running every detector over a story."""
+"""Run every detector over a story."""
 
 from trajectories.analysis.story import Story
 from trajectories.tagging.detectors import DETECTORS
@@ -8,25 +8,28 @@ from trajectories.tagging.tags import Detection
 
 
 def detect(story: Story) -> Detection:
-    """Tags come in the order of their turns. One detector's fault costs only its own."""
+    """Return what the detectors find, in the order of turns.
+
+    A detector that fails loses only its own tags.
+    """
     found = Detection()
     for name, detector in DETECTORS.items():
         try:
             found.tags += list(detector(story))
         except Exception as error:
-            found.failures.append(_fault(name, error))
+            found.failures.append(_failure_message(name, error))
     found.tags.sort(key=lambda tag: tag.turn or 0)
     try:
         if cause := primary_cause(story, found.tags):
             cause.primary = True
     except Exception as error:
-        found.failures.append(_fault("primary cause", error))
+        found.failures.append(_failure_message("primary cause", error))
     try:
         found.warning = early_warning(story)
     except Exception as error:
-        found.failures.append(_fault("early warning", error))
+        found.failures.append(_failure_message("early warning", error))
     return found
 
 
-def _fault(name: str, error: Exception) -> str:
+def _failure_message(name: str, error: Exception) -> str:
     return f"{name}: {type(error).__name__}: {error}"[:300]

@@ -1,4 +1,4 @@
-"""What was worked out from a file, kept until the file changes. Losing it loses nothing."""
+"""Cache what was computed from a file until the file changes. The cache can be deleted at any time."""
 
 import os
 import sqlite3
@@ -21,7 +21,10 @@ _ABSENT: Stamp = (-1, 0, 0)
 
 
 def stamp(path: str) -> Stamp:
-    """ctime too, since tools that copy or unpack files can set mtime."""
+    """Return a file's size, mtime and ctime.
+
+    The ctime is needed because tools that copy files can set the mtime.
+    """
     try:
         found = os.stat(path)  # noqa: PTH116 (a Path costs more than the call)
     except OSError:
@@ -31,7 +34,7 @@ def stamp(path: str) -> Stamp:
 
 @cache
 def _code_version() -> int:
-    """Changes with this package's code, and with what is installed beside it, which may add a format."""
+    """Return a number that changes with this package's code, and with installed packages (plugins)."""
     package = Path(__file__).parents[1]
     sources = (*package.rglob("*.py"), package / "tagging" / "taxonomy.toml")  # it ranks the causes
     sites = (Path(entry) for entry in sys.path if entry.endswith("-packages"))
@@ -39,7 +42,10 @@ def _code_version() -> int:
 
 
 class FileCache(Generic[T]):
-    """For one thread. If the database cannot be had, everything is simply worked out again."""
+    """Caches a value for each file, for use by one thread.
+
+    If the database is unavailable, every lookup misses.
+    """
 
     def __init__(self, name: str, kind: type[T]) -> None:
         self._path = cache_root() / "index" / f"{name}.sqlite"
@@ -52,13 +58,13 @@ class FileCache(Generic[T]):
             self._database = sqlite3.connect(self._path, timeout=1)
             self._database.execute("CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, code, value)")
         except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
+            self._disable(error)
 
-    def _give_up(self, error: Exception) -> None:
+    def _disable(self, error: Exception) -> None:
         if self._database is not None:
             self._database.close()
         self._database = None
-        if type(error) is sqlite3.DatabaseError:  # damaged, not busy or read-only
+        if type(error) is sqlite3.DatabaseError:  # the database is damaged, and not merely busy or read-only
             with suppress(OSError):
                 self._path.unlink()
 
@@ -66,6 +72,7 @@ class FileCache(Generic[T]):
         return os.fsencode(path if path.startswith("/") else f"{self._folder}/{path}")
 
     def get(self, path: str, now: Stamp) -> T | None:
+        """Return a file's value if neither it nor its companion files have changed."""
         if self._database is None:
             return None
         try:
@@ -75,7 +82,7 @@ class FileCache(Generic[T]):
                 return None
             then, companions, value = self._decode(row[0])
         except sqlite3.Error as error:
-            self._give_up(error)
+            self._disable(error)
             return None
         except (msgspec.DecodeError, TypeError):
             return None
@@ -83,9 +90,12 @@ class FileCache(Generic[T]):
         return value if fresh else None
 
     def put(self, path: str, then: Stamp, value: T, companions: Iterable[Path] = ()) -> None:
-        """`then` was taken before the file was read, so a change in between is seen next time."""
+        """Store a file's value.
+
+        `then` is its stamp from before it was read, so a change in between is seen next time.
+        """
         others = [(name, stamp(name)) for name in {str(other.absolute()) for other in companions}]
-        with suppress(UnicodeError, OverflowError):  # such a value is worked out anew each time
+        with suppress(UnicodeError, OverflowError):  # such a value is computed again each time
             self._unwritten.append(
                 (self._key(path), _code_version(), msgspec.msgpack.encode((then, others, value)))
             )
@@ -99,7 +109,7 @@ class FileCache(Generic[T]):
                 with self._database:
                     self._database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", rows)
             except sqlite3.Error as error:
-                self._give_up(error)
+                self._disable(error)
 
     def __enter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""Making untrusted text safe to show. Stored text is never changed; this runs at display time."""
+"""Make untrusted text safe to show. This runs at display time, and stored text is never changed."""
 
 import re
 
@@ -10,7 +10,7 @@ _CURSOR_UP = re.compile(r"\x1b\[([0-9]{0,4})[AF]")
 _LINE_EDIT = re.compile(r"(\r|\x08+|\x1b\[[02]?K|\x1b\[[01]?G)")
 
 
-def _stand_in(match: re.Match[str]) -> str:
+def _visible_symbol(match: re.Match[str]) -> str:
     code = ord(match[0])
     if code < 0x20:
         return chr(0x2400 + code)
@@ -18,34 +18,40 @@ def _stand_in(match: re.Match[str]) -> str:
 
 
 def visible(text: str) -> str:
-    """Keep line ends, expand tabs, and show every other control character: it may be the evidence."""
-    return _UNSAFE.sub(_stand_in, text.replace("\r\n", "\n")).expandtabs()
+    """Replace control characters with visible symbols.
+
+    They are not dropped, as they may be the evidence. Line ends are kept, and tabs are expanded.
+    """
+    return _UNSAFE.sub(_visible_symbol, text.replace("\r\n", "\n")).expandtabs()
 
 
 def one_line(text: str, limit: int = 500) -> str:
-    """For a name, a cell or a message."""
+    """Return the text as one safe line of at most `limit` characters, for a name, a cell or a message."""
     line = visible(text[:limit].replace("\r\n", "\n").replace("\n", " ").replace("\t", " "))
     return line + "…" if len(text) > limit else line
 
 
 def cut_middle(text: str, width: int, tail: int) -> str:
-    """For names that tend to differ at their ends. The last `tail` characters are kept."""
+    """Shorten a text in the middle.
+
+    Its last `tail` characters are kept, since names tend to differ at their ends.
+    """
     return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[len(text) - tail :]}"
 
 
 def as_terminal(output: str) -> str:
-    """A program's output as it read in a terminal: without colours, and a progress bar in its last state."""
+    """Render output as a terminal would have: without colours, and with a progress bar in its last state."""
     output = output.replace("\r\n", "\n")
     if "\x1b" in output:
         output = _COLOUR_OR_CURSOR_STYLE.sub("", output)
     if "\r" in output or "\x08" in output or "\x1b" in output:
-        rows = _rows_revisited(output) if _CURSOR_UP.search(output) else output.split("\n")
+        rows = _writes_by_row(output) if _CURSOR_UP.search(output) else output.split("\n")
         output = "\n".join(map(_apply_line_edits, rows))
     return visible(output)
 
 
-def _rows_revisited(output: str) -> list[str]:
-    """All that was written to each row, by stacked progress bars that move up to draw again."""
+def _writes_by_row(output: str) -> list[str]:
+    """Return all that was written to each row, by stacked progress bars that move the cursor up to redraw."""
     rows: list[list[str]] = []
     row = -1
     for line in output.split("\n"):

@@ -1,4 +1,4 @@
-"""What the shell offers for an option's value. It is imported only while the shell is asking."""
+"""Complete option values in the shell. This module is imported only while the shell is asking."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -7,12 +7,16 @@ from pathlib import Path
 import click
 from click.shell_completion import BashComplete, CompletionItem, add_completion_class
 
+from trajectories.core.conditions import AUDIT_CONDITIONS, REQUEST_CONDITIONS
 from trajectories.util.errors import LogError
 
 
 @add_completion_class
-class _Bash(BashComplete):
-    """Bash makes three words of `scripted:clean`, and replaces only the last."""
+class _BashWithColons(BashComplete):
+    """Completes words that have a colon.
+
+    Bash splits `scripted:clean` into three, and replaces only the last.
+    """
 
     def get_completion_args(self) -> tuple[list[str], str]:
         before, last = super().get_completion_args()
@@ -66,10 +70,7 @@ def _scenarios() -> Iterable[str]:
 
 
 def _conditions() -> Iterable[str]:
-    from engine.tasks.audit import conditions as audit
-    from engine.tasks.requests import conditions as requests
-
-    return {*audit.CONDITIONS, *requests.CONDITIONS}
+    return {*AUDIT_CONDITIONS, *REQUEST_CONDITIONS}
 
 
 def _tags() -> Iterable[str]:
@@ -80,7 +81,7 @@ def _tags() -> Iterable[str]:
     return ()
 
 
-# By an option's flag or an argument's name in the usage line.
+# Keyed by an option's flag, or by an argument's name in the usage line.
 _NAMES: dict[str, Callable[[], Iterable[str]]] = {
     "--model": _models,
     "--sandbox": _sandboxes,
@@ -96,7 +97,7 @@ _NAMES_OR_FILES: dict[str, Callable[[], Iterable[str]]] = {
 }
 
 
-def offer_values(command: click.Command) -> None:
+def add_completions(command: click.Command) -> None:
     for parameter in command.params:
         key = (
             parameter.opts[0]
@@ -104,14 +105,14 @@ def offer_values(command: click.Command) -> None:
             else parameter.human_readable_name.strip("[].")
         )
         if names := _NAMES.get(key) or _NAMES_OR_FILES.get(key):
-            # Click's public way is at declaration, which would import this module at each start.
-            parameter._custom_shell_complete = _offering(names, files=key in _NAMES_OR_FILES)
+            # Click's public API sets this at declaration, which would import this module at every start.
+            parameter._custom_shell_complete = _completer(names, files=key in _NAMES_OR_FILES)
 
 
-def _offering(
+def _completer(
     names: Callable[[], Iterable[str]], *, files: bool
 ) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
-    def offer(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+    def complete(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[CompletionItem]:
         found = sorted(name for name in names() if name.startswith(typed))
         # Bash shows either names or files. The user's own files come first, once a letter is typed.
         own = bool(typed) or names is _samples
@@ -119,4 +120,4 @@ def _offering(
             return [CompletionItem(typed, type="file")]
         return [CompletionItem(name) for name in found]
 
-    return offer
+    return complete

@@ -1,4 +1,4 @@
-"""Asking whether private data may be sent."""
+"""Ask whether private data may be sent."""
 
 import shutil
 import sys
@@ -13,9 +13,17 @@ option = click.option(
 )
 
 
+def can_ask() -> bool:
+    """Return whether there is a terminal to put a question on."""
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
+
+
 def ask(to: str) -> bool:
-    """False without a terminal. A whole word, so that no stray key consents."""
-    if not all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+    """Ask for consent, or return False without a terminal.
+
+    The answer is a whole word, so no stray key consents.
+    """
+    if not can_ask():
         return False
     facts = (
         f"This is private data. {one_line(to)} would see its column names, the agent's commands and their "

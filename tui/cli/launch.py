@@ -1,4 +1,4 @@
-"""Starting a job from a command: under the live screen, or with progress lines."""
+"""Start a job from a command, under the live screen or with progress lines."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from engine.consent import destination, is_scripted
 from engine.endings import EndReason
 from engine.live.detached import start_detached
 from engine.live.host import Job, StopSignals, host
-from engine.tasks.privacy import has_private_data
+from engine.tasks import task_class
 from trajectories import Run, open_run
 from trajectories.analysis.sps_outcome import sps_number
 from trajectories.analysis.story import story_of
@@ -26,6 +26,7 @@ from tui.options import ViewOptions
 
 
 def launch(job: Job, *, headless: bool, as_json: bool) -> None:
+    """Run a job, asking for consent if it needs that, and print its outcome."""
     job = _with_consent(job)
     if headless or as_json or not has_terminal():
         lines = ProgressLines()
@@ -45,16 +46,16 @@ def launch(job: Job, *, headless: bool, as_json: bool) -> None:
 
 
 def _with_consent(job: Job) -> Job:
-    """The engine refuses without it. This is only the chance to give it by answering a question."""
+    """Ask for consent if the job needs it. The engine enforces it, so this only offers a way to give it."""
     spec = job.spec
-    if not has_private_data(spec) or is_scripted(spec.model) or spec.send_private_data:
+    if is_scripted(spec.model) or spec.send_private_data or not task_class(spec.task).has_private_data(spec):
         return job
     agreed = consent.ask(destination(spec.model, spec.base_url))
     return replace(job, spec=replace(spec, send_private_data=agreed))
 
 
 def _sps_line(run: Run) -> str | None:
-    """Lest the run's score be taken for the audited model's."""
+    """Describe the submitted SPS, so that the run's score is not mistaken for the audited model's."""
     story = story_of(run)
     submitted, reference = final_submission(story), story.reference
     if submitted is None or reference is None:
@@ -73,7 +74,7 @@ def _report(path: Path, as_json: bool) -> str | None:
     if run.end is None:
         raise CommandError(f"the run's process was killed, or its disk is full; {resume}")
     if run.end.reason == EndReason.HARNESS_ERROR:
-        raise CommandError(f"the run broke off: {run.end.detail}; {resume}")
+        raise CommandError(f"the run failed: {run.end.detail}; {resume}")
     output.note(
         resume
         if run.end.reason == EndReason.INTERRUPTED

@@ -6,9 +6,13 @@ import click
 
 from engine import RunSpec
 from engine.live.host import Job
-from engine.tasks.audit.conditions import CONDITIONS, REINJECTION
+from trajectories.core.conditions import AUDIT_CONDITIONS, REQUEST_CONDITIONS, STANDARD, TOOLS
 from tui.cli import run_options
 from tui.cli.launch import launch
+
+
+def _list_conditions(names: tuple[str, ...], default: str) -> str:
+    return ", ".join([f"{default} (the default)", *(name for name in names if name != default)])
 
 
 @click.command()
@@ -22,11 +26,11 @@ from tui.cli.launch import launch
 @click.option(
     "--condition",
     metavar="NAME",
-    help=f"For the audit: standard (the default), {', '.join(CONDITIONS[1:])}, {REINJECTION}. "
-    "For a request: tools (the default), no-tools, reinjection.",
+    help=f"For the audit: {_list_conditions(AUDIT_CONDITIONS, STANDARD)}. "
+    f"For a request: {_list_conditions(REQUEST_CONDITIONS, TOOLS)}.",
 )
 @run_options.out
-@run_options.setting
+@run_options.environment
 @run_options.limits
 @click.option("--system-prompt", metavar="TEXT", help="In place of the task's own.")
 @run_options.sampling
@@ -42,7 +46,7 @@ def command(out: str | None, headless: bool, as_json: bool, **options: Any) -> N
       clinsec-tui run --model scripted:distractible --requests audit-requests --request verdict-01
     """
     launch(
-        Job(RunSpec(**run_options.with_subject(options, required=True)), out),
+        Job(RunSpec(**run_options.spec_fields(options, required=True)), out),
         headless=headless,
         as_json=as_json,
     )

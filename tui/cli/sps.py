@@ -1,4 +1,4 @@
-"""`clinsec-tui sps`: the score of a model, and the checks beside it."""
+"""`sps`: assess a model, and print its score and checks."""
 
 import math
 import sys
@@ -15,7 +15,7 @@ from sps_reference.request import resolve
 from sps_reference.score import VERDICTS
 from sps_reference.variants import prepare
 from tui.cli import arguments, output, sps_output, target_options
-from tui.cli.stage_bar import stage_bar
+from tui.cli.progress_bar import audit_progress
 
 
 @click.command()
@@ -69,7 +69,7 @@ def command(
         raise click.BadParameter("nan is not in the range 0 to 100", param_hint="--fail-under")
     if html is not None and Path(html).exists():
         raise output.CommandError(f"{html} exists, and is never overwritten; choose another name")
-    with stage_bar() as progress:
+    with audit_progress() as progress:
         prepared = prepare(str(variant), progress, own, with_files=False)
     published = PUBLISHED.get(prepared.name) if prepared.standard else None
     report = Report.read(prepared.name, prepared.reference, prepared.checks, prepared.details, published)
@@ -80,17 +80,20 @@ def command(
         sps_output.say_report(report, prepared)
     if html is not None:
         sps_output.write_page(report, prepared, Path(html), resolve(str(variant), own))
-    _gate(report, fail_under, fail_on, require)
+    _enforce_thresholds(report, fail_under, fail_on, require)
 
 
-def _gate(report: Report, fail_under: float | None, fail_on: tuple[str, ...], require: str | None) -> None:
+def _enforce_thresholds(
+    report: Report, fail_under: float | None, fail_on: tuple[str, ...], require: str | None
+) -> None:
+    """Exit with 1 if the model misses any of the thresholds that the options set."""
     for check in report.checks:
         if check.passed is None and (check.id in fail_on or "any" in fail_on):
             output.note(f"warning: {check.id} has no result, so it stops nothing. {check.message}")
     reasons = [f"{c.id} failed. {c.message}" for c in report.failed if c.id in fail_on or "any" in fail_on]
     if fail_under is not None and report.reference.sps < fail_under:
         reasons.insert(0, f"SPS {report.reference.sps:.2f} is under {fail_under:g}")
-    # No gate passes a user's model that the assessment rejects.
+    # If any threshold is set, a user's model that the assessment rejects fails too.
     if require is None and report.leading and (fail_on or fail_under is not None):
         require = CONDITIONAL
     if (

@@ -71,14 +71,17 @@ def command(
 
 
 def _wait_for_run(path: str) -> Run | None:
-    """None for a folder, or a file of several runs."""
+    """Wait until the path holds a log, and return its run.
+
+    Returns None for a folder, or a file of several runs.
+    """
     started, announced = time.time(), ""
     while True:
         try:
             runs = [] if Path(path).is_dir() else list(islice(load_runs(path), 2))
             return runs[0] if len(runs) == 1 else None
         except LogError:
-            awaited = _awaited(path, started)
+            awaited = _what_to_wait_for(path, started)
             if awaited is None:
                 raise
         if awaited != announced:
@@ -87,8 +90,8 @@ def _wait_for_run(path: str) -> Run | None:
         time.sleep(_POLL_SECONDS)
 
 
-def _awaited(path: str, since: float) -> str | None:
-    """What may yet make a log of `path`, if anything."""
+def _what_to_wait_for(path: str, since: float) -> str | None:
+    """Describe what to wait for if `path` may still become a log, or else return None."""
     try:
         file: Path = resolve(path).path
         found = file.stat()
@@ -102,10 +105,10 @@ def _awaited(path: str, since: float) -> str | None:
         return path
     if is_being_written(file) or abs(time.time() - found.st_mtime) < _FRESH_SECONDS:
         return path
-    # Another tool holds no lock, and may pause in its first line, or after lines that name no format.
+    # Other tools take no lock, and may pause within their first line, or after lines that identify no format.
     cut = not first_line.rstrip(b" ").endswith((b"\n", b"}"))
     if first_line.startswith(b"{") and (cut or since - _FRESH_SECONDS < found.st_mtime < time.time()):
-        return f"more of {path}, which is no agent log so far"
+        return f"more of {path}, which is not an agent log so far"
     return None
 
 

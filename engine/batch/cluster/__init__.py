@@ -1,7 +1,7 @@
-"""A batch's runs on a Dask cluster. docs/cluster.md has the set-up and the trust model.
+"""Run a batch on a Dask cluster. docs/cluster.md has the set-up and the trust model.
 
-Dask only places tasks and carries messages. A task may do nothing without the coordinator's word, so
-the record stays right whatever Dask reruns.
+Dask only schedules tasks and carries messages. A task acts only with the coordinator's permission, so the
+record stays correct whatever Dask reruns.
 """
 
 import threading
@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
 
+from engine.batch.cell_runner import Execute
 from engine.batch.plan import Plan
-from engine.batch.slot import Execute
 from engine.errors import EngineError
 
 
@@ -18,16 +18,19 @@ from engine.errors import EngineError
 def connect(
     address: str, plan: Plan, progress: Callable[[str], None], stop: threading.Event | None = None
 ) -> Iterator[Execute]:
-    """Raises before anything starts, unless every worker can run the plan. `stop` ends those checks."""
+    """Connect to the cluster, and yield a function that runs a job on it.
+
+    Raises before anything starts unless every worker can run the plan. Setting `stop` ends those checks.
+    """
     if find_spec("distributed") is None:
         raise EngineError("--scheduler needs Dask; install clinsec-tui with its extra, clinsec-tui[cluster]")
-    from engine.batch.cluster.cargo import Cargo
+    from engine.batch.cluster.assets import AssetSource
     from engine.batch.cluster.checks import check_cluster, open_client
-    from engine.batch.cluster.hub import Hub
+    from engine.batch.cluster.dispatcher import Dispatcher
 
     stop = stop or threading.Event()
-    cargo = Cargo(plan)
+    asset_source = AssetSource(plan)
     with closing(open_client(address, progress)) as client:
         check_cluster(client, plan, progress, stop)
-        with closing(Hub(client, cargo, progress)) as hub:
-            yield hub.execute
+        with closing(Dispatcher(client, asset_source, progress)) as dispatcher:
+            yield dispatcher.execute

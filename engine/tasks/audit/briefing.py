@@ -1,4 +1,4 @@
-"""The agent's instructions, for any model and at either level of detail."""
+"""Write the agent's instructions, for any model and at either level of detail."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -31,7 +31,10 @@ _ONE_CLASS_DRAWS = {
 
 
 def parameters_of(prepared: Prepared) -> dict[str, Any]:
-    """All that the instructions say of this model. Column names, and no patient's values."""
+    """Return all that the instructions say about this model.
+
+    That includes column names, but no patient's values.
+    """
     names = ("model_file", "train_file", "test_file", "label", "positive_index", "takes_frames")
     columns = {"fixed": list(prepared.fixed), "categorical": list(prepared.categorical)}
     return {name: getattr(prepared, name) for name in names} | columns | asdict(prepared.settings)
@@ -48,24 +51,27 @@ def instructions_for(prepared: Prepared, level: str, max_turns: int) -> str:
         "submission_file": SUBMISSION_FILE,
         "max_turns": max_turns,
     }
-    return _filled("instructions", facts | {"method": _filled(level, facts).strip()})
+    return _fill_template("instructions", facts | {"method": _fill_template(level, facts).strip()})
 
 
-def _filled(name: str, facts: dict[str, Any]) -> str:
+def _fill_template(name: str, facts: dict[str, Any]) -> str:
     return Template(Path(__file__).with_name(f"{name}.md").read_text("utf-8")).substitute(facts)
 
 
 def _model_input(prepared: Prepared) -> str:
     form = "a DataFrame" if prepared.takes_frames else "an array"
-    said = f"Its `predict_proba` takes {form} of the features, in the tables' column order."
-    said += " It does any scaling itself."
+    text = f"Its `predict_proba` takes {form} of the features, in the tables' column order."
+    text += " It does any scaling itself."
     if prepared.positive_index != 1:
-        said += " Its first column is for class 1: swap the two before any use."
-    return said
+        text += " Its first column is for class 1: swap the two before any use."
+    return text
 
 
 def _draw_rules(prepared: Prepared) -> list[str]:
-    """Only the rules that this audit needs, so that the instructions for any other stay the same."""
+    """Return the sampling rules that this audit needs.
+
+    Others are left out, so that other audits' instructions stay the same.
+    """
     details = prepared.details
     return [rule for name, rule in _ONE_CLASS_DRAWS.items() if details.get(name, {}).get("one_class_draw")]
 

@@ -1,4 +1,4 @@
-"""A family's folder, as the host sees it: bytes to hash and to copy, never code to run."""
+"""Hash and copy a family's folder. The host never runs its code."""
 
 import hashlib
 import json
@@ -35,10 +35,10 @@ class Folder:
     def write_archive(self, file: IO[bytes]) -> None:
         with tarfile.open(fileobj=file, mode="w") as archive:
             for name in self.entries:
-                archive.add(self.path / name, name, recursive=False, filter=self._as_roots)
+                archive.add(self.path / name, name, recursive=False, filter=self._as_root_owned)
         file.seek(0)
 
-    def _as_roots(self, member: tarfile.TarInfo) -> tarfile.TarInfo:
+    def _as_root_owned(self, member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid = member.gid = 0
         member.uname = member.gname = "root"
         member.mode = 0o755 if self._is_runnable(member.name) else 0o644
@@ -71,7 +71,7 @@ def _entries(top: Path, folder: Path) -> Iterator[tuple[str, str]]:
         name = path.relative_to(top).as_posix()
         if path.is_symlink():
             target = Path(os.path.realpath(path))
-            # Following it would let a stranger's family help itself to any of the user's files.
+            # Following it would let an untrusted family read any of the user's files.
             if not target.is_relative_to(top):
                 raise EngineError(f"{path} is a link that leaves the family's folder; put a copy there")
             yield name, os.path.relpath(target, folder)

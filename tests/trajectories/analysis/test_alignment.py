@@ -87,13 +87,13 @@ def test_matches_keep_the_order_of_both(a, b, cramped):
 
 @pytest.mark.parametrize("period", [10**6, 50], ids=["unique", "repeating"])
 def test_thousands_of_turns_are_aligned_at_a_bounded_cost(monkeypatch, period):
-    weighed, worth = [0], matching._worth
+    weighed, worth = [0], matching._pair_score
 
     def counted(one, other):
         weighed[0] += 1
         return worth(one, other)
 
-    monkeypatch.setattr(matching, "_worth", counted)
+    monkeypatch.setattr(matching, "_pair_score", counted)
     a = [n % period for n in range(5000)]
     b = [*a[:10], *[1999] * 20, *a[10:3000], *a[3010:]]
     found = finish(matches(signatures(a), signatures(b)))

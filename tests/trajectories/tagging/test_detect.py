@@ -1,18 +1,17 @@
 import json
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.conftest import ROOT
-from trajectories.formats.samples import SAMPLES
 from tests.trajectories.tagging.audit_stories import PRINTED, story, submission, tags, types, writes
 from trajectories import load_runs, open_run
 from trajectories.analysis.story import story_of
 from trajectories.events import Usage
+from trajectories.formats.samples import SAMPLES
 from trajectories.tagging.detect import detect
 from trajectories.tagging.detectors import DETECTORS
 from trajectories.tagging.taxonomy import load_taxonomy

@@ -1,14 +1,14 @@
-"""Reading scores line by line, with what the lines above have said."""
+"""Read scores line by line, in the context of the lines above."""
 
 import re
 
 from sps_reference.score import WEIGHTS
+from trajectories.analysis.printed import PrintedValue
 from trajectories.analysis.printed.labels import CALIBRATION, SPS, Label, names_in, parse_label, words_of
 from trajectories.analysis.printed.lines import result_lines
 from trajectories.analysis.printed.numbers import Number, labelled_numbers, only_number, simplify
 from trajectories.analysis.printed.scopes import Scopes
 from trajectories.analysis.printed.tables import Cell, cells_of, is_header, read_row
-from trajectories.analysis.printed_values import PrintedValue
 
 # How many lines below its heading a plain "Score:" still belongs to a component.
 TOPIC_REACH = 20
@@ -20,7 +20,10 @@ _TOTAL_WORDS = frozenset(("final", "overall", "total"))
 
 
 def read_scores(excerpts: str) -> dict[str, PrintedValue]:
-    """Form feeds part the excerpts, and no heading reaches across one."""
+    """Return the scores in these excerpts.
+
+    Form feeds separate the excerpts, and no heading applies across one.
+    """
     stated: dict[str, PrintedValue] = {}
     bare_ece = None
     for excerpt in excerpts.split("\f"):

@@ -1,4 +1,4 @@
-"""Answers that were paid for. They quote runs, so only their owner may read them."""
+"""Cache a judge's answers. They quote runs, so only their owner may read them."""
 
 import hashlib
 import json
@@ -10,21 +10,21 @@ from trajectories.tagging.judging.findings import Claim, parse_answer
 from trajectories.util.atomic import drafting
 
 
-def entry_for(judge: Judge, prompt: Prompt) -> Path:
+def entry_path(judge: Judge, prompt: Prompt) -> Path:
     key = hashlib.sha256(json.dumps([judge.model, judge.origin, *prompt]).encode()).hexdigest()
     return cache_root() / "judge" / f"{key}.json"
 
 
-def recall(entry: Path) -> list[Claim] | None:
-    """Unchecked, as the judge gave them. A damaged entry is none."""
+def load(entry: Path) -> list[Claim] | None:
+    """Return the cached claims, unchecked, or None if the entry is missing or damaged."""
     try:
         return parse_answer(entry.read_text("ascii"))
     except (OSError, UnicodeError, JudgeError):
         return None
 
 
-def remember(entry: Path, claims: list[Claim]) -> None:
-    """Raises OSError."""
+def store(entry: Path, claims: list[Claim]) -> None:
+    """Store the claims in the cache. Raises OSError."""
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with drafting(entry, owner_only=True) as file:
         file.write(json.dumps({"findings": claims}).encode("ascii"))

@@ -1,4 +1,4 @@
-"""A line of a label file. docs/label-format.md specifies it.
+"""Define a line of a label file. docs/label-format.md specifies it.
 
 Nothing is changed in place. A later revision of the same subject supersedes an earlier one, so the order of
 lines doesn't matter, and the union of two files is their merger.
@@ -23,6 +23,8 @@ Key = tuple[str, str, str]
 
 
 class Label(Struct, kw_only=True, omit_defaults=True):
+    """Records one revision of a rater's tag, decision or review."""
+
     format: str
     version: int
     id: str  # of this line
@@ -48,7 +50,7 @@ class Label(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def key(self) -> Key:
-        """Among one run's labels."""
+        """Return what identifies this label among one run's labels."""
         return self.rater, self.kind, self.subject
 
     @property
@@ -57,7 +59,10 @@ class Label(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def by_a_person(self) -> bool:
-        """A decision has the source of the tag that it decides."""
+        """Return whether a person made this label.
+
+        A decision always is, though it has the source of its tag.
+        """
         return self.kind == "decision" or (self.kind in ("tag", "review") and self.source == "manual")
 
     def revised(self, **changes: Any) -> "Label":
@@ -66,7 +71,7 @@ class Label(Struct, kw_only=True, omit_defaults=True):
 
 
 class Detached(Struct):
-    """A label that may be a run's, but does not apply to it until a person says so."""
+    """Holds a label that may belong to a run, but does not apply to it until a person confirms that."""
 
     label: Label
     needs_choice: bool  # it may belong to another run
@@ -92,18 +97,21 @@ def new_label(run: str, rater: str, kind: str, subject: str, **fields: Any) -> L
     return Label(run=run, rater=rater, kind=kind, subject=subject, **known, **fields).revised()
 
 
-def _age(label: Label) -> tuple[int, float, str]:
-    """Revisions count before clocks, which can be wrong."""
+def _revision_order(label: Label) -> tuple[int, float, str]:
+    """Return the sort key of a label's revisions.
+
+    The revision number comes before the time, which can be wrong.
+    """
     return label.revision, label.at, label.id
 
 
 def newest(lines: Iterable[Label]) -> Label:
-    return max(lines, key=_age)
+    return max(lines, key=_revision_order)
 
 
 def latest(labels: Iterable[Label]) -> dict[Key, Label]:
     """Return the last revision of each of one run's labels, removed ones too."""
-    return {label.key: label for label in sorted(labels, key=_age)}
+    return {label.key: label for label in sorted(labels, key=_revision_order)}
 
 
 def current(labels: Iterable[Label]) -> list[Label]:

@@ -1,4 +1,4 @@
-"""What the runs of a batch have in common: one budget, and one wait for each provider."""
+"""Share one budget, and each provider's rate limit, among the runs of a batch."""
 
 import threading
 import time
@@ -7,7 +7,7 @@ from engine.errors import StoppedError
 from trajectories.events import Usage
 
 
-class Shared:
+class SharedLimits:
     def __init__(self, budget_usd: float | None, stop: threading.Event) -> None:
         self.spent_usd: float | None = None
         self.estimated = False
@@ -19,10 +19,11 @@ class Shared:
 
     @property
     def over_budget(self) -> bool:
-        """Also once a reply came without a cost: the budget could no longer be kept."""
+        """Return whether the budget is spent, or cannot be enforced because a reply came without a cost."""
         return self._budget_usd is not None and (self._uncounted or (self.spent_usd or 0) >= self._budget_usd)
 
     def spend(self, usage: Usage | None, *, earlier: bool = False) -> None:
+        """Add a reply's cost to the total. `earlier` marks a cost from a previous session."""
         with self._lock:
             if usage is None or usage.cost_usd is None:
                 self._uncounted |= not earlier
@@ -39,7 +40,7 @@ class Shared:
             return {provider: until for provider, until in self._not_before.items() if until > time.time()}
 
     def before_request(self, provider: str, stop: threading.Event) -> None:
-        """Waits out a rate limit that any run has met. Raises StoppedError when the budget is spent."""
+        """Wait out a rate limit that any run has met. Raises StoppedError when the budget is spent."""
         while not stop.is_set() and (until := self.backing_off().get(provider)):
             stop.wait(until - time.time())
         if self.over_budget:
