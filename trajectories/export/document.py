@@ -50,6 +50,7 @@ class Nested(NamedTuple):
 
     label: str
     chapters: list[Chapter]
+    kind: str = "subagent"
 
 
 def chapters(run: Run, depth: int = 0, tags: Sequence[Tag] = ()) -> Iterator[Chapter]:

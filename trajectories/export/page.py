@@ -1,19 +1,34 @@
-"""The opening of a page that runs no script and fetches nothing."""
+"""Renders the HTML templates. Every page is one file that runs no script and fetches nothing."""
 
 from base64 import b64encode
+from collections.abc import Iterator
+from functools import partial
 from hashlib import sha256
-from html import escape
-from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from trajectories.util.text import one_line
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+_environment = Environment(
+    loader=FileSystemLoader(_TEMPLATES),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_environment.filters["one_line"] = partial(one_line, limit=2000)
 
 
-def page_opening(title: str, *stylesheets: str) -> str:
-    """All up to and including `<body>`. The stylesheets are files of this package."""
-    style = "".join(files(__package__).joinpath(name).read_text(encoding="utf-8") for name in stylesheets)
-    digest = b64encode(sha256(style.encode()).digest()).decode()
-    policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
-    return (
-        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n<style>{style}</style>\n</head>\n<body>"
-    )
+def render_page(template: str, *, stylesheet: str | None = None, **values: object) -> Iterator[bytes]:
+    """Yield a page piece by piece, so that a template can loop over more than fits in memory.
+
+    `stylesheet` names a file in `templates/` that is added to `page.css`.
+    """
+    style = "".join((_TEMPLATES / name).read_text("utf-8") for name in ("page.css", stylesheet) if name)
+    style_hash = b64encode(sha256(style.encode()).digest()).decode()
+    pieces = _environment.get_template(template).generate(values, style=style, style_hash=style_hash)
+    return map(str.encode, pieces)

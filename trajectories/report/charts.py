@@ -1,8 +1,6 @@
-"""A report's charts, as inline SVG. Every mark has its figure in words beside it."""
+"""Lays out a report's charts. Each function returns None if the rows give it nothing to draw."""
 
-from collections.abc import Iterable, Iterator
-from html import escape
-
+from trajectories.export import svg
 from trajectories.report.measures import has_failed, is_scored, tokens_of
 from trajectories.report.rows import Row
 from trajectories.util import formatting
@@ -11,113 +9,110 @@ from trajectories.util.text import cut_middle, one_line
 
 MAX_BARS, MAX_VARIANTS, MAX_LINES = 40, 8, 6
 _WIDTH, _LEFT, _RIGHT, _STEP = 880, 250, 730, 28
+_LABEL_CHARS = 34
 
 
-def _svg(label: str, height: float, parts: Iterable[str]) -> str:
-    return f'<svg viewBox="0 0 {_WIDTH} {height}" role="img" aria-label="{label}">{"".join(parts)}</svg>'
-
-
-def _text(x: float, y: float, text: str, kind: str = "", limit: int = 34) -> str:
+def _label(x: float, y: float, text: str, css_class: str = "", limit: int = _LABEL_CHARS) -> svg.Shape:
+    """Return text centred on the height `y`. If it must be cut, its tooltip has all of it."""
     text = one_line(text)
-    if limit < len(text) <= 2 * limit and kind == "name":
-        # A row's name is whole, on two lines, since its middle may be all that tells it from the next.
-        head, gap, tail = text.rpartition(" (")
-        fits = gap and max(len(head), len(tail) + 1) <= limit
-        first, second = (head, f"({tail}") if fits else (text[:limit], text[limit:])
-        return _text(x, y - 6, first, kind, limit) + _text(x, y + 7, second, kind, limit)
     shown = cut_middle(text, limit, tail=(limit + 1) // 2)
-    whole = f"<title>{escape(text)}</title>" if shown != text else ""
-    return f'<text x="{x:.1f}" y="{y + 4:.1f}" class="{kind}">{whole}{escape(shown)}</text>'
+    return svg.text(x, y + 4, shown, css_class)._replace(tooltip=text if shown != text else "")
 
 
-def _across(share: float) -> float:
+def _row_name(y: float, row: Row) -> list[svg.Shape]:
+    """Return a row's name, on two lines if needed, since its middle may be all that sets it apart."""
+    x, text = _LEFT - 14, one_line(row.name)
+    if not _LABEL_CHARS < len(text) <= 2 * _LABEL_CHARS:
+        return [_label(x, y, text, "name")]
+    head, gap, tail = text.rpartition(" (")
+    fits = gap and max(len(head), len(tail) + 1) <= _LABEL_CHARS
+    first, second = (head, f"({tail}") if fits else (text[:_LABEL_CHARS], text[_LABEL_CHARS:])
+    return [_label(x, y - 6, first, "name"), _label(x, y + 7, second, "name")]
+
+
+def _x(share: float) -> float:
     return round(_LEFT + share * (_RIGHT - _LEFT), 1)
 
 
-def completion_chart(rows: list[Row]) -> str:
-    rated = [(row, row.measures.completion_rate, row.measures.completion_interval) for row in rows]
-    parts, y = [], _STEP / 2
-    for row, rate, interval in [item for item in rated if item[2]][:MAX_BARS]:
-        low, high = map(_across, interval or ())
-        parts += [
-            _text(_LEFT - 14, y, row.name, "name"),
-            f'<path class="interval" d="M{low} {y - 5}v10m0 -5H{high}m0 -5v10"/>',
-            f'<circle cx="{_across(rate or 0)}" cy="{y}" r="5"/>',
-            _text(
-                _RIGHT + 16, y, f"{percent(rate)} · {row.measures.completed}/{row.measures.scored}", "value"
-            ),
+def completion_chart(rows: list[Row]) -> svg.Chart | None:
+    shapes, y = [], _STEP / 2
+    for row in [row for row in rows if row.measures.completion_interval][:MAX_BARS]:
+        m = row.measures
+        low, high = map(_x, m.completion_interval or ())
+        shapes += [
+            *_row_name(y, row),
+            svg.line([(low, y), (high, y)], "interval"),
+            *(svg.line([(end, y - 5), (end, y + 5)], "interval") for end in (low, high)),
+            svg.dot(_x(m.completion_rate or 0), y),
+            _label(_RIGHT + 16, y, f"{percent(m.completion_rate)} · {m.completed}/{m.scored}", "value"),
         ]
         y += _STEP
-    grid = (
-        f'<path d="M{_across(tick / 4)} 0V{y - 12}"/>{_text(_across(tick / 4), y, percent(tick / 4))}'
-        for tick in range(5)
-    )
-    return _svg("Completion rates with their 95% intervals", y + 10, [*grid, *parts]) if parts else ""
+    grid = []
+    for share in (0, 0.25, 0.5, 0.75, 1):
+        grid += [svg.line([(_x(share), 0), (_x(share), y - 12)]), _label(_x(share), y, percent(share))]
+    label = "Completion rates with their 95% intervals"
+    return svg.Chart(label, _WIDTH, y + 10, grid + shapes) if shapes else None
 
 
-def variant_chart(rows: list[Row]) -> str:
+def variant_chart(rows: list[Row]) -> svg.Chart | None:
     rows = [row for row in rows if row.measures.scored][:MAX_BARS]
     names = sorted({name for row in rows for name in row.variants if name})
     if not 1 < len(names) <= MAX_VARIANTS:
-        return ""
+        return None
     width = (_WIDTH - _LEFT) / len(names)
-    parts = [_text(_LEFT + (i + 0.5) * width, 10, name, limit=int(width / 6)) for i, name in enumerate(names)]
+    shapes = [_label(_LEFT + (i + 0.5) * width, 10, name, limit=int(width / 6)) for i, name in enumerate(names)]
     for line, row in enumerate(rows):
         y = 24 + line * _STEP
-        parts.append(_text(_LEFT - 14, y + 13, row.name, "name"))
+        shapes += _row_name(y + 13, row)
         for column, name in enumerate(names):
             x, m = _LEFT + column * width, row.variants[name].measures if name in row.variants else None
             if m is None or m.completion_rate is None:
-                parts.append(_text(x + width / 2, y + 13, formatting.UNKNOWN))
+                shapes.append(_label(x + width / 2, y + 13, formatting.UNKNOWN))
                 continue
-            shade = f'class="done" fill-opacity="{0.05 + 0.4 * m.completion_rate:.2f}"'
-            parts.append(
-                f'<rect x="{x + 1:.1f}" y="{y}" width="{width - 2:.1f}" height="26" rx="4" {shade}/>'
-            )
-            parts.append(_text(x + width / 2, y + 13, f"{m.completed}/{m.scored}", "cell"))
-    return _svg("Completed runs by model and variant", 26 + len(rows) * _STEP, parts)
+            opacity = f"{0.05 + 0.4 * m.completion_rate:.2f}"
+            shapes.append(svg.rect(x + 1, y, width - 2, 26, "done", rx=4, fill_opacity=opacity))
+            shapes.append(_label(x + width / 2, y + 13, f"{m.completed}/{m.scored}", "cell"))
+    return svg.Chart("Completed runs by model and variant", _WIDTH, 26 + len(rows) * _STEP, shapes)
 
 
-def token_chart(rows: list[Row]) -> str:
+def token_chart(rows: list[Row]) -> svg.Chart | None:
     spent = [(row, total) for row in rows if (total := tokens_of(row.records))][:MAX_BARS]
     if not spent:
-        return ""
-    most, parts = max(total for _, total in spent), []
-    kinds = {"done": "completed runs", "lost": "failed runs", "rest": "unscored or set apart"}
-    for index, (kind, words) in enumerate(kinds.items()):
-        parts.append(f'<rect class="{kind}" x="{_LEFT + 140 * index}" y="4" width="12" height="12"/>')
-        parts.append(_text(_LEFT + 140 * index + 18, 10, words, "value"))
+        return None
+    most, shapes = max(total for _, total in spent), []
+    legend = {"done": "completed runs", "lost": "failed runs", "rest": "unscored or set apart"}
+    for index, (css_class, words) in enumerate(legend.items()):
+        x = _LEFT + 140 * index
+        shapes += [svg.rect(x, 4, 12, 12, css_class), _label(x + 18, 10, words, "value")]
     for line, (row, total) in enumerate(spent):
         y, m = 28 + line * _STEP, row.measures
         scored, failed = (tokens_of(filter(test, row.records)) for test in (is_scored, has_failed))
-        edges = [_across(tokens / most) for tokens in (0, scored - failed, scored, total)]
-        for kind, start, stop in zip(kinds, edges, edges[1:], strict=False):
-            parts.append(f'<rect class="{kind}" x="{start}" y="{y}" width="{stop - start:.1f}" height="18"/>')
+        edges = [_x(tokens / most) for tokens in (0, scored - failed, scored, total)]
+        for css_class, start, stop in zip(legend, edges, edges[1:], strict=False):
+            shapes.append(svg.rect(start, y, stop - start, 18, css_class))
         words = formatting.marked(formatting.tokens(total), m.estimated, m.tokens_partial)
         words += f" · {percent(m.failed_token_share)} failed" if m.failed_token_share else ""
-        parts += [_text(_LEFT - 14, y + 9, row.name, "name"), _text(edges[-1] + 8, y + 9, words, "value")]
-    return _svg("Tokens by the outcome of their runs", 26 + len(spent) * _STEP, parts)
+        shapes += [*_row_name(y + 9, row), _label(edges[-1] + 8, y + 9, words, "value")]
+    return svg.Chart("Tokens by the outcome of their runs", _WIDTH, 26 + len(spent) * _STEP, shapes)
 
 
-def context_chart(rows: list[Row]) -> str:
+def context_chart(rows: list[Row]) -> svg.Chart | None:
     largest = sorted(rows, key=lambda row: -row.measures.runs)
     curves = [(row, curve) for row in largest if len(curve := row.context_by_turn) > 1][:MAX_LINES]
-    return _svg("Mean context by turn", 250, _curves(curves)) if curves else ""
-
-
-def _curves(curves: list[tuple[Row, list[float | None]]]) -> Iterator[str]:
+    if not curves:
+        return None
     turns = max(len(curve) for _, curve in curves)
     most = max(value or 0 for _, curve in curves for value in curve)
-    across = [round(56 + 530 * index / (turns - 1), 1) for index in range(turns)]
+    xs = [56 + 530 * index / (turns - 1) for index in range(turns)]
+    shapes = []
     for tick in range(5):
         y = 210 - 50 * tick
-        yield f'<path d="M56 {y}h530"/>{_text(48, y, formatting.tokens(most * tick / 4), "axis")}'
-    yield from (_text(across[index], 224, str(index + 1)) for index in range(0, turns, 1 + turns // 14))
-    yield _text(321, 241, "turn")
-    for line, (row, curve) in enumerate(curves):
-        points = " ".join(
-            f"{across[i]},{210 - 200 * value / most:.1f}" for i, value in enumerate(curve) if value
-        )
-        y = 14 + 22 * line
-        yield f'<polyline class="line-{line}" points="{points}"/>'
-        yield f'<polyline class="line-{line}" points="604,{y} 636,{y}"/>{_text(644, y, row.name, "value")}'
+        shapes += [svg.line([(56, y), (586, y)]), _label(48, y, formatting.tokens(most * tick / 4), "axis")]
+    shapes += [_label(xs[index], 224, str(index + 1)) for index in range(0, turns, 1 + turns // 14)]
+    shapes.append(_label(321, 241, "turn"))
+    for index, (row, curve) in enumerate(curves):
+        css_class, y = f"curve line-{index}", 14 + 22 * index
+        points = [(xs[i], 210 - 200 * value / most) for i, value in enumerate(curve) if value]
+        shapes += [svg.line(points, css_class), svg.line([(604, y), (636, y)], css_class)]
+        shapes.append(_label(644, y, row.name, "value"))
+    return svg.Chart("Mean context by turn", _WIDTH, 250, shapes)

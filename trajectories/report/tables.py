@@ -33,7 +33,7 @@ class Table(NamedTuple):
     title: str
     headings: list[str]
     rows: list[list[Cell]]
-    names: int  # how many columns, from the left, hold text from the logs
+    name_columns: int  # how many columns, from the left, hold text from the logs
     note: str = ""  # our own words only
 
 

@@ -28,7 +28,7 @@ def lay_out(tables: Sequence[Table], width: int) -> list[Line]:
     lines: list[Line] = []
     for table in tables:
         lines.append([Piece(table.title, "key")])
-        lines += _legend(table, width) if table.names == len(table.headings) else _grid(table, width)
+        lines += _legend(table, width) if table.name_columns == len(table.headings) else _grid(table, width)
         lines += [[Piece(text, "muted")] for text in wrap(table.note, max(width, 20), break_on_hyphens=False)]
         lines.append([])
     return lines[:-1]
@@ -44,14 +44,14 @@ def _grid(table: Table, width: int) -> Iterator[Line]:
     """Short of room, the first name heads its lines, long names get a line, and last columns go below."""
     columns = zip(table.headings, zip(*table.rows, strict=True), strict=True)
     widths = [max(cell_len(heading), *(cell_len(cell.text) for cell in cells)) for heading, cells in columns]
-    headed = table.names > 1 and _span(widths, _GAP) > width
-    names, indent = range(headed, table.names), [Piece(" " * _GAP)] * headed
+    headed = table.name_columns > 1 and _span(widths, _GAP) > width
+    names, indent = range(headed, table.name_columns), [Piece(" " * _GAP)] * headed
     room = width - _GAP * headed
     gap = 1 if _span(widths[headed:], 1) <= room < _span(widths[headed:], _GAP) else _GAP
     while _span(widths[headed:], gap) > room and max(widths[index] for index in names) > _NARROWEST_NAME:
         widths[max(names, key=widths.__getitem__)] -= 1
     blocks = [list(names)]
-    for index in range(table.names, len(widths)):
+    for index in range(table.name_columns, len(widths)):
         if len(blocks[-1]) > len(names) and _span([widths[i] for i in (*blocks[-1], index)], gap) > room:
             blocks.append(list(names))
         blocks[-1].append(index)
@@ -60,7 +60,7 @@ def _grid(table: Table, width: int) -> Iterator[Line]:
             yield []
         if headed and table.headings[0] != "model":
             yield [Piece(table.headings[0], "muted")]
-        headings = (fit(table.headings[index], widths[index], right=index >= table.names) for index in block)
+        headings = (fit(table.headings[index], widths[index], right=index >= table.name_columns) for index in block)
         yield indent + _spaced([Piece(heading, "muted") for heading in headings], gap)
         for first, rows in groupby(table.rows, lambda row: row[0].text):
             if headed:
@@ -78,7 +78,7 @@ def _row(table: Table, row: list[Cell], widths: dict[int, int], room: int, gap: 
     for index, width in widths.items():
         piece = _piece(table, row, index)
         if cell_len(piece.text) <= width:
-            line.append(piece._replace(text=fit(piece.text, width, right=index >= table.names)))
+            line.append(piece._replace(text=fit(piece.text, width, right=index >= table.name_columns)))
         else:
             margin = [Piece(" " * (start - gap))] * bool(start)
             for part in chop_cells(piece.text, max(room - start, 2)):
@@ -94,8 +94,8 @@ def _span(widths: list[int], gap: int) -> int:
 
 
 def _piece(table: Table, row: list[Cell], index: int) -> Piece:
-    cell, names = row[index], [cell.text for cell in row[: table.names]]
-    if index < table.names:
+    cell, names = row[index], [cell.text for cell in row[: table.name_columns]]
+    if index < table.name_columns:
         return Piece(cell.text, "secondary", cell, " · ".join(names[: index + 1]))
     return Piece(cell.text, "text", cell if cell.text else None, " · ".join([*names, table.headings[index]]))
 

@@ -49,7 +49,8 @@ def test_no_name_is_cut(tmp_path, width):
     assert max(map(len, lines)) <= width and "…" not in "".join(lines)
     spend = "\n".join(lines[lines.index("Spend") : lines.index("SPS accuracy")])
     assert all(name in spend for name in names)
-    assert "…" not in completion_chart(Report([tmp_path]).rows)
+    labels = "".join(shape.text for shape in completion_chart(Report([tmp_path]).rows).shapes)
+    assert "distractible" in labels and "…" not in labels
 
 
 def test_columns_stand_closer_before_a_name_takes_its_own_line(tmp_path):
