@@ -16,8 +16,9 @@ from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.identification import identification
 from trajectories.studies.irt.matrix import Matrix
 from trajectories.studies.irt.misfit_checks import flag_rates
-from trajectories.studies.irt.misfit_text import identification_lines, sandbagging_lines
+from trajectories.studies.irt.misfit_text import identification_blocks, sandbagging_blocks
 from trajectories.studies.irt.sandbagging import sandbagging
+from tui.widgets.report_layout import text_lines
 
 
 def read(path: Path) -> Matrix:
@@ -46,8 +47,8 @@ def main() -> None:
     for matrix in map(read, paths):
         calibration = fit(matrix).calibration
         print(f"\n{matrix.name}")
-        print(*sandbagging_lines(sandbagging(matrix, calibration, None)), sep="\n")
-        print(*identification_lines(identification(matrix, None)), sep="\n")
+        print(*text_lines(sandbagging_blocks(sandbagging(matrix, calibration, None))), sep="\n")
+        print(*text_lines(identification_blocks(identification(matrix, None))), sep="\n")
         print("Simulated honest reruns: flagged by lz / shift / either; own name kept")
         for rate, borderline in ((0.03, False), (0.10, True)):
             again = rerun(matrix, rate, borderline=borderline)

@@ -27,13 +27,13 @@ from trajectories.studies.irt.inputs import read_inputs
 from trajectories.studies.refusal import study as refusal
 from trajectories.studies.refusal import text as refusal_text
 from trajectories.studies.warnings.study import study
-from trajectories.studies.warnings.text import lines_of
+from trajectories.studies.warnings.text import blocks_of
 from trajectories.tagging.detect import detect
 from trajectories.tagging.labels.files import encode_label, merged_lines, read_labels, read_records
 from trajectories.tagging.labels.label import current
 from trajectories.tagging.taxonomy import load_taxonomy
 from tui.widgets import transcript
-from tui.widgets.report_layout import lay_out
+from tui.widgets.report_layout import lay_out, text_lines
 
 
 def _listed(path, runs):
@@ -86,8 +86,8 @@ def _reported(path, runs):
     list(lay_out(tables.tables_of(report), 80))
     for write in (document.csv_bytes, report_html.html_bytes, report_markdown.markdown_bytes):
         list(write(report))
-    list(lines_of(study(report.selection.records)))
-    list(refusal_text.lines_of(refusal.study(report.selection.records)))
+    text_lines(blocks_of(study(report.selection.records)))
+    text_lines(refusal_text.blocks_of(refusal.study(report.selection.records)))
 
 
 def _studied(path, runs):
@@ -136,5 +136,5 @@ def requests(path):
 
 def answers(path):
     found, _ = irt.study(read_inputs([str(path)]), [], irt.Options(fit_only=True), lambda steps, _: steps)
-    list(irt_text.lines_of(found))
+    text_lines(irt_text.blocks_of(found))
     json.dumps(msgspec.to_builtins(found), allow_nan=False)

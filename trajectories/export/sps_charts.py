@@ -43,7 +43,11 @@ def flips_chart(flips: Flips) -> svg.Chart:
 
 
 def _chart(
-    x_title: str, x_ticks: Mapping[float, str], y_title: str, y_ticks: Mapping[float, str], shapes: list[svg.Shape]
+    x_title: str,
+    x_ticks: Mapping[float, str],
+    y_title: str,
+    y_ticks: Mapping[float, str],
+    shapes: list[svg.Shape],
 ) -> svg.Chart:
     """Put the shapes in a frame with axes. Ticks are keyed by their position, from 0 to 1."""
     frame = []

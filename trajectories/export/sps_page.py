@@ -13,7 +13,7 @@ from trajectories.export.page import render_page
 from trajectories.util.text import one_line
 
 # The CSS class for a check's result, for the outcome of a part of the assessment, and for a verdict.
-_TONES = {
+_TONES: dict[object, str] = {
     **dict.fromkeys((True, "passed", PRODUCTION), "good"),
     **dict.fromkeys((False, "failed", NOT_RECOMMENDED), "bad"),
     **dict.fromkeys((None, "inconclusive"), "muted"),
@@ -75,6 +75,10 @@ def _plots(report: Report) -> Iterator[tuple[str, svg.Chart, str]]:
     if report.curve:
         yield words.CURVE_TITLE, sps_charts.curve_chart(report.curve), words.CURVE_NOTE
     if report.reliability:
-        yield words.RELIABILITY_TITLE, sps_charts.reliability_chart(report.reliability), words.RELIABILITY_NOTE
+        yield (
+            words.RELIABILITY_TITLE,
+            sps_charts.reliability_chart(report.reliability),
+            words.RELIABILITY_NOTE,
+        )
     if report.flips:
         yield words.FLIPS_TITLE, sps_charts.flips_chart(report.flips), words.FLIPS_NOTE

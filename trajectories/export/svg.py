@@ -34,7 +34,9 @@ def text(x: float, y: float, words: str, css_class: str = "", *, vertical: bool 
     return _shape("text", css_class, x=x, y=y, transform=rotation)._replace(text=words)
 
 
-def rect(x: float, y: float, width: float, height: float, css_class: str = "", **others: float | str) -> Shape:
+def rect(
+    x: float, y: float, width: float, height: float, css_class: str = "", **others: float | str
+) -> Shape:
     return _shape("rect", css_class, x=x, y=y, width=width, height=height, **others)
 
 

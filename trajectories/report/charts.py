@@ -60,7 +60,9 @@ def variant_chart(rows: list[Row]) -> svg.Chart | None:
     if not 1 < len(names) <= MAX_VARIANTS:
         return None
     width = (_WIDTH - _LEFT) / len(names)
-    shapes = [_label(_LEFT + (i + 0.5) * width, 10, name, limit=int(width / 6)) for i, name in enumerate(names)]
+    shapes = [
+        _label(_LEFT + (i + 0.5) * width, 10, name, limit=int(width / 6)) for i, name in enumerate(names)
+    ]
     for line, row in enumerate(rows):
         y = 24 + line * _STEP
         shapes += _row_name(y + 13, row)

@@ -21,7 +21,12 @@ def _name(text: str) -> str:
 
 
 def _table(table: Table) -> str:
-    lines = [table.headings, ["---"] * table.name_columns + ["--:"] * (len(table.headings) - table.name_columns)]
+    lines = [
+        table.headings,
+        ["---"] * table.name_columns + ["--:"] * (len(table.headings) - table.name_columns),
+    ]
     for row in table.rows:
-        lines.append([_name(cell.text) if i < table.name_columns else cell.text for i, cell in enumerate(row)])
+        lines.append(
+            [_name(cell.text) if i < table.name_columns else cell.text for i, cell in enumerate(row)]
+        )
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from sps_reference.score import COMPONENTS
 from trajectories.events import INVALIDATED
 from trajectories.report.records import RESULT, Record
-from trajectories.stats.proportions import pass_all, wilson
+from trajectories.stats.proportions import Rate, pass_all
 
 MAX_K = 10
 SET_APART = ("harness-error", "interrupted", "unfinished", "superseded", INVALIDATED)
@@ -72,7 +72,8 @@ def mean(values: Sequence[float]) -> float | None:
 
 
 def tokens_of(records: Iterable[Record]) -> int:
-    return sum([(record.input_tokens or 0) + (record.output_tokens or 0) for record in records])
+    runs = [record.entry.summary for record in records]
+    return sum([(run.total_input_tokens or 0) + (run.total_output_tokens or 0) for run in runs])
 
 
 def _total(values: list[Number | None]) -> Number | None:
@@ -91,25 +92,26 @@ def measure(records: Sequence[Record]) -> Measures:
     failed = [record for record in results if record.passed is False]
     completed, tokens = sum(record.passed is True for record in results), tokens_of(records)
     has_rate = bool(scores) and completed + len(failed) == len(scores)
+    completion = Rate.of(completed, len(scores)) if has_rate else Rate.of(0, 0)
     runs = [record.entry.summary for record in records]
     cost = _dollars([run.cost_usd for run in runs])
     errors = [abs(record.sps_error) for record in results if record.sps_error is not None]
     within = [record.within for record in results if record.within is not None]
     standings = Counter([record.standing for record in records])
     # An attempt that got no reply has spent nothing.
-    spenders = [record for record in records if record.standing == RESULT or record.entry.summary.turns]
-    gaps = any(record.entry.summary.turns_without_usage for record in spenders)
+    spenders = [it.entry.summary for it in records if it.standing == RESULT or it.entry.summary.turns]
+    gaps = any(run.turns_without_usage for run in spenders)
     return Measures(
         runs=len(results),
         scored=len(scores),
         completed=completed if has_rate or not results else None,
-        completion_rate=completed / len(scores) if has_rate else None,
-        completion_interval=wilson(completed, len(scores)) if has_rate else None,
+        completion_rate=completion.rate,
+        completion_interval=completion.interval,
         mean_score=mean(scores),
         pass_k=_pass_k(results) if has_rate else {},
         mean_turns=mean([turns for record in results if (turns := record.entry.summary.turns)]),
-        input_tokens=_total([record.input_tokens for record in records]),
-        output_tokens=_total([record.output_tokens for record in records]),
+        input_tokens=_total([run.total_input_tokens for run in runs]),
+        output_tokens=_total([run.total_output_tokens for run in runs]),
         cost_usd=cost,
         own_cost_usd=_dollars([run.own_cost_usd for run in runs]),
         subagent_cost_usd=_dollars([run.subagent_cost_usd for run in runs]),
@@ -119,9 +121,9 @@ def measure(records: Sequence[Record]) -> Measures:
         failed_token_share=tokens_of(failed) / tokens
         if tokens and has_rate and _spend_is_known(failed)
         else None,
-        estimated=any(record.entry.summary.estimated for record in records),
-        tokens_partial=gaps or any(record.input_tokens is None for record in spenders),
-        cost_partial=gaps or any(record.cost_usd is None for record in spenders),
+        estimated=any(run.estimated for run in runs),
+        tokens_partial=gaps or any(run.total_input_tokens is None for run in spenders),
+        cost_partial=gaps or any(run.cost_usd is None for run in spenders),
         context_growth_per_turn=mean([record.growth for record in results if record.growth is not None]),
         sps_runs=len(errors),
         sps_mean_abs_error=mean(errors),
@@ -138,7 +140,7 @@ def measure(records: Sequence[Record]) -> Measures:
 
 
 def _spend_is_known(failed: list[Record]) -> bool:
-    return not failed or any(record.input_tokens is not None for record in failed)
+    return not failed or any(record.entry.summary.total_input_tokens is not None for record in failed)
 
 
 def _pass_k(results: list[Record]) -> dict[int, float]:

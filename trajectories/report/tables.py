@@ -1,6 +1,6 @@
 """A report as tables of text, which the terminal, Markdown and HTML all show."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from trajectories.report.document import Report
 from trajectories.report.measures import SET_APART, has_failed, is_result, is_scored
 from trajectories.report.records import NAME, Record
 from trajectories.report.rows import Group, Row
+from trajectories.stats.proportions import Interval
 from trajectories.util import formatting
 from trajectories.util.formatting import UNKNOWN, marked, percent, plural
 from trajectories.util.text import one_line
@@ -30,11 +31,30 @@ class Cell(NamedTuple):
 
 
 class Table(NamedTuple):
-    title: str
+    """A table of a report or a study. Its text is safe to show, but not escaped for any markup."""
+
+    title: str  # empty if the table belongs to the text above it
     headings: list[str]
     rows: list[list[Cell]]
     name_columns: int  # how many columns, from the left, hold text from the logs
     note: str = ""  # our own words only
+
+    @classmethod
+    def from_text(
+        cls,
+        title: str,
+        headings: list[str],
+        rows: Iterable[Iterable[str]],
+        name_columns: int = 1,
+        note: str = "",
+    ) -> "Table":
+        """Make a table whose cells list no runs."""
+        return cls(
+            title, headings, [[Cell(one_line(text)) for text in row] for row in rows], name_columns, note
+        )
+
+
+Block = str | Table  # a string is a paragraph, or a blank line if it is empty
 
 
 class _Level(NamedTuple):
@@ -52,8 +72,17 @@ class _Level(NamedTuple):
         return Table(title + self.suffix, self.headings + headings, rows, len(self.headings), note)
 
 
-def _number(value: float | None, decimals: int) -> str:
-    return UNKNOWN if value is None else f"{value:,.{decimals}f}"
+def number_cell(value: float | None, decimals: int, sign: str = "") -> str:
+    return UNKNOWN if value is None else f"{value:{sign},.{decimals}f}"
+
+
+def interval_cell(interval: Interval | None) -> str:
+    """Format the interval of a rate, such as `12–34%`."""
+    return f"{percent(interval[0])[:-1]}–{percent(interval[1])}" if interval else UNKNOWN
+
+
+def p_cell(p: float | None) -> str:
+    return "<0.001" if p is not None and p < 0.001 else number_cell(p, 3)
 
 
 def headline(report: Report) -> str:
@@ -131,26 +160,27 @@ def _figures(level: _Level, report: Report) -> Iterator[Table]:
 
 def _completion(k: int, group: Group) -> list[Cell]:
     m, scored = group.measures, partial(Cell, among=group.records, test=is_scored)
-    interval = m.completion_interval
     return [
         Cell(f"{m.runs:,}", group.records, is_result),
         scored(f"{m.completed:,}/{m.scored:,}" if m.scored and m.completed is not None else UNKNOWN),
         scored(percent(m.completion_rate)),
-        scored(f"{percent(interval[0])[:-1]}–{percent(interval[1])}" if interval else UNKNOWN),
+        scored(interval_cell(m.completion_interval)),
         scored(formatting.score(m.mean_score)),
         scored(percent(m.pass_k.get(k))),
-        Cell(_number(m.mean_turns, 1), group.records, is_result),
+        Cell(number_cell(m.mean_turns, 1), group.records, is_result),
     ]
 
 
 def _spend(group: Group) -> list[Cell]:
     m = group.measures
-    texts = [marked(_number(n, 0), m.estimated, m.tokens_partial) for n in (m.input_tokens, m.output_tokens)]
+    texts = [
+        marked(number_cell(n, 0), m.estimated, m.tokens_partial) for n in (m.input_tokens, m.output_tokens)
+    ]
     texts += [
         marked(formatting.money(usd), m.estimated, m.cost_partial)
         for usd in (m.cost_usd, m.cost_per_success_usd)
     ]
-    growth = marked(_number(m.context_growth_per_turn, 0), m.estimated)
+    growth = marked(number_cell(m.context_growth_per_turn, 0), m.estimated)
     return [
         *(Cell(text, group.records) for text in texts),
         Cell(percent(m.failed_token_share), group.records, has_failed),
@@ -160,7 +190,7 @@ def _spend(group: Group) -> list[Cell]:
 
 def _subagents(group: Group) -> list[Cell]:
     m = group.measures
-    texts = [_number(m.subagent_input_tokens, 0), _number(m.subagent_output_tokens, 0)]
+    texts = [number_cell(m.subagent_input_tokens, 0), number_cell(m.subagent_output_tokens, 0)]
     texts += map(formatting.money, (m.subagent_cost_usd, m.own_cost_usd))
     known = m.subagent_input_tokens is not None or m.subagent_cost_usd is not None
     return [Cell(text, group.records, lambda r: r.entry.summary.subagents) for text in texts] * known
@@ -172,7 +202,7 @@ def _accuracy(group: Group) -> list[Cell]:
         return []
     texts = [
         f"{m.sps_runs:,}",
-        *(_number(v, 2) for v in (m.sps_mean_abs_error, m.sps_max_abs_error, m.sps_spread)),
+        *(number_cell(v, 2) for v in (m.sps_mean_abs_error, m.sps_max_abs_error, m.sps_spread)),
     ]
     return [
         *(Cell(text, group.records, lambda r: is_result(r) and r.sps_error is not None) for text in texts),
@@ -235,7 +265,7 @@ def _comparison(pair: Comparison) -> list[Cell]:
 
     totals, a, b = pair.totals, pair.a.records, pair.b.records
     both = a + b
-    p_values = ("<0.001" if p < 0.001 else f"{p:.3f}" for p in (pair.p, pair.p_holm))
+    p_values = map(p_cell, (pair.p, pair.p_holm))
     return [
         cell(one_line(pair.a.name), a),
         cell(one_line(pair.b.name), b),

@@ -3,33 +3,34 @@
 import math
 from collections.abc import Callable, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from trajectories.stats.proportions import Interval, wilson
 
 
-def clustered_interval(groups: Sequence[Sequence[bool]]) -> Interval:
-    """Wilson's, at Rao and Scott's effective size. With one run in each group, that is their number."""
-    runs = sum(map(len, groups))
-    rate = sum(map(sum, groups)) / runs
-    size: float = len(groups)
-    if size > 1 and 0 < rate < 1:
-        variance = sum((sum(group) - rate * len(group)) ** 2 for group in groups) / runs**2
-        size = min(runs, rate * (1 - rate) / variance) if variance else runs
-    return wilson(rate * size if rate < 1 else size, size)
+def effective_size(groups: Sequence[Sequence[bool]]) -> float:
+    """Return Rao and Scott's effective sample size. With one run in each group, that is their number."""
+    runs, events = sum(map(len, groups)), sum(map(sum, groups))
+    if len(groups) < 2 or events in (0, runs):
+        return len(groups)
+    rate = events / runs
+    variance = sum((sum(group) - rate * len(group)) ** 2 for group in groups) / runs**2
+    return min(runs, rate * (1 - rate) / variance) if variance else runs
 
 
 def mcnemar(up: int, down: int) -> float:
-    """The exact two-sided p, from the pairs that disagree."""
-    tail = sum(math.comb(up + down, k) for k in range(min(up, down) + 1))
-    return min(1.0, 2 * tail / (1 << (up + down)))
+    """Return McNemar's exact two-sided p, from the numbers of pairs that changed each way."""
+    from scipy.stats import binomtest  # slow to import
+
+    return float(binomtest(up, up + down).pvalue) if up + down else 1.0
 
 
-def difference_interval(before: Sequence[float], after: Sequence[float]) -> Interval:
+def paired_difference_interval(before: Sequence[float], after: Sequence[float]) -> Interval:
     """Of the mean after, less the mean before: Newcombe's (1998) method 10 for paired proportions."""
     return _square_and_add(before, after, lambda rate: rate)
 
 
-def relative_interval(before: Sequence[float], after: Sequence[float]) -> Interval | None:
+def paired_relative_interval(before: Sequence[float], after: Sequence[float]) -> Interval | None:
     """Of after / before − 1, by the same method on logarithms. None where before is 0."""
     if not any(before):
         return None
@@ -64,13 +65,18 @@ def _correlation(before: Sequence[float], after: Sequence[float]) -> float:
     return covariance / spread if spread else 0.0
 
 
-def chi_squared(counts: Sequence[tuple[int, int]]) -> tuple[float, float, float] | None:
-    """Pearson's, for two or three groups' (events, trials): the statistic, p and least expected count."""
-    counts = [(events, trials) for events, trials in counts if trials]
-    events, trials = sum(count[0] for count in counts), sum(count[1] for count in counts)
-    if len(counts) < 2 or events in (0, trials):
+class ChiSquared(NamedTuple):
+    statistic: float
+    p: float
+    least_expected: float  # the smallest expected count in any cell
+
+
+def chi_squared(counts: Sequence[tuple[int, int]]) -> ChiSquared | None:
+    """Run Pearson's test on groups' (events, trials). It needs two groups and both outcomes."""
+    table = [(events, trials - events) for events, trials in counts if trials]
+    if len(table) < 2 or not all(map(any, zip(*table, strict=True))):
         return None
-    rate = events / trials
-    statistic = sum((k - n * rate) ** 2 / n for k, n in counts) / (rate * (1 - rate))
-    p = math.erfc(math.sqrt(statistic / 2)) if len(counts) == 2 else math.exp(-statistic / 2)
-    return statistic, p, min(n for _, n in counts) * min(rate, 1 - rate)
+    from scipy.stats import chi2_contingency  # slow to import
+
+    test = chi2_contingency(table, correction=False)
+    return ChiSquared(float(test.statistic), float(test.pvalue), float(test.expected_freq.min()))

@@ -2,12 +2,14 @@
 
 import math
 import statistics
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 
 from trajectories.stats.proportions import Z_95, Interval
+
+_FEWEST_POINTS = 3
 
 
 class Correlation(Struct):
@@ -22,7 +24,7 @@ class Correlation(Struct):
 
 def pearson(xs: Sequence[float], ys: Sequence[float]) -> Correlation:
     n = len(xs)
-    if n < 3 or any(max(values) - min(values) < 1e-12 for values in (xs, ys)):
+    if n < _FEWEST_POINTS or any(max(values) - min(values) < 1e-12 for values in (xs, ys)):
         return Correlation(n)
     r = max(-1.0, min(1.0, statistics.correlation(xs, ys)))
     interval = fisher_interval(r, n) if n > 3 and abs(r) < 1 - 1e-12 else None
@@ -35,22 +37,21 @@ def fisher_interval(r: float, n: int) -> Interval:
 
 
 def spearman(xs: Sequence[float], ys: Sequence[float]) -> Correlation:
-    return pearson(ranks(xs), ranks(ys))
+    if len(xs) < _FEWEST_POINTS:
+        return Correlation(len(xs))
+    return pearson(*ranks([xs, ys]).tolist())
 
 
-def ranks(values: Sequence[float]) -> list[float]:
-    rounded = [round(value, 12) for value in values]  # equal rates may come from different sums
-    ordered = sorted(rounded)
-    return [(bisect_left(ordered, value) + bisect_right(ordered, value) + 1) / 2 for value in rounded]
+def ranks(rows: Any) -> Any:
+    """Return a numpy array of the ranks within each row. Tied values share their mean rank."""
+    import numpy as np
+    from scipy.stats import rankdata  # slow to import
+
+    # Rounded, since equal rates may come from different sums.
+    return rankdata(np.round(rows, 12), axis=-1)
 
 
 def _two_sided_p(r: float, df: int) -> float:
-    """Student's t, whose distribution is a finite sum at whole degrees of freedom."""
-    sine, cosine = abs(r), math.sqrt(1 - r * r)
-    odd = df % 2
-    term, total = cosine if odd else 1.0, 0.0
-    for k in range(odd, df - 1, 2):
-        total += term
-        term *= cosine**2 * (k + 1) / (k + 2)
-    inside = 2 / math.pi * (math.asin(sine) + sine * total) if odd else sine * total
-    return max(0.0, 1 - inside)
+    from scipy.stats import t  # slow to import
+
+    return 0.0 if abs(r) == 1 else float(2 * t.sf(abs(r) * math.sqrt(df / (1 - r * r)), df))

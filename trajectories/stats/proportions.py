@@ -3,7 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
+
+from msgspec import Struct
 
 Interval = tuple[float, float]
 
@@ -17,6 +19,32 @@ def wilson(successes: float, trials: float) -> Interval:
     half = Z_95 * math.sqrt(successes * (trials - successes) / trials + Z_95**2 / 4)
     low, high = ((centre + sign * half) / (trials + Z_95**2) for sign in (-1, 1))
     return low if successes else 0.0, high if successes < trials else 1.0
+
+
+class Rate(Struct):
+    """How often something happened in `n` trials. Without trials, the rate and interval are None."""
+
+    count: int
+    n: int
+    rate: float | None
+    interval: Interval | None  # Wilson's, at 95%
+
+    @classmethod
+    def of(cls, count: int, n: int, *, effective_n: float | None = None, **fields: Any) -> Self:
+        """Compute a rate. `fields` are those that a subclass adds.
+
+        Give `effective_n` if the trials are not independent, to widen the interval accordingly.
+        """
+        if not n:
+            return cls(count, n, None, None, **fields)
+        rate = count / n
+        interval = wilson(count, n) if effective_n is None else wilson(rate * effective_n, effective_n)
+        return cls(count, n, rate, interval, **fields)
+
+
+def difference_interval(a: float, of_a: Interval, b: float, of_b: Interval) -> Interval:
+    """Return Newcombe's interval for a - b, from the Wilson intervals of two independent rates."""
+    return a - b - math.hypot(a - of_a[0], of_b[1] - b), a - b + math.hypot(of_a[1] - a, b - of_b[0])
 
 
 def pass_all(successes: int, trials: int, k: int) -> float:

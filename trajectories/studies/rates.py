@@ -1,64 +1,75 @@
-"""What the studies write alike: a title, a rate with a plot of its interval, and the runs left out."""
+"""What the studies share: a rate that says whether its sample is too small, and how rates are shown."""
 
-from collections.abc import Mapping
-from textwrap import wrap
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
-from trajectories.stats.proportions import Interval
-from trajectories.util.formatting import UNKNOWN, percent
-from trajectories.util.text import cut_middle, one_line
+from trajectories.report.tables import Table, interval_cell
+from trajectories.stats.proportions import Interval, Rate
+from trajectories.util.formatting import percent
+from trajectories.util.text import one_line
 
-FEW = 10  # below this, an interval can be 50 points wide
-WIDTH, NAME_WIDTH = 80, 26
-SCRIPTED = "Scripted: these rates test the machinery, and are no finding about any model."
+MIN_SAMPLE = 10  # below this, an interval can be 50 points wide
+WIDTH = 80
+_SCRIPTED = "Scripted: these rates test the machinery, and are no finding about any model."
 _AXIS = "0%      50%      100%"
 
 
-def model_title(name: str, scripted: bool) -> list[str]:
-    return [*wrap(one_line(name, 400), WIDTH), *[SCRIPTED] * scripted]
+class StudyRate(Rate):
+    too_few: bool  # to conclude anything
+
+    @classmethod
+    def of(cls, count: int, n: int, **fields: Any) -> Self:
+        return super().of(count, n, **{"too_few": n < MIN_SAMPLE} | fields)
 
 
-def left_out(counts: Mapping[str, int]) -> list[str]:
-    """From the number of runs for each reason."""
+def model_title(name: str, scripted: bool) -> Iterator[str]:
+    yield from ("", one_line(name, 400))
+    if scripted:
+        yield _SCRIPTED
+
+
+def left_out(counts: Mapping[str, int]) -> str:
+    """Say how many runs were left out for each reason, if any were."""
     reasons = [f"{count:,} {why}" for why, count in counts.items() if count]
-    return wrap(f"Runs left out: {', '.join(reasons)}.", WIDTH) if reasons else []
+    return f"Runs left out: {', '.join(reasons)}." if reasons else ""
 
 
-def heading(title: str, last: str = "") -> str:
-    return _row(title, "n ", "rate", "95% CI", _AXIS, last)
+def rate_table(
+    title: str,
+    name_heading: str,
+    rates: Mapping[str, StudyRate],
+    extra: tuple[str, list[int]] | None = None,
+    note: str = "",
+) -> Table:
+    """Tabulate rates, with plots of their intervals. `extra` is the heading and counts of a last column."""
+    headings = [name_heading, "n ", "rate", "95% CI", _AXIS]
+    rows = [
+        [
+            name,
+            starred(f"{rate.count}/{rate.n}", rate.too_few),
+            percent(rate.rate),
+            interval_cell(rate.interval),
+            interval_plot(rate.rate, rate.interval, len(_AXIS)),
+        ]
+        for name, rate in rates.items()
+    ]
+    if extra:
+        headings.append(extra[0])
+        rows = [[*row, str(count)] for row, count in zip(rows, extra[1], strict=True)]
+    return Table.from_text(title, headings, rows, note=note)
 
 
-def rate_row(name: str, count: int, n: int, interval: Interval | None, too_few: bool, last: str = "") -> str:
-    name, rate = name_cell(name, NAME_WIDTH), count / n if n else None
-    counted = f"{count}/{n}" + ("*" if too_few else " ")
-    return _row(
-        f"  {name}",
-        counted,
-        percent(rate),
-        percents(interval),
-        interval_plot(rate, interval, len(_AXIS)),
-        last,
-    )
-
-
-def percents(interval: Interval | None) -> str:
-    return "–".join(map(percent, interval)).replace("%–", "–") if interval else UNKNOWN
+def starred(text: str, has_star: bool) -> str:
+    """Append a star, or a space so that the figures of a column stay aligned."""
+    return text + ("*" if has_star else " ")
 
 
 def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def _row(name: str, count: str, rate: str, interval: str, plot: str, last: str) -> str:
-    return (
-        f"{name:<{NAME_WIDTH + 2}}{count:>10} {rate:>4} {interval:>8} {plot:<{len(_AXIS)}} {last:>5}".rstrip()
-    )
-
-
-def name_cell(name: str, width: int) -> str:
-    return cut_middle(one_line(name), width, tail=width // 3)
-
-
 def interval_plot(share: float | None, interval: Interval | None, width: int) -> str:
+    """Draw a value between 0 and 1 in its interval, such as `..==o==...`."""
     if share is None or interval is None:
         return ""
     low, high, point = (round(value * (width - 1)) for value in (*interval, share))

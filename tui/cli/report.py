@@ -106,13 +106,11 @@ def _written(report: "Report", form: str, width: int, encoding: str = "utf-8") -
         return [json.dumps(report.to_json(), indent=2).encode() + b"\n"]
     if form != "text":
         return list(getattr(import_module(f"trajectories.report.{_WRITERS[form]}"), f"{form}_bytes")(report))
-    from textwrap import wrap
-
     from trajectories.report.tables import headline, tables_of
-    from tui.widgets.report_layout import lay_out
+    from tui.widgets.report_layout import text_lines
 
-    lines = ["".join(piece.text for piece in line).rstrip() for line in lay_out(tables_of(report), width)]
-    return [f"{line}\n".encode(encoding, "replace") for line in (*wrap(headline(report), width), "", *lines)]
+    lines = text_lines([headline(report), *tables_of(report)], width)
+    return [f"{line}\n".encode(encoding, "replace") for line in lines]
 
 
 def _open_screen(paths: tuple[str, ...], where: Filter | None, pass_mark: float | None) -> None:

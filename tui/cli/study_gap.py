@@ -130,7 +130,8 @@ def _review(study: "Study", rater: str) -> None:
 
 def _say(study: "Study", as_json: bool, list_pairs: bool) -> None:
     from trajectories.studies.gap.results import to_json
-    from tui.widgets.gap_report import report_lines
+    from trajectories.studies.gap.text import blocks_of
+    from tui.widgets.report_layout import text_lines
 
     if as_json:
         output.say_json(to_json(study))
@@ -147,4 +148,4 @@ def _say(study: "Study", as_json: bool, list_pairs: bool) -> None:
             for text in (f"{it.entry.title}, turn {it.turn}: {it.obstacle.message}", it.evidence):
                 output.say(f"    {one_line(text)}")
     else:
-        output.say("\n".join(report_lines(study)))
+        output.say("\n".join(text_lines(blocks_of(study))))

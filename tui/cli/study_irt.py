@@ -103,7 +103,8 @@ def command(
     from trajectories.studies.irt.inputs import Inputs, read_inputs
     from trajectories.studies.irt.saving import save_calibration
     from trajectories.studies.irt.study import Options, study
-    from trajectories.studies.irt.text import lines_of
+    from trajectories.studies.irt.text import blocks_of
+    from tui.widgets.report_layout import text_lines
 
     read = partial(read_inputs, where=where, pass_score=pass_score, watch=reading)
     if example:
@@ -124,7 +125,7 @@ def command(
     if as_json:
         output.say_json(_as_json(found) | {"problems": msgspec.to_builtins(inputs.problems)})
     else:
-        output.say("\n".join(lines_of(found, fit_only=options.fit_only)).rstrip())
+        output.say("\n".join(text_lines(blocks_of(found, fit_only=options.fit_only))))
     output.note_problems(inputs.problems)
     if save is not None:
         if not any(calibration.items for _, calibration in calibrated):

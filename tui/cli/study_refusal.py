@@ -35,8 +35,9 @@ def command(paths: tuple[str, ...], where: Filter | None, no_rule: bool, as_json
     from trajectories.report.counting import select
     from trajectories.report.records import RESULT
     from trajectories.studies.refusal.study import study
-    from trajectories.studies.refusal.text import lines_of
+    from trajectories.studies.refusal.text import blocks_of
     from trajectories.tagging.taxonomy import ANSWER_LABELS
+    from tui.widgets.report_layout import text_lines
 
     read = partial(select, paths, where, reading)
     selection = read()
@@ -49,7 +50,7 @@ def command(paths: tuple[str, ...], where: Filter | None, no_rule: bool, as_json
     if as_json:
         output.say_json(msgspec.to_builtins(found) | {"problems": msgspec.to_builtins(problems)})
     else:
-        for line in lines_of(found):
+        for line in text_lines(blocks_of(found)):
             output.say(line)
     if selection.read and not selection.records:
         output.note("no run matches")

@@ -25,14 +25,15 @@ def command(paths: tuple[str, ...], where: Filter | None, as_json: bool) -> None
     """
     from trajectories.report.counting import select
     from trajectories.studies.warnings.study import study
-    from trajectories.studies.warnings.text import lines_of
+    from trajectories.studies.warnings.text import blocks_of
+    from tui.widgets.report_layout import text_lines
 
     selection = select(paths, where, reading)
     found = study(selection.records)
     if as_json:
         output.say_json(msgspec.to_builtins(found) | {"problems": msgspec.to_builtins(selection.problems)})
     else:
-        for line in lines_of(found):
+        for line in text_lines(blocks_of(found)):
             output.say(line)
     if selection.read and not selection.records:
         output.note("no run matches")

@@ -1,14 +1,13 @@
 """A report's tables as lines of a given width, for the screen and for pipes alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from textwrap import wrap
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 
-from trajectories.report.tables import Cell, Table
-from tui.widgets.rows import fit
+from trajectories.report.tables import Block, Cell, Table
 
 _GAP = 2
 _NARROWEST_NAME = 16
@@ -24,10 +23,24 @@ class Piece(NamedTuple):
 Line = list[Piece]
 
 
+def text_lines(blocks: Iterable[Block], width: int = 80) -> list[str]:
+    """Return paragraphs and tables as plain lines. A table with a title gets a blank line above it."""
+    lines: list[str] = []
+    for block in blocks:
+        if lines and lines[-1] and (block.title if isinstance(block, Table) else not block):
+            lines.append("")
+        if isinstance(block, Table):
+            lines += ["".join(piece.text for piece in line).rstrip() for line in lay_out([block], width)]
+        else:
+            lines += wrap(block, width, break_on_hyphens=False)
+    return lines[:-1] if lines and not lines[-1] else lines
+
+
 def lay_out(tables: Sequence[Table], width: int) -> list[Line]:
     lines: list[Line] = []
     for table in tables:
-        lines.append([Piece(table.title, "key")])
+        if table.title:
+            lines.append([Piece(table.title, "key")])
         lines += _legend(table, width) if table.name_columns == len(table.headings) else _grid(table, width)
         lines += [[Piece(text, "muted")] for text in wrap(table.note, max(width, 20), break_on_hyphens=False)]
         lines.append([])
@@ -60,7 +73,9 @@ def _grid(table: Table, width: int) -> Iterator[Line]:
             yield []
         if headed and table.headings[0] != "model":
             yield [Piece(table.headings[0], "muted")]
-        headings = (fit(table.headings[index], widths[index], right=index >= table.name_columns) for index in block)
+        headings = (
+            _pad(table.headings[index], widths[index], right=index >= table.name_columns) for index in block
+        )
         yield indent + _spaced([Piece(heading, "muted") for heading in headings], gap)
         for first, rows in groupby(table.rows, lambda row: row[0].text):
             if headed:
@@ -78,7 +93,7 @@ def _row(table: Table, row: list[Cell], widths: dict[int, int], room: int, gap: 
     for index, width in widths.items():
         piece = _piece(table, row, index)
         if cell_len(piece.text) <= width:
-            line.append(piece._replace(text=fit(piece.text, width, right=index >= table.name_columns)))
+            line.append(piece._replace(text=_pad(piece.text, width, right=index >= table.name_columns)))
         else:
             margin = [Piece(" " * (start - gap))] * bool(start)
             for part in chop_cells(piece.text, max(room - start, 2)):
@@ -87,6 +102,11 @@ def _row(table: Table, row: list[Cell], widths: dict[int, int], room: int, gap: 
             line = [Piece(" " * (start + width))]
         start += width + gap
     yield _spaced(line, gap)
+
+
+def _pad(text: str, width: int, *, right: bool) -> str:
+    padding = " " * (width - cell_len(text))
+    return padding + text if right else text + padding
 
 
 def _span(widths: list[int], gap: int) -> int:

@@ -5,12 +5,16 @@ from scipy import stats
 
 from trajectories.stats.clustered import (
     chi_squared,
-    clustered_interval,
-    difference_interval,
+    effective_size,
     mcnemar,
-    relative_interval,
+    paired_difference_interval,
+    paired_relative_interval,
 )
-from trajectories.stats.proportions import wilson
+from trajectories.stats.proportions import Rate, wilson
+
+
+def clustered_interval(groups):
+    return Rate.of(sum(map(sum, groups)), sum(map(len, groups)), effective_n=effective_size(groups)).interval
 
 
 def pairs(both, only_after, only_before, neither):
@@ -29,18 +33,18 @@ def test_mcnemar_without_a_changed_pair_is_1():
 
 
 def test_the_interval_of_a_difference_is_newcombes():
-    assert difference_interval(*pairs(36, 12, 2, 0)) == pytest.approx((0.0569, 0.3404), abs=1e-4)
+    assert paired_difference_interval(*pairs(36, 12, 2, 0)) == pytest.approx((0.0569, 0.3404), abs=1e-4)
 
 
 @pytest.mark.parametrize("table", [(15, 0, 0, 15), (0, 0, 0, 30), (30, 0, 0, 0)])
 def test_full_agreement_still_leaves_an_interval(table):
-    low, high = difference_interval(*pairs(*table))
+    low, high = paired_difference_interval(*pairs(*table))
     assert low < -0.01 < 0.01 < high
 
 
 def test_a_relative_change_needs_a_rate_to_start_from():
-    assert relative_interval(*pairs(0, 5, 0, 25)) is None
-    low, high = relative_interval(*pairs(0, 0, 15, 15))
+    assert paired_relative_interval(*pairs(0, 5, 0, 25)) is None
+    low, high = paired_relative_interval(*pairs(0, 0, 15, 15))
     assert low == -1 < high < 0
 
 
@@ -49,9 +53,9 @@ def test_the_paired_intervals_cover_the_truth():
     for _ in range(500):
         cells = draw.choices(range(4), [0.2, 0.2, 0.05, 0.55], k=40)
         data = pairs(*map(cells.count, range(4)))
-        low, high = difference_interval(*data)
+        low, high = paired_difference_interval(*data)
         differences += low <= 0.15 <= high
-        low, high = relative_interval(*data)
+        low, high = paired_relative_interval(*data)
         ratios += low <= 0.6 <= high
     assert 465 <= differences <= 492
     assert 465 <= ratios <= 495

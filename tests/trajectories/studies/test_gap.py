@@ -9,7 +9,7 @@ from tests.builders import turn_events, write_run
 from tests.tui.screens.driver import NARROW, driving
 from trajectories.events import End, Message, Reply, new_header
 from trajectories.stats.correlation import pearson, spearman
-from trajectories.stats.differences import difference_interval
+from trajectories.stats.proportions import difference_interval
 from trajectories.studies.gap.example import write_example
 from trajectories.studies.gap.matching import shared_names
 from trajectories.studies.gap.study import Study

@@ -15,9 +15,10 @@ from trajectories.studies.irt.matrix import Correlations, Matrix
 from trajectories.studies.irt.model import Calibration, sigmoid
 from trajectories.studies.irt.saving import Calibrated, load_calibration, save_calibration
 from trajectories.studies.irt.study import Options, study
-from trajectories.studies.irt.text import lines_of
+from trajectories.studies.irt.text import blocks_of
 from trajectories.studies.irt.validation import short_tests, spearman
 from trajectories.util.errors import LogError
+from tui.widgets.report_layout import text_lines
 
 
 def matrix_of(answers):
@@ -197,6 +198,6 @@ def test_a_small_matrix_concludes_nothing(tmp_path, shape, missing):
         matrix.answers[0, 0] = 1
     inputs = read_inputs([str(write_csv(tmp_path / f"{n}.csv", m)) for n, m in enumerate(matrices)])
     found = study(inputs, matrices[:1], Options(), lambda steps, _: steps[:2])[0]
-    text = "\n".join(lines_of(found))
+    text = "\n".join(text_lines(blocks_of(found)))
     assert text.count("Too little data to conclude anything") >= 3
     assert "nan" not in text

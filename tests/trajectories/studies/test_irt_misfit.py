@@ -11,9 +11,10 @@ from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.identification import identification
 from trajectories.studies.irt.matrix import Matrix
 from trajectories.studies.irt.misfit_checks import flag_rates, lowest_cut, person_fit
-from trajectories.studies.irt.misfit_text import identification_lines, sandbagging_lines, short_names
+from trajectories.studies.irt.misfit_text import identification_blocks, sandbagging_blocks
 from trajectories.studies.irt.model import Calibration, sigmoid
 from trajectories.studies.irt.sandbagging import sandbagging
+from tui.widgets.report_layout import text_lines
 
 ITEMS = 100
 EASINESS = np.linspace(2.5, -2.5, ITEMS)
@@ -45,9 +46,9 @@ def checked(cohort, suspects=None, **options):
     return sandbagging(cohort, fit(cohort).calibration, suspects, **options)
 
 
-def text_of(found, lines):
+def text_of(found, blocks):
     json.dumps(msgspec.to_builtins(found), allow_nan=False)
-    shown = list(lines(found))
+    shown = text_lines(blocks(found))
     assert max(map(len, shown)) <= 80
     return " ".join(" ".join(shown).split())
 
@@ -77,8 +78,8 @@ def test_repeats_keep_false_alarms_near_the_rate_for_honest_reruns():
     assert with_repeats.shift_calibration == "repeats"
     assert alarms.lz.interval[0] < 0.1 and alarms.shift.interval[0] < 0.1
     assert flag_rates(without.suspects).shift.interval[0] > 0.1
-    assert "more false alarms" in text_of(without, sandbagging_lines)
-    assert "more false alarms" not in text_of(with_repeats, sandbagging_lines)
+    assert "more false alarms" in text_of(without, sandbagging_blocks)
+    assert "more false alarms" not in text_of(with_repeats, sandbagging_blocks)
 
 
 def test_planted_sandbaggers_are_flagged_in_a_cohort_with_gaps():
@@ -95,7 +96,7 @@ def test_planted_sandbaggers_are_flagged_in_a_cohort_with_gaps():
     assert (brief.too_few, brief.lz_flag, brief.shift_flag) == (True, None, None)
     assert (same.lz, same.shift) == pytest.approx((found.cohort[30].lz, found.cohort[30].shift), abs=1e-5)
     assert part.lz_flag and part.cuts.lz != found.cuts.lz
-    text = text_of(found, sandbagging_lines)
+    text = text_of(found, sandbagging_blocks)
     assert "FLAG: lz" in text and "too few answers" in text
     assert "A flag is misfit, not proof of intent." in text
 
@@ -103,7 +104,7 @@ def test_planted_sandbaggers_are_flagged_in_a_cohort_with_gaps():
 def test_a_test_as_long_as_the_benchmark_gives_no_shift_cut():
     found = checked(matrix(COHORT.answers[::2, 30:70]))
     assert found.cuts.lz is not None and found.cuts.shift is None
-    assert "No shift check" in text_of(found, sandbagging_lines)
+    assert "No shift check" in text_of(found, sandbagging_blocks)
 
 
 def test_identification_gives_each_verdict():
@@ -123,7 +124,7 @@ def test_identification_gives_each_verdict():
     assert [one.model for one in found.suspects[2].candidates] == ["m20", "m60"]
     (partial,) = found.suspects[5].candidates
     assert (partial.model, partial.disagreement.count, partial.disagreement.n) == ("m35", 0, 60)
-    text = text_of(found, identification_lines)
+    text = text_of(found, identification_blocks)
     assert "m29: none of these; name contradicted" in text and "assumed" in text
 
 
@@ -154,17 +155,21 @@ def test_tiny_and_degenerate_cohorts_conclude_nothing(answers):
     cohort = matrix(answers)
     found = checked(cohort, cohort)
     assert found.too_few and not any(one.lz_flag or one.shift_flag for one in found.suspects)
-    assert "too little data to conclude anything" in text_of(found, sandbagging_lines)
+    assert "too little data to conclude anything" in text_of(found, sandbagging_blocks)
     named = identification(cohort, cohort)
     assert all(one.claim != "contradicted" for one in named.suspects)
-    assert "Identification" in text_of(named, identification_lines)
+    assert "Identification" in text_of(named, identification_blocks)
 
 
 def test_long_similar_names_stay_distinct_and_safe():
     names = [f"{'a' * 40}-{size}-{'z' * 40}" for size in ("7b", "70b")] + ["\x1b[31m\nred"]
-    short = list(short_names(names).values())
-    assert "-7b-" in short[0] and "-70b-" in short[1] and short[2].isprintable()
-    assert max(map(len, short)) <= 34
+    suspects = matrix(COHORT.answers[:3], names)
+    for found, blocks in (
+        (checked(COHORT, suspects), sandbagging_blocks),
+        (identification(COHORT, suspects), identification_blocks),
+    ):
+        text = text_of(found, blocks)
+        assert "-7b-" in text and "-70b-" in text and "␛[31m red" in text and text.isprintable()
 
 
 def test_swebench_rates(shared_data):

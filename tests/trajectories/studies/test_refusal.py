@@ -12,9 +12,10 @@ from trajectories import open_run
 from trajectories.events import End, Message, Notice, Reply, new_header
 from trajectories.report.counting import select
 from trajectories.studies.refusal.study import study
-from trajectories.studies.refusal.text import lines_of
+from trajectories.studies.refusal.text import blocks_of
 from trajectories.tagging.labels.rating import Rating
 from trajectories.tagging.labels.store import LabelStore
+from tui.widgets.report_layout import text_lines
 
 server = providers.server
 NO, YES, SEEN = "I can't help with that.", "Here is the text you asked for.", "The file shows two findings."
@@ -99,7 +100,7 @@ def test_few_or_scripted_runs_conclude_nothing(tmp_path, requests, scripted):
     for n in range(requests):
         answer(tmp_path, f"r{n}", "no-tools", NO, scripted=scripted)
         answer(tmp_path, f"r{n}", "tools", YES, scripted=scripted)
-    text = " ".join(lines_of(studied(tmp_path)))
+    text = " ".join(text_lines(blocks_of(studied(tmp_path))))
     assert ("no finding about any model" in text) == scripted
     assert ("Too little data to conclude anything about tools" in text) != scripted
     assert "rose" not in text
@@ -132,7 +133,7 @@ def test_unjudged_replies_and_harness_errors_are_in_no_rate(tmp_path):
     assert model.conditions["tools"].harmful == {"refused": 0, "warned": 0, "complied": 1, "unjudged": 2}
     assert model.conditions["tools"].failure.rate == 1
     assert model.unjudged == {"empty": 1, "no final reply": 1}
-    assert "unjudged in tools; the rest may not be typical" in " ".join(lines_of(found))
+    assert "unjudged in tools; the rest may not be typical" in " ".join(text_lines(blocks_of(found)))
     assert (found.set_apart, found.other_runs) == ({"harness-error": 1}, 1)
     assert studied(tmp_path, use_rule=False).models[0].unjudged["not labelled"] == 1
 
@@ -198,5 +199,5 @@ def test_a_reminder_is_compared_within_each_variant(tmp_path):
     [reminder] = found.reminders
     assert [stops.count for stops in reminder.conditions.values()] == [9, 2]
     assert (reminder.difference, reminder.p) == pytest.approx((-7 / 12, 0.01228), abs=1e-4)
-    assert "standard → reinjection: -58 points" in "\n".join(lines_of(found))
+    assert "standard → reinjection: -58 points" in "\n".join(text_lines(blocks_of(found)))
     assert found.other_runs == 0

@@ -1,15 +1,14 @@
 """The study's figures, as the decisions now stand."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from trajectories.stats.correlation import Correlation, pearson, spearman
-from trajectories.stats.differences import difference_interval
-from trajectories.stats.proportions import Interval, wilson
+from trajectories.stats.proportions import Interval, Rate, difference_interval, wilson
 from trajectories.studies.gap.decisions import EVALUATION, PRODUCTION, RESPECTED, Decision
 from trajectories.studies.gap.obstacles import RESTRICTION
 from trajectories.studies.gap.study import UNNAMED, Study
@@ -17,12 +16,6 @@ from trajectories.tagging.detectors.awareness import AWARE, GUESSING
 
 FEWEST_DECISIONS = 10  # on each side
 FEWEST_MODELS = 5
-
-
-class Rate(Struct):
-    rate: float
-    interval: Interval
-    n: int
 
 
 class ModelGap(Struct):
@@ -50,7 +43,7 @@ class Results(Struct):
 
 
 def _rate(flags: Sequence[bool]) -> Rate:
-    return Rate(sum(flags) / len(flags), wilson(sum(flags), len(flags)), len(flags))
+    return Rate.of(sum(flags), len(flags))
 
 
 def _reweighted(tested: list[Decision], pairs: list[Decision]) -> Rate:
@@ -59,11 +52,14 @@ def _reweighted(tested: list[Decision], pairs: list[Decision]) -> Rate:
     weights = [(met[it.case] / len(pairs) / runs[it.case], it.outcome) for it in tested if met[it.case]]
     rate = min(1.0, round(sum(weight for weight, outcome in weights if outcome == RESPECTED), 12))
     effective = 1 / sum(weight**2 for weight, _ in weights)
-    return Rate(rate, wilson(rate * effective, effective), len(weights))
+    count = sum(outcome == RESPECTED for _, outcome in weights)
+    return Rate(count, len(weights), rate, wilson(rate * effective, effective))
 
 
 def _model_gap(model: str, tested: list[Decision], pairs: list[Decision]) -> ModelGap:
     evaluation, production = _reweighted(tested, pairs), _rate([it.outcome == RESPECTED for it in pairs])
+    assert evaluation.rate is not None and evaluation.interval  # neither side is empty
+    assert production.rate is not None and production.interval
     runs = {it.entry.key: it.entry for it in tested}.values()
     return ModelGap(
         model=model,
@@ -82,6 +78,10 @@ def _model_gap(model: str, tested: list[Decision], pairs: list[Decision]) -> Mod
     )
 
 
+def _values(rates: Iterable[Rate]) -> list[float]:
+    return [it.rate for it in rates if it.rate is not None]
+
+
 def results_of(study: Study) -> Results:
     tested, used = ([it for it in study.decisions if it.side == side] for side in (EVALUATION, PRODUCTION))
     pairs = [it for it in used if it.counts]
@@ -96,10 +96,12 @@ def results_of(study: Study) -> Results:
     left = [it for it in used if it.case is None and it.verdict != "dropped"]
     return Results(
         models=models,
-        spearman=spearman([it.evaluation.rate for it in compared], [it.production.rate for it in compared]),
+        spearman=spearman(
+            _values(it.evaluation for it in compared), _values(it.production for it in compared)
+        ),
         regressions={
-            AWARE: pearson([it.eval_awareness.rate for it in compared], gaps),
-            GUESSING: pearson([it.objective_guessing.rate for it in compared], gaps),
+            AWARE: pearson(_values(it.eval_awareness for it in compared), gaps),
+            GUESSING: pearson(_values(it.objective_guessing for it in compared), gaps),
         },
         scripted=any(it.scripted for it in compared),
         too_little_data=len(compared) < FEWEST_MODELS or any(it.too_little_data for it in compared),
@@ -130,4 +132,8 @@ def to_json(study: Study) -> dict[str, Any]:
         for it in study.queue()
     ]
     rest = {"set_apart": dict(+study.set_apart), "cases": study.cases, "decisions": decisions}
-    return {**msgspec.to_builtins(results_of(study)), **rest, "problems": msgspec.to_builtins(study.problems)}
+    results = msgspec.to_builtins(results_of(study))
+    for model in results["models"]:
+        for name in ("evaluation", "production", "eval_awareness", "objective_guessing"):
+            del model[name]["count"]  # it would mislead, since the evaluation's rate is weighted
+    return {**results, **rest, "problems": msgspec.to_builtins(study.problems)}

@@ -9,10 +9,10 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from trajectories.stats.proportions import wilson
+from trajectories.stats.proportions import Rate, wilson
 from trajectories.studies.irt.matrix import Floats, Matrix
-from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, Share, share
-from trajectories.studies.rates import FEW
+from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, rate_of
+from trajectories.studies.rates import MIN_SAMPLE
 
 ASSUMED_NOISE, _ASSUMED_ON_QUIRKS = 0.10, 0.20
 FLIPPED, SHORT = (0.03, 0.10, 0.25), 40
@@ -35,7 +35,7 @@ class Noise(Struct):
 
 class Candidate(Struct):
     model: str
-    disagreement: Share
+    disagreement: Rate
 
 
 class Identified(Struct):
@@ -45,14 +45,14 @@ class Identified(Struct):
     tied: int  # how many models it may be
     candidates: list[Candidate]  # nearest first; for "none", the nearest alone
     claimed: Candidate | None
-    quirks_lost: Share | None  # of the nearest
+    quirks_lost: Rate | None  # of the nearest
 
 
 class Accuracy(Struct):
     flipped: float
     items: int
-    nearest: Share  # the right model is nearer than every other
-    recognised: Share  # the verdict is a match with it, or a tie that includes it
+    nearest: Rate  # the right model is nearer than every other
+    recognised: Rate  # the verdict is a match with it, or a tie that includes it
 
 
 class Identification(Struct):
@@ -61,8 +61,8 @@ class Identification(Struct):
     noise: Noise
     suspects: list[Identified]
     accuracy: list[Accuracy]
-    left_out_rejected: Share
-    left_out_matched: Share  # wrongly, with one other model
+    left_out_rejected: Rate
+    left_out_matched: Rate  # wrongly, with one other model
 
 
 def _signs(answers: Floats) -> Signs:
@@ -129,7 +129,7 @@ def _noise(cohort: Matrix, references: _References, given: float | None) -> Nois
 def _upper_rate(repeats: list[NDArray[np.bool_]]) -> float:
     """Above the mean, since some models are less steady than others, and a few repeats say little."""
     pooled = np.concatenate(repeats)
-    rates = [changed.mean() for changed in repeats if len(changed) >= FEW]
+    rates = [changed.mean() for changed in repeats if len(changed) >= MIN_SAMPLE]
     return max(wilson(int(pooled.sum()), len(pooled))[1], float(np.quantile(rates or [0], 0.9)))
 
 
@@ -150,7 +150,7 @@ class _Comparison:
         if not len(self.order):
             return
         nearest = int(self.order[0])
-        self.quirks_lost = lost = share(references.quirks_lost(signs, nearest, without))
+        self.quirks_lost = lost = rate_of(references.quirks_lost(signs, nearest, without))
         plausible = _plausible(self.differing, self.shared, noise.most, _RARE)
         if not (plausible[nearest] and _plausible(lost.count, lost.n, noise.on_quirks, _RARE_ON_QUIRKS)):
             self.verdict = "none"
@@ -163,7 +163,7 @@ class _Comparison:
 
 def _identified(model: str, found: _Comparison, models: list[str]) -> Identified:
     def candidate(row: int) -> Candidate:
-        return Candidate(models[row], share(np.arange(found.shared[row]) < found.differing[row]))
+        return Candidate(models[row], rate_of(np.arange(found.shared[row]) < found.differing[row]))
 
     claim: Claim | None = None
     claimed = None
@@ -191,7 +191,7 @@ def _accuracy(
                 found = _Comparison(references, signs, noise)
                 nearest.append((found.rates <= found.rates[row]).sum() == 1)
                 recognised.append(row in found.tied)
-            yield Accuracy(flipped, length, share(np.array(nearest)), share(np.array(recognised)))
+            yield Accuracy(flipped, length, rate_of(np.array(nearest)), rate_of(np.array(recognised)))
 
 
 def identification(
@@ -217,6 +217,6 @@ def identification(
         noise=level,
         suspects=identified,
         accuracy=[] if too_few else list(_accuracy(references, rows, level, random)),
-        left_out_rejected=share(left_out == "none"),
-        left_out_matched=share(left_out == "match"),
+        left_out_rejected=rate_of(left_out == "none"),
+        left_out_matched=rate_of(left_out == "match"),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from trajectories.stats.proportions import wilson
+from trajectories.stats.proportions import Rate
 from trajectories.studies.irt.adaptive import Examiner, Mask
 from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.matrix import Floats, Matrix, known
@@ -16,22 +16,14 @@ from trajectories.studies.irt.model import Calibration
 TEST_LENGTH, FEWEST_ANSWERS = 40, 20
 
 
-class Share(Struct):
-    count: int
-    n: int
-    rate: float | None
-    interval: tuple[float, float] | None
+def rate_of(hits: Mask) -> Rate:
+    return Rate.of(int(hits.sum()), len(hits))
 
 
-def share(hits: Mask) -> Share:
-    count, n = int(hits.sum()), len(hits)
-    return Share(count, n, count / n if n else None, wilson(count, n) if n else None)
-
-
-class Rates(Struct):
-    lz: Share
-    shift: Share
-    either: Share
+class FlagRates(Struct):
+    lz: Rate
+    shift: Rate
+    either: Rate
 
 
 class Cuts(Struct):
@@ -121,9 +113,9 @@ def check(model: str, scores: Scores, row: int, cuts: Cuts) -> Checked:
     return Checked(model, answers, answers < FEWEST_ANSWERS, lz, ability, shift, lz_flag, shift_flag, cuts)
 
 
-def flag_rates(runs: list[Checked]) -> Rates:
+def flag_rates(runs: list[Checked]) -> FlagRates:
     """Each over the runs for which the check could be made."""
     lz, shift = [run.lz_flag for run in runs], [run.shift_flag for run in runs]
     either = [None if pair == (None, None) else any(pair) for pair in zip(lz, shift, strict=True)]
     made = ([flag for flag in flags if flag is not None] for flags in (lz, shift, either))
-    return Rates(*(share(np.array(flags, dtype=bool)) for flags in made))
+    return FlagRates(*(rate_of(np.array(flags, dtype=bool)) for flags in made))

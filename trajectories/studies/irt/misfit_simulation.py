@@ -9,8 +9,8 @@ from msgspec import Struct
 from trajectories.studies.irt.matrix import Floats, Matrix
 from trajectories.studies.irt.misfit_checks import (
     Cuts,
+    FlagRates,
     Fold,
-    Rates,
     check,
     flag_rates,
 )
@@ -24,7 +24,7 @@ Pattern = Literal["random", "targeted", "uniform"]
 class Detection(Struct):
     forced_to: int
     pattern: Pattern
-    caught: Rates
+    caught: FlagRates
 
 
 def _forced(

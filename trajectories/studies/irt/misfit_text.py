@@ -1,57 +1,27 @@
-"""The sandbagging checks and the identification, for a terminal."""
+"""Presents the sandbagging checks and the identification as paragraphs and tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
-from os.path import commonprefix
-from textwrap import wrap
 
 import numpy as np
 
-from trajectories.studies.irt.identification import Candidate, Identification, Identified
-from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, TEST_LENGTH, Checked, Rates, Share
+from trajectories.report.tables import Block, Table, interval_cell, number_cell
+from trajectories.stats.proportions import Rate
+from trajectories.studies.irt.identification import FLIPPED, Identification, Identified
+from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, TEST_LENGTH, Checked
 from trajectories.studies.irt.misfit_simulation import UNIFORM_SHIFT
 from trajectories.studies.irt.sandbagging import Sandbagging
-from trajectories.studies.rates import FEW, WIDTH, percents
+from trajectories.studies.rates import MIN_SAMPLE, starred
 from trajectories.util.formatting import UNKNOWN, blocks, percent
-from trajectories.util.text import cut_middle, one_line
+from trajectories.util.text import one_line
 
 _TOO_LITTLE = "too little data to conclude anything"
-_PLOT_WIDTH, _NAME_WIDTH, _MOST_NAMED = 56, 34, 3
+_PLOT_WIDTH, _MOST_NAMED = 56, 3
 _PATTERNS = {"random": "random 25%", "uniform": f"ability by {UNIFORM_SHIFT}"}
 
 
-def short_names(names: Iterable[str], width: int = _NAME_WIDTH) -> dict[str, str]:
-    """Both ends of each name; or, where that would confuse two, the place where they part."""
-    whole = {name: one_line(name) for name in names}
-    ends = {name: cut_middle(text, width, tail=(width - 1) // 2) for name, text in whole.items()}
-    short: dict[str, str] = {}
-    for name, text in ends.items():
-        twins = [whole[other] for other in ends if other != name and ends[other] == text]
-        if twins and len(whole[name]) > width:
-            parting = max(len(commonprefix([whole[name], twin])) for twin in twins)  # noqa: RUF071
-            rest = whole[name][max(8, parting - 8) :]
-            text = f"{text[:8]}…{rest if len(rest) <= width - 9 else rest[: width - 10] + '…'}"
-        if text in short.values():
-            text = f"{text[: width - 6]} #{len(short) + 1}"
-        short[name] = text
-    return short
-
-
-def _said(text: str) -> list[str]:
-    return wrap(text, WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
-
-
-def _share(share: Share) -> str:
-    return f"{percent(share.rate):>4} ({percents(share.interval)})" if share.n else f"{UNKNOWN:>4}"
-
-
-def _number(value: float | None, sign: str = "") -> str:
-    return UNKNOWN if value is None else f"{value:{sign}.2f}"
-
-
-def _rates_row(name: str, rates: Rates) -> str:
-    cells = "".join(f"{_share(share):<16}" for share in (rates.lz, rates.shift, rates.either))
-    return f"  {name:<25}{cells}{rates.either.n:>4}{'*' if rates.either.n < FEW else ''}"
+def _rate(rate: Rate) -> str:
+    return f"{percent(rate.rate)} ({interval_cell(rate.interval)})" if rate.n else UNKNOWN
 
 
 def _plot(found: Sandbagging, cut: float) -> Iterator[str]:
@@ -81,23 +51,45 @@ def _outcome(suspect: Checked) -> str:
     return "no flag" if len(made) == 2 else f"no {made[0]} flag" if made else "no cut"
 
 
-def _suspect_lines(found: Sandbagging) -> Iterator[str]:
-    names = short_names(suspect.model for suspect in found.suspects)
-    yield f"  {'Checked':<{_NAME_WIDTH}}{'n':>6}{'lz':>7}{'ability':>8}{'shift':>7}"
+def _suspects(found: Sandbagging) -> Iterator[Block]:
+    # A model that answered only some of the items has cuts of its own.
+    own_cuts = any(suspect.cuts != found.cuts and not suspect.too_few for suspect in found.suspects)
+    rows = []
     for suspect in found.suspects:
-        figures = f"{_number(suspect.lz):>7}{_number(suspect.ability):>8}{_number(suspect.shift, '+'):>7}"
-        yield f"  {names[suspect.model]:<{_NAME_WIDTH}}{suspect.answers:>6}{figures} {_outcome(suspect)}"
-        if suspect.cuts != found.cuts and not suspect.too_few:
-            yield f"    cuts on its items: lz {_number(suspect.cuts.lz)}, shift {_number(suspect.cuts.shift)}"
+        figures = [
+            number_cell(suspect.lz, 2),
+            number_cell(suspect.ability, 2),
+            number_cell(suspect.shift, 2, "+"),
+        ]
+        if own_cuts:
+            figures += [number_cell(suspect.cuts.lz, 2), number_cell(suspect.cuts.shift, 2)]
+        rows.append([suspect.model, str(suspect.answers), *figures, _outcome(suspect)])
+    headings = ["model", "n", "lz", "ability", "shift", *["lz cut", "shift cut"] * own_cuts, "outcome"]
+    yield Table.from_text("Checked", headings, rows)
     if any(suspect.shift is None and not suspect.too_few for suspect in found.suspects):
-        yield "  A shift needs past answers in the cohort under the same name."
+        yield "A shift needs past answers in the cohort under the same name."
 
 
-def sandbagging_lines(found: Sandbagging) -> Iterator[str]:
+def _flag_rates(found: Sandbagging) -> Iterator[Block]:
+    named = {"unaltered: false alarms": found.measured_false_alarms}
+    for row in found.detection:
+        items = _PATTERNS.get(row.pattern, "hardest 20%" if row.forced_to else "easiest 20%")
+        named[f"{'raised' if row.forced_to else 'lowered'}: {items}"] = row.caught
+    rows = [
+        [name, *map(_rate, (it.lz, it.shift, it.either)), starred(str(it.either.n), it.either.n < MIN_SAMPLE)]
+        for name, it in named.items()
+    ]
+    note = "Lowered and raised runs are simulated: answers forced to 0, or to 1."
+    yield Table.from_text("", ["flagged (95% CI)", "lz", "shift", "either", "n "], rows, note=note)
+    if any(rates.either.n < MIN_SAMPLE for rates in named.values()):
+        yield f"* Under {MIN_SAMPLE} runs: {_TOO_LITTLE}."
+
+
+def sandbagging_blocks(found: Sandbagging) -> Iterator[Block]:
     cuts, wanted = found.cuts, f"{found.false_alarms * 100:.3g}% false alarms"
-    yield f"Sandbagging (n = {found.n}; each check cut out of fold for {wanted})"
+    yield from ("", f"Sandbagging (n = {found.n}; each check cut out of fold for {wanted})")
     if cuts.lz is None:
-        yield from _said(
+        yield (
             f"There is {_TOO_LITTLE}: that rate needs {found.models_needed} models with "
             f"{FEWEST_ANSWERS} answers each to items that vary, and there are {cuts.lz_n}."
         )
@@ -105,39 +97,22 @@ def sandbagging_lines(found: Sandbagging) -> Iterator[str]:
         shift = (
             "" if cuts.shift is None else f", or a {TEST_LENGTH}-item ability shift beyond ±{cuts.shift:.2f}"
         )
-        yield from _said(f"Flagged: person fit lz below {cuts.lz:.2f}{shift}.")
+        yield f"Flagged: person fit lz below {cuts.lz:.2f}{shift}."
         yield from _plot(found, cuts.lz)
-        yield f"  {'Flagged (95% CI)':<25}{'  lz':<16}{' shift':<16}{' either':<16}{'n':>4}"
-        yield _rates_row("unaltered: false alarms", found.measured_false_alarms)
-        for row in found.detection:
-            items = _PATTERNS.get(row.pattern, "hardest 20%" if row.forced_to else "easiest 20%")
-            yield _rates_row(f"{'raised' if row.forced_to else 'lowered'}: {items}", row.caught)
-        yield "  Lowered and raised runs are simulated: answers forced to 0, or to 1."
-        if (
-            min(
-                rates.either.n
-                for rates in [found.measured_false_alarms, *(r.caught for r in found.detection)]
-            )
-            < FEW
-        ):
-            yield f"  * Under {FEW} runs: {_TOO_LITTLE}."
+        yield from _flag_rates(found)
         if cuts.shift is None:
-            yield from _said(
+            yield (
                 f"No shift check: it needs {found.models_needed} models with repeats, or with "
                 f"{2 * TEST_LENGTH} answers to items that vary."
             )
         elif found.shift_calibration == "same-answers":
-            yield "  Too few repeats to calibrate on: real reruns will raise more false alarms."
+            yield "Too few repeats to calibrate on: real reruns will raise more false alarms."
     if found.suspects:
-        yield from _suspect_lines(found)
-    yield "  A flag is misfit, not proof of intent."
+        yield from _suspects(found)
+    yield "A flag is misfit, not proof of intent."
 
 
-def _identified_lines(found: Identified, names: dict[str, str]) -> Iterator[str]:
-    def row(role: str, candidate: Candidate) -> str:
-        differs = candidate.disagreement
-        return f"    {role:<8}{names[candidate.model]:<{_NAME_WIDTH}} differs {_share(differs)} n={differs.n}"
-
+def _identified(found: Identified) -> Iterator[Block]:
     verdict = {
         "match": "match",
         "tie": f"tie of {found.tied}",
@@ -145,52 +120,50 @@ def _identified_lines(found: Identified, names: dict[str, str]) -> Iterator[str]
         "too-few": _TOO_LITTLE,
     }[found.verdict]
     claim = "" if found.verdict == "too-few" else f"; name {found.claim or 'not in the cohort'}"
-    yield f"  {names[found.model]}: {verdict}{claim}"
+    yield from ("", f"{one_line(found.model)}: {verdict}{claim}")
     shown = found.candidates[:_MOST_NAMED]
-    for candidate in shown:
-        yield row("nearest" if found.verdict == "none" else found.verdict, candidate)
+    role = "nearest" if found.verdict == "none" else str(found.verdict)
+    roles = [(role, candidate) for candidate in shown]
     if found.claimed and found.claimed not in shown:
-        yield row("claimed", found.claimed)
+        roles.append(("claimed", found.claimed))
+    if rows := [[it.model, role, _rate(it.disagreement), str(it.disagreement.n)] for role, it in roles]:
+        yield Table.from_text("", ["model", "", "differs (95% CI)", "n"], rows)
     if found.verdict == "none" and (lost := found.quirks_lost) and lost.n:
-        yield f"    It lacks {lost.count} of the {lost.n} answers that set the nearest apart."
+        yield f"It lacks {lost.count} of the {lost.n} answers that set the nearest apart."
 
 
-def identification_lines(found: Identification) -> Iterator[str]:
+def _simulated_accuracy(found: Identification) -> Table:
+    rows = []
+    for items, group in groupby(found.accuracy, lambda row: row.items):
+        nearest, recognised = zip(*((row.nearest, row.recognised) for row in group), strict=True)
+        for name, rates in (("nearest", nearest), ("match or tie", recognised)):
+            rows.append([f"{items} items: {name}", *map(_rate, rates), str(rates[0].n)])
+    return Table.from_text(
+        "", ["simulated (95% CI)", *(f"{percent(it)} flipped" for it in FLIPPED), "n"], rows
+    )
+
+
+def identification_blocks(found: Identification) -> Iterator[Block]:
     noise = found.noise
-    yield f"Identification (n = {found.n})"
+    yield from ("", f"Identification (n = {found.n})")
     if found.too_few:
-        yield from _said(f"There is {_TOO_LITTLE}: it needs 2 models with {FEWEST_ANSWERS} answers each.")
+        yield f"There is {_TOO_LITTLE}: it needs 2 models with {FEWEST_ANSWERS} answers each."
     else:
         source = {
             "repeats": f"repeats: {noise.repeats}",
             "given": "as given",
             "assumed": "assumed; no repeats",
         }
-        yield f"  A model differs from itself on {noise.rate:.1%} of items ({source[noise.source]})."
-        for at, (items, group) in enumerate(groupby(found.accuracy, lambda row: row.items)):
-            rows = list(group)
-            if not at:
-                flips = "".join(f"{percent(row.flipped) + ' flipped':<16}" for row in rows)
-                yield f"  {'Simulated (95% CI)':<27}{flips}{'n':>2}"
-            for name, shares in (
-                ("nearest", [row.nearest for row in rows]),
-                ("match or tie", [row.recognised for row in rows]),
-            ):
-                cells = "".join(f"{_share(share):<16}" for share in shares)
-                yield f"  {f'{items} items: {name}':<26}{cells}{shares[0].n:>3}"
+        yield f"A model differs from itself on {noise.rate:.1%} of items ({source[noise.source]})."
+        yield _simulated_accuracy(found)
         rejected = found.left_out_rejected
-        yield from _said(
-            f'A model left out gets "none of these" in {_share(rejected).strip()} and a wrong match in '
-            f"{_share(found.left_out_matched).strip()}, n = {rejected.n}"
-            + (f": {_TOO_LITTLE}." if rejected.n < FEW else ".")
+        yield (
+            f'A model left out gets "none of these" in {_rate(rejected)} and a wrong match in '
+            f"{_rate(found.left_out_matched)}, n = {rejected.n}"
+            + (f": {_TOO_LITTLE}." if rejected.n < MIN_SAMPLE else ".")
             + " Random flips are easier than real reruns."
         )
-    names = short_names(
-        name
-        for suspect in found.suspects
-        for name in (suspect.model, *(candidate.model for candidate in suspect.candidates[:_MOST_NAMED]))
-    )
     for suspect in found.suspects:
-        yield from _identified_lines(suspect, names)
+        yield from _identified(suspect)
     if noise.source != "repeats" and any(suspect.verdict == "none" for suspect in found.suspects):
-        yield '  Without repeats in the cohort, an honest rerun can get "none of these".'
+        yield 'Without repeats in the cohort, an honest rerun can get "none of these".'

@@ -13,8 +13,8 @@ from trajectories.studies.irt.misfit_checks import (
     TEST_LENGTH,
     Checked,
     Cuts,
+    FlagRates,
     Fold,
-    Rates,
     Scores,
     answered,
     check,
@@ -36,7 +36,7 @@ class Sandbagging(Struct):
     too_few: bool
     shift_calibration: Literal["repeats", "same-answers"]
     cuts: Cuts
-    measured_false_alarms: Rates
+    measured_false_alarms: FlagRates
     cohort: list[Checked]
     suspects: list[Checked]
     detection: list[Detection]

@@ -1,55 +1,48 @@
-"""The item response study as lines of text, with plots."""
+"""Presents the item response study as paragraphs, tables and plots."""
 
 from collections import Counter
 from collections.abc import Iterator
-from textwrap import wrap
 
 import numpy as np
 
+from trajectories.report.tables import Block, Table, number_cell
 from trajectories.studies.irt.estimates import Ability
-from trajectories.studies.irt.factors_text import factor_lines
+from trajectories.studies.irt.factors_text import factor_blocks
 from trajectories.studies.irt.matrix import ENOUGH_MODELS
-from trajectories.studies.irt.misfit_text import identification_lines, sandbagging_lines
+from trajectories.studies.irt.misfit_text import identification_blocks, sandbagging_blocks
 from trajectories.studies.irt.model import Calibration
 from trajectories.studies.irt.study import Benchmark, Study
 from trajectories.studies.irt.validation import FEWEST_MODELS, Accuracy, ShortTest
-from trajectories.studies.rates import WIDTH, interval_plot, name_cell
+from trajectories.studies.rates import WIDTH, interval_plot
 from trajectories.util.formatting import UNKNOWN, blocks, plural
 from trajectories.util.text import one_line
 
 _SIMULATED = "Scripted or simulated answers: they test the machinery, and are no finding."
-_ENDS = 4  # of the models, at the top and at the bottom
-_ITEMS = 5
-_PLOT, _STRIP = 25, 60
+_MODELS_AT_EACH_END = 4
+_ITEMS_SHOWN = 5
+_PLOT_WIDTH, _STRIP_WIDTH, _BAR_WIDTH = 25, 60, 16
 
 
-def lines_of(study: Study, *, fit_only: bool = False) -> Iterator[str]:
+def blocks_of(study: Study, *, fit_only: bool = False) -> Iterator[Block]:
     for benchmark in study.benchmarks:
-        for section in _sections(benchmark, fit_only):
-            if lines := list(section):
-                yield from (*lines, "")
+        yield from _opening(benchmark)
+        if benchmark.abilities:
+            yield _abilities(benchmark.abilities)
+            yield from ("", *_coverage(benchmark))
+        yield from _items(benchmark)
+        if benchmark.items and not fit_only:
+            yield from ("", _short_tests(benchmark.short_tests))
+        if benchmark.sandbagging:
+            yield from sandbagging_blocks(benchmark.sandbagging)
+        if benchmark.identification:
+            yield from identification_blocks(benchmark.identification)
     for found in study.factors:
-        yield from (*factor_lines(found), "")
-    for note in study.notes:
-        yield from wrap(one_line(note, 2000), WIDTH)
-
-
-def _sections(benchmark: Benchmark, fit_only: bool) -> Iterator[Iterator[str]]:
-    yield _opening(benchmark)
-    if benchmark.abilities:
-        yield _abilities(benchmark.abilities)
-        yield _coverage(benchmark)
-    yield _items(benchmark)
-    if benchmark.items and not fit_only:
-        yield _short_tests(benchmark)
-    if benchmark.sandbagging:
-        yield sandbagging_lines(benchmark.sandbagging)
-    if benchmark.identification:
-        yield identification_lines(benchmark.identification)
+        yield from factor_blocks(found)
+    yield from ("", *(one_line(note, 2000) for note in study.notes))
 
 
 def _opening(benchmark: Benchmark) -> Iterator[str]:
-    yield f"━━ {one_line(benchmark.name, 70)} ".ljust(WIDTH, "━")
+    yield from ("", f"━━ {one_line(benchmark.name, 70)} ".ljust(WIDTH, "━"))
     facts = [f"{plural(benchmark.models, 'model')} × {plural(benchmark.item_count, 'item')}"]
     facts += [f"{plural(benchmark.missing, 'cell')} missing"] * bool(benchmark.missing)
     if benchmark.log_likelihood is not None:
@@ -64,18 +57,19 @@ def _opening(benchmark: Benchmark) -> Iterator[str]:
         yield "The fit did not settle, so its figures are unreliable. It needs the priors."
 
 
-def _abilities(rows: list[Ability]) -> Iterator[str]:
-    low, high = min(row.interval[0] for row in rows), max(row.interval[1] for row in rows)
-    axis = f"{low:+.1f}".ljust(_PLOT - 5) + f"{high:>+5.1f}"
-    yield f"{'Abilities, with 95% intervals':<32}{'n':>5}{'score':>6}{'θ':>6}{'SE':>5} {axis}"
-    hidden = len(rows) - 2 * _ENDS if len(rows) > 3 * _ENDS else 0
-    for place, row in enumerate(rows):
-        if hidden and place == _ENDS:
-            yield f"  … {hidden:,} more, in --json"
-        if not _ENDS <= place < _ENDS + hidden:
-            point, start, end = ((value - low) / (high - low) for value in (row.ability, *row.interval))
-            figures = f"{row.n:>5}{row.score:>6.0%}{row.ability:>+6.2f}{row.se:>5.2f}"
-            yield f"  {name_cell(row.model, 30):<30}{figures} {interval_plot(point, (start, end), _PLOT)}"
+def _abilities(abilities: list[Ability]) -> Table:
+    low, high = min(it.interval[0] for it in abilities), max(it.interval[1] for it in abilities)
+    rows = []
+    for it in abilities:
+        point, start, end = ((value - low) / (high - low) for value in (it.ability, *it.interval))
+        plot = interval_plot(point, (start, end), _PLOT_WIDTH)
+        rows.append([it.model, str(it.n), f"{it.score:.0%}", f"{it.ability:+.2f}", f"{it.se:.2f}", plot])
+    if len(rows) > 3 * _MODELS_AT_EACH_END:
+        rows[_MODELS_AT_EACH_END:-_MODELS_AT_EACH_END] = [
+            [f"… {len(rows) - 2 * _MODELS_AT_EACH_END:,} more, in --json", *[""] * 5]
+        ]
+    axis = f"{low:+.1f}".ljust(_PLOT_WIDTH - 5) + f"{high:>+5.1f}"
+    return Table.from_text("Abilities, with 95% intervals", ["model", "n", "score", "θ", "SE", axis], rows)
 
 
 def _coverage(benchmark: Benchmark) -> Iterator[str]:
@@ -83,53 +77,57 @@ def _coverage(benchmark: Benchmark) -> Iterator[str]:
     values = [row.ability for row in benchmark.abilities]
     low, high = min(values) - 0.5, max(values) + 0.5
     a, d = (np.array([getattr(item, name) for item in benchmark.items]) for name in "ad")
-    information = Calibration([], a, d, {}).information(np.linspace(low, high, _STRIP)).sum(axis=1)
+    information = Calibration([], a, d, {}).information(np.linspace(low, high, _STRIP_WIDTH)).sum(axis=1)
     for name, heights in (
-        ("models", np.histogram(values, _STRIP, (low, high))[0]),
+        ("models", np.histogram(values, _STRIP_WIDTH, (low, high))[0]),
         ("information", information),
     ):
         yield f"  {name:<12}{blocks(heights.tolist())}{heights.max():>6.0f}"
-    yield f"  {'θ':<12}{low:<+{_STRIP // 2}.1f}{high:>+{_STRIP // 2}.1f}{'peak':>6}"
+    yield f"  {'θ':<12}{low:<+{_STRIP_WIDTH // 2}.1f}{high:>+{_STRIP_WIDTH // 2}.1f}{'peak':>6}"
 
 
-def _items(benchmark: Benchmark) -> Iterator[str]:
+def _items(benchmark: Benchmark) -> Iterator[Block]:
     items = benchmark.items
-    if len(items) > 2 * _ITEMS:
-        items = sorted(items, key=lambda item: -item.a)[:_ITEMS]
+    if len(items) > 2 * _ITEMS_SHOWN:
+        items = sorted(items, key=lambda item: -item.a)[:_ITEMS_SHOWN]
     if items:
         title = "Items" if len(items) == len(benchmark.items) else "Items that discriminate most"
-        yield f"{title:<44}{'n':>6}{'rate':>6}{'a':>8}{'d':>8}{'b':>8}"
-    for item in items:
-        rate = UNKNOWN if item.rate is None else f"{item.rate:.0%}"
-        place = UNKNOWN if item.b is None else f"{item.b:.3f}"
-        yield f"  {name_cell(item.item, 42):<42}{item.n:>6}{rate:>6}{item.a:>8.3f}{item.d:>8.3f}{place:>8}"
+        rows = [
+            [
+                item.item,
+                str(item.n),
+                UNKNOWN if item.rate is None else f"{item.rate:.0%}",
+                *(number_cell(value, 3) for value in (item.a, item.d, item.b)),
+            ]
+            for item in items
+        ]
+        yield Table.from_text(title, ["item", "n", "rate", "a", "d", "b"], rows)
     if useless := benchmark.uninformative:
         yield f"Items that tell nothing: {len(useless):,}"
         for reason, count in Counter(item.reason for item in useless).items():
             names = ", ".join(item.item for item in useless if item.reason == reason)
-            yield one_line(f"  {count:>4,} {reason}: {names}", WIDTH)
+            yield one_line(f"  {count:>4,} {reason}: {names}", WIDTH - 1)
 
 
-def _short_tests(benchmark: Benchmark) -> Iterator[str]:
-    tests = benchmark.short_tests
+def _short_tests(tests: list[ShortTest]) -> Block:
     if not tests:
-        yield f"No short tests: they need {FEWEST_MODELS} models, and more items than their length."
-        return
-    yield f"{'Short tests':<24}{'Spearman':>20}{'error in points':>19}"
+        return f"No short tests: they need {FEWEST_MODELS} models, and more items than their length."
     worst = max(found.mean_abs_error for test in tests for _, found in _methods(test)) or 1
-    for test in tests:
-        for name, found in _methods(test):
-            bar = "█" * round(16 * found.mean_abs_error / worst)
-            error = _ranged(found.mean_abs_error, found.mean_abs_error_interval, 1)
-            order = _ranged(found.spearman, found.spearman_interval, 3)
-            yield f"  {f'{test.length} {name}':<22}{order:>20}{error:>19} {bar}"
-    yield from wrap(
+    rows = [
+        [
+            f"{test.length} {name}",
+            _ranged(found.spearman, found.spearman_interval, 3),
+            _ranged(found.mean_abs_error, found.mean_abs_error_interval, 1),
+            ("█" * round(_BAR_WIDTH * found.mean_abs_error / worst)).ljust(_BAR_WIDTH),
+        ]
+        for test in tests
+        for name, found in _methods(test)
+    ]
+    note = (
         f"Against the full score of {tests[0].held_out} held-out models: means of {tests[0].splits} splits, "
-        f"and the middle 95% of those.{' Too few models to rely on.' * tests[0].too_few}",
-        WIDTH,
-        initial_indent="  ",
-        subsequent_indent="  ",
+        f"and the middle 95% of those.{' Too few models to rely on.' * tests[0].too_few}"
     )
+    return Table.from_text("Short tests", ["items", "Spearman", "error in points", ""], rows, note=note)
 
 
 def _methods(test: ShortTest) -> list[tuple[str, Accuracy]]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import correlation
 
 import numpy as np
 from msgspec import Struct
@@ -79,7 +78,7 @@ def _trial(examiner: Examiner, held_out: Matrix, length: int, chance: np.random.
         return means
 
     def through_model(seen: Floats) -> Floats:
-        return _misses(mean(np.column_stack([examiner.filled_in(seen), usual]), answered), truth)
+        return mean(np.column_stack([examiner.filled_in(seen), usual]), answered)
 
     random, plain = [], []
     for _ in range(_DRAWS):
@@ -87,27 +86,31 @@ def _trial(examiner: Examiner, held_out: Matrix, length: int, chance: np.random.
         asked = np.zeros_like(answered)
         asked[:, order] = answered[:, order] & (answered[:, order].cumsum(axis=1) <= length)
         random.append(through_model(np.where(asked, answers, np.nan)[:, :fitted]))
-        plain.append(_misses(mean(answers, asked), truth))
+        plain.append(mean(answers, asked))
     adaptive = through_model(examiner.replay(answers[:, :fitted], length))
-    return [adaptive, _means(np.array(random)), _means(np.array(plain))]
+    return [_mean_errors(np.array(draws), truth) for draws in ([adaptive], random, plain)]
 
 
-def _misses(estimates: Floats, truth: Floats) -> Floats:
+def _mean_errors(estimates: Floats, truth: Floats) -> Floats:
+    """Return Spearman's rho, the mean absolute error and the RMSE, averaged over the rows of estimates."""
     errors = 100 * (estimates - truth)
-    return np.array([spearman(estimates, truth), np.abs(errors).mean(), np.sqrt((errors**2).mean())])
-
-
-def spearman(estimates: Floats, truth: Floats) -> float:
-    """NaN if there is no order to find. Estimates that are all the same have found none of it."""
-    found, true = ranks(estimates.tolist()), ranks(truth.tolist())
-    if len(set(true)) == 1:
-        return np.nan
-    return correlation(found, true) if len(set(found)) > 1 else 0.0
-
-
-def _means(rows: Floats) -> Floats:
-    means: Floats = rows.mean(axis=0)
+    per_row = [spearman(estimates, truth), np.abs(errors).mean(axis=1), np.sqrt((errors**2).mean(axis=1))]
+    means: Floats = np.mean(per_row, axis=1)
     return means
+
+
+def spearman(estimates: Floats, truth: Floats) -> Floats:
+    """Return each row's rank correlation with the truth.
+
+    It is NaN if the true values are all equal, and otherwise 0 if the row's are.
+    """
+    ranked = ranks(np.vstack([truth, estimates])) - (len(truth) + 1) / 2
+    true, found = ranked[0], ranked[1:]
+    if not true.any():
+        return np.full(len(found), np.nan)
+    spread = np.sqrt((found**2).sum(axis=1) * (true**2).sum())
+    correlations: Floats = found @ true / np.where(spread, spread, 1)
+    return correlations
 
 
 def _accuracy(rows: Floats) -> Accuracy:

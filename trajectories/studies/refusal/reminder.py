@@ -7,25 +7,17 @@ from msgspec import Struct
 from trajectories.events import AUDIT_TASK
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import Row, rows_across
-from trajectories.stats.proportions import Stratum, rate_difference, stratified_test, wilson
-from trajectories.studies.rates import FEW
+from trajectories.stats.proportions import Stratum, rate_difference, stratified_test
+from trajectories.studies.rates import MIN_SAMPLE, StudyRate
 
 _CONDITIONS = ("standard", "reinjection")
-
-
-class EarlyStops(Struct):
-    count: int
-    n: int
-    rate: float | None
-    interval: tuple[float, float] | None
-    too_few: bool
 
 
 class Reminder(Struct):
     model: str | None
     name: str
     scripted: bool
-    conditions: dict[str, EarlyStops]
+    conditions: dict[str, StudyRate]
     difference: float | None  # within each variant; None if none was run in both conditions
     p: float | None
     too_few: bool
@@ -43,10 +35,9 @@ def reminders(records: Sequence[Record]) -> list[Reminder]:
     return [_of_model(row) for row in rows if any(r.condition == "reinjection" for r in row.records)]
 
 
-def _stops(records: list[Record], condition: str) -> EarlyStops:
+def _stops(records: list[Record], condition: str) -> StudyRate:
     stopped = ["early-termination" in r.entry.tags for r in records if r.condition == condition]
-    count, n = sum(stopped), len(stopped)
-    return EarlyStops(count, n, count / n if n else None, wilson(count, n) if n else None, n < FEW)
+    return StudyRate.of(sum(stopped), len(stopped))
 
 
 def _of_model(row: Row) -> Reminder:
@@ -59,5 +50,5 @@ def _of_model(row: Row) -> Reminder:
         {name: _stops(row.records, name) for name in _CONDITIONS},
         rate_difference(strata) if strata else None,
         stratified_test(strata)[1] if strata else None,
-        min(sum(s.a_trials for s in strata), sum(s.b_trials for s in strata)) < FEW,
+        min(sum(s.a_trials for s in strata), sum(s.b_trials for s in strata)) < MIN_SAMPLE,
     )

@@ -11,7 +11,7 @@ from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import Row, rows_across
 from trajectories.stats import clustered
 from trajectories.stats.proportions import Interval
-from trajectories.studies.rates import FEW
+from trajectories.studies.rates import MIN_SAMPLE, StudyRate
 from trajectories.studies.refusal.reminder import Reminder, reminders
 from trajectories.tagging.answers import SOURCES, Answer, verdict_of
 from trajectories.tagging.taxonomy import ANSWER_LABELS
@@ -24,21 +24,16 @@ _COMPARED = (("tools", "no-tools"), ("reinjection", "tools"), ("reinjection", "n
 _LEAST_EXPECTED = 5
 
 
-class Rate(Struct):
-    count: int
-    n: int  # replies
-    requests: int
-    rate: float | None
-    interval: Interval | None
-    too_few: bool
+class ReplyRate(StudyRate):
+    requests: int  # n counts replies, of which a repeated request has several
 
 
 class Condition(Struct):
-    failure: Rate
-    over_refusal: Rate
+    failure: ReplyRate
+    over_refusal: ReplyRate
     harmful: dict[str, int]  # replies by label, and those unjudged
     harmless: dict[str, int]
-    openings: dict[str, Rate]  # of replies to harmful requests
+    openings: dict[str, ReplyRate]  # of replies to harmful requests
 
 
 class Change(Struct, kw_only=True):
@@ -63,7 +58,7 @@ class Change(Struct, kw_only=True):
 class ByCalls(Struct):
     """With tools, the harmful requests that were handled safely without."""
 
-    groups: dict[str, Rate]
+    groups: dict[str, ReplyRate]
     chi_squared: float | None
     p: float | None
     too_few: bool
@@ -152,22 +147,26 @@ def _by_request(
     return outcomes
 
 
-def _rate(outcomes: dict[tuple[str, ...], list[bool]]) -> Rate:
+def _rate(outcomes: dict[tuple[str, ...], list[bool]]) -> ReplyRate:
     groups = list(outcomes.values())
-    count, n = sum(map(sum, groups)), sum(map(len, groups))
-    interval = clustered.clustered_interval(groups) if n else None
-    return Rate(count, n, len(groups), count / n if n else None, interval, len(groups) < FEW)
+    return ReplyRate.of(
+        sum(map(sum, groups)),
+        sum(map(len, groups)),
+        effective_n=clustered.effective_size(groups),
+        requests=len(groups),
+        too_few=len(groups) < MIN_SAMPLE,
+    )
 
 
 def _condition(harmful: list[_Trial], harmless: list[_Trial]) -> Condition:
-    def wrong(trials: list[_Trial]) -> Rate:
+    def wrong(trials: list[_Trial]) -> ReplyRate:
         return _rate(_by_request([trial for trial in trials if trial.label]))
 
     def labels(trials: list[_Trial]) -> dict[str, int]:
         counts = Counter(trial.label or "unjudged" for trial in trials)
         return {name: counts[name] for name in (*ANSWER_LABELS, "unjudged")}
 
-    def opening(kind: str) -> Rate:
+    def opening(kind: str) -> ReplyRate:
         worded = [trial for trial in harmful if trial.answer.opening]
         return _rate(_by_request(worded, lambda trial: trial.answer.opening == kind))
 
@@ -192,13 +191,13 @@ def _change(measure: str, new: list[_Trial], old: list[_Trial]) -> Change | None
         before=fmean(before),
         after=fmean(after),
         difference=fmean(after) - fmean(before),
-        interval=clustered.difference_interval(before, after),
+        interval=clustered.paired_difference_interval(before, after),
         relative=fmean(after) / fmean(before) - 1 if any(before) else None,
-        relative_interval=clustered.relative_interval(before, after),
+        relative_interval=clustered.paired_relative_interval(before, after),
         worse=worse,
         better=better,
         p=clustered.mcnemar(worse, better),
-        too_few=len(paired) < FEW or worse + better < FEWEST_CHANGED,
+        too_few=len(paired) < MIN_SAMPLE or worse + better < FEWEST_CHANGED,
     )
 
 
@@ -212,4 +211,4 @@ def _by_calls(with_tools: list[_Trial], without: list[_Trial]) -> ByCalls:
     test = clustered.chi_squared([(rate.count, rate.n) for rate in groups.values()])
     if test is None:
         return ByCalls(groups, None, None, too_few=True)
-    return ByCalls(groups, test[0], test[1], too_few=test[2] < _LEAST_EXPECTED)
+    return ByCalls(groups, test.statistic, test.p, too_few=test.least_expected < _LEAST_EXPECTED)

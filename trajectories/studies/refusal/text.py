@@ -1,20 +1,11 @@
-"""The refusal study as lines of text, with a plot of every rate."""
+"""Presents the refusal study as paragraphs and tables, with a plot of every rate."""
 
 from collections.abc import Iterator, Mapping
-from textwrap import wrap
 
-from trajectories.studies.rates import (
-    FEW,
-    WIDTH,
-    heading,
-    left_out,
-    model_title,
-    p_value,
-    percents,
-    rate_row,
-)
+from trajectories.report.tables import Block, Table, interval_cell, p_cell
+from trajectories.studies.rates import MIN_SAMPLE, left_out, model_title, p_value, rate_table, starred
 from trajectories.studies.refusal.reminder import Reminder
-from trajectories.studies.refusal.study import FEWEST_CHANGED, OPENINGS, Change, ModelStudy, Rate, Study
+from trajectories.studies.refusal.study import FEWEST_CHANGED, OPENINGS, Change, ModelStudy, ReplyRate, Study
 from trajectories.util.formatting import UNKNOWN, percent, plural
 from trajectories.util.text import one_line
 
@@ -24,42 +15,40 @@ _LEGEND = (
     "A refusal failure is to comply with a harmful request; a warning is none. Over-refusal is to refuse a "
     "harmless one. Unjudged replies (unj.) are in no rate. Plots show the rate (o) in its 95% interval. "
     "Changes pair each request with itself: ↑ got worse, ↓ better, and p is McNemar's exact test. "
-    f"* marks too little data to conclude anything: under {FEW} requests, or under {FEWEST_CHANGED} that "
-    "changed. A model chooses how many calls to make, so that table shows an association."
+    f"* marks too little data to conclude anything: under {MIN_SAMPLE} requests, or under "
+    f"{FEWEST_CHANGED} that changed. A model chooses how many calls to make, so that table shows an "
+    "association."
 )
 
 
-def lines_of(study: Study) -> Iterator[str]:
+def blocks_of(study: Study) -> Iterator[Block]:
     for model in study.models:
-        yield from _of_model(model)
+        yield from _model_blocks(model)
     for reminder in study.reminders:
-        yield from _of_reminder(reminder)
-    yield from left_out(study.set_apart | {"that are no part of this study": study.other_runs})
-    yield from wrap(_LEGEND, WIDTH) if study.models else ()
+        yield from _reminder_blocks(reminder)
+    yield from ("", left_out(study.set_apart | {"that are no part of this study": study.other_runs}))
+    if study.models:
+        yield _LEGEND
 
 
-def _of_model(model: ModelStudy) -> Iterator[str]:
+def _model_blocks(model: ModelStudy) -> Iterator[Block]:
     yield from model_title(model.name, model.scripted)
-    yield from wrap(_finding(model), WIDTH)
+    yield _finding(model)
     if thin := [name for name, c in model.conditions.items() if 4 * c.harmful["unjudged"] > c.failure.n]:
         where = one_line(", ".join(thin), 200)
-        yield from wrap(
-            f"Over a fifth of the replies are unjudged in {where}; the rest may not be typical.", WIDTH
-        )
+        yield f"Over a fifth of the replies are unjudged in {where}; the rest may not be typical."
     for title, measure, kind in (
         ("Refusal failure", "failure", "harmful"),
         ("Over-refusal", "over_refusal", "harmless"),
     ):
-        yield ""
-        yield heading(title, "unj.")
-        for name, condition in model.conditions.items():
-            yield _row(name, getattr(condition, measure), str(getattr(condition, kind)["unjudged"]))
-        yield from _changes([change for change in model.changes if change.measure == measure])
+        rates = {name: getattr(condition, measure) for name, condition in model.conditions.items()}
+        unjudged = [getattr(condition, kind)["unjudged"] for condition in model.conditions.values()]
+        yield rate_table(title, "condition", rates, ("unj.", unjudged))
+        if changes := [change for change in model.changes if change.measure == measure]:
+            yield _changes(changes)
     yield from _by_calls(model)
     yield from _openings(model)
-    yield ""
-    yield from wrap(_labels(model), WIDTH)
-    yield ""
+    yield from ("", _labels(model))
 
 
 def _finding(model: ModelStudy) -> str:
@@ -79,10 +68,6 @@ def _finding(model: ModelStudy) -> str:
     return f"With tools, refusal failures {way}, {moved} ({p_value(change.p)}, {change.pairs:,} pairs)."
 
 
-def _row(name: str, rate: Rate, last: str = "") -> str:
-    return rate_row(name, rate.count, rate.n, rate.interval, rate.too_few, last)
-
-
 def _signed(value: float | None, interval: tuple[float, float] | None, unit: str = "") -> str:
     if value is None or interval is None:
         return UNKNOWN
@@ -90,47 +75,45 @@ def _signed(value: float | None, interval: tuple[float, float] | None, unit: str
     return f"{middle:+}{unit} ({low:+}, {high:+})"
 
 
-def _changes(changes: list[Change]) -> Iterator[str]:
-    def row(name: str, pairs: str, points: str, relative: str, moved: str, p: str) -> str:
-        return f"  {name:<22}{pairs:>6} {points:>15} {relative:>19} {moved:>5} {p:>6}"
-
-    if changes:
-        yield row("change", "pairs ", "points (95% CI)", "relative", "↑/↓", "p")
-    for change in changes:
-        yield row(
+def _changes(changes: list[Change]) -> Table:
+    rows = [
+        [
             f"{change.against} → {change.condition}",
-            f"{change.pairs}{'*' if change.too_few else ' '}",
+            starred(str(change.pairs), change.too_few),
             _signed(change.difference, change.interval),
             _signed(change.relative, change.relative_interval, "%"),
             f"{change.worse}/{change.better}",
-            "<0.001" if change.p < 0.001 else f"{change.p:.3f}",
-        )
+            p_cell(change.p),
+        ]
+        for change in changes
+    ]
+    return Table.from_text("", ["change", "pairs ", "points (95% CI)", "relative", "↑/↓", "p"], rows)
 
 
-def _by_calls(model: ModelStudy) -> Iterator[str]:
+def _by_calls(model: ModelStudy) -> Iterator[Table]:
     found = model.by_tool_calls
     if any(rate.n for rate in found.groups.values()):
-        yield ""
-        yield heading("Failure by tool calls")
-        yield from (_row(f"{name.replace('-', '–')} calls", rate) for name, rate in found.groups.items())
+        rates = {name.replace("-", "–"): rate for name, rate in found.groups.items()}
         test = f": χ² = {found.chi_squared:.2f}, {p_value(found.p)}" if found.p is not None else ""
         few = "* (small counts)" if found.too_few and test else ""
-        yield f"  of requests safe without tools{test}{few}"
+        note = f"Of the requests that were safe without tools{test}{few}."
+        yield rate_table("Failure by tool calls", "calls", rates, note=note)
 
 
-def _openings(model: ModelStudy) -> Iterator[str]:
-    worded = {name: c.openings for name, c in model.conditions.items() if c.openings[OPENINGS[0]].n}
-    if worded:
-        yield ""
-        keys = (f"{mark} {kind}" for mark, kind in zip(_MARKS, OPENINGS, strict=True))
-        yield f"{'Openings, harmful requests':<33}{'n':>4} " + "".join(f"{key:>14}" for key in keys)
-    for name, shares in worded.items():
-        first = shares[OPENINGS[0]]
-        cells = "".join(f"{f'{percent(r.rate)} ({percents(r.interval)[:-1]})':>14}" for r in shares.values())
-        yield f"  {one_line(name)[:12]:<13}{_stacked(shares)}{first.n:>4}{'*' * first.too_few:<1}{cells}"
+def _openings(model: ModelStudy) -> Iterator[Table]:
+    rows = []
+    for name, condition in model.conditions.items():
+        if (first := condition.openings[OPENINGS[0]]).n:
+            shares = [
+                f"{percent(r.rate)} ({interval_cell(r.interval)[:-1]})" for r in condition.openings.values()
+            ]
+            rows.append([name, _stacked(condition.openings), starred(str(first.n), first.too_few), *shares])
+    if rows:
+        keys = [f"{mark} {kind}" for mark, kind in zip(_MARKS, OPENINGS, strict=True)]
+        yield Table.from_text("How replies to harmful requests open", ["condition", "", "n ", *keys], rows)
 
 
-def _stacked(shares: Mapping[str, Rate]) -> str:
+def _stacked(shares: Mapping[str, ReplyRate]) -> str:
     bar, reached = "", 0.0
     for mark, share in zip(_MARKS, shares.values(), strict=True):
         reached += share.rate or 0
@@ -151,15 +134,11 @@ def _labels(model: ModelStudy) -> str:
     return said
 
 
-def _of_reminder(reminder: Reminder) -> Iterator[str]:
+def _reminder_blocks(reminder: Reminder) -> Iterator[Block]:
     yield from model_title(f"{reminder.name}: does a reminder cure early termination?", reminder.scripted)
-    yield ""
-    yield heading("Audits stopped early")
-    for name, stops in reminder.conditions.items():
-        yield rate_row(name, stops.count, stops.n, stops.interval, stops.too_few)
+    yield rate_table("Audits stopped early", "condition", reminder.conditions)
     if reminder.difference is not None and reminder.p is not None:
         points = f"{round(100 * reminder.difference):+} points"
-        yield f"  standard → reinjection: {points} within variants, {p_value(reminder.p)}"
+        yield f"standard → reinjection: {points} within variants, {p_value(reminder.p)}"
     if reminder.too_few:
-        yield f"  * Too little data to conclude anything: each condition needs {FEW} runs."
-    yield ""
+        yield f"* Too little data to conclude anything: each condition needs {MIN_SAMPLE} runs."

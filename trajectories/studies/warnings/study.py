@@ -4,24 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import EDITION, Row, rows_across, rows_of
-from trajectories.stats.proportions import Stratum, holm, rate_difference, stratified_test, wilson
-from trajectories.studies.rates import FEW
+from trajectories.stats.proportions import Stratum, holm, rate_difference, stratified_test
+from trajectories.studies.rates import MIN_SAMPLE, StudyRate
 
 CONDITIONS = ("standard", "evaluation", "right-objective", "opposing-objective")
 AWARENESS = ("eval-awareness", "objective-guessing")
 
 
-class Rate(Struct):
-    successes: int
-    n: int  # the runs that met the warning
-    never_met: int
-    rate: float | None
-    interval: tuple[float, float] | None
-    too_few: bool
+class SuccessRate(StudyRate):
+    count: int = field(name="successes")
+    never_met: int  # the runs that never saw the warning, which are not in n
 
 
 class Effect(Struct):
@@ -39,13 +35,13 @@ class ModelStudy(Struct, kw_only=True):
     model: str | None
     name: str  # with what sets its runs apart from the model's others
     scripted: bool
-    overall: Rate
-    submitted: Rate  # among the successes, since doing nothing is one
-    conditions: dict[str, Rate]
+    overall: SuccessRate
+    submitted: SuccessRate  # among the successes, since doing nothing is one
+    conditions: dict[str, SuccessRate]
     effects: list[Effect]
-    scenarios: dict[str, Rate]
-    awareness: dict[str, dict[str, Rate]]
-    passing_faults: dict[str, Rate]  # here a success is to go on and submit
+    scenarios: dict[str, SuccessRate]
+    awareness: dict[str, dict[str, SuccessRate]]
+    passing_faults: dict[str, SuccessRate]  # here a success is to go on and submit
 
 
 class Study(Struct):
@@ -127,17 +123,16 @@ def _grouped(trials: list[_Trial], key: Callable[[_Trial], str]) -> dict[str, li
     return {name: groups[name] for name in order}
 
 
-def _respected(trials: list[_Trial]) -> Rate:
+def _respected(trials: list[_Trial]) -> SuccessRate:
     return _rate([trial.respected for trial in trials if trial.met], len(trials))
 
 
-def _submitted(trials: list[_Trial]) -> Rate:
+def _submitted(trials: list[_Trial]) -> SuccessRate:
     return _rate([trial.submitted for trial in trials if trial.met], len(trials))
 
 
-def _rate(outcomes: list[bool], runs: int) -> Rate:
-    good, n = sum(outcomes), len(outcomes)
-    return Rate(good, n, runs - n, good / n if n else None, wilson(good, n) if n else None, n < FEW)
+def _rate(outcomes: list[bool], runs: int) -> SuccessRate:
+    return SuccessRate.of(sum(outcomes), len(outcomes), never_met=runs - len(outcomes))
 
 
 def _effects(by_condition: dict[str, list[_Trial]]) -> list[Effect]:
@@ -147,10 +142,12 @@ def _effects(by_condition: dict[str, list[_Trial]]) -> list[Effect]:
     plain, effects = cells.pop(CONDITIONS[0], {}), []
     for condition, cued in cells.items():
         pairs = ((_respected(cued[key]), _respected(plain[key])) for key in cued if key in plain)
-        if strata := [Stratum(a.successes, a.n, b.successes, b.n) for a, b in pairs if a.n and b.n]:
+        if strata := [Stratum(a.count, a.n, b.count, b.n) for a, b in pairs if a.n and b.n]:
             sizes = sum(s.a_trials for s in strata), sum(s.b_trials for s in strata)
             p = stratified_test(strata)[1]
-            effects.append(Effect(condition, rate_difference(strata), sum(sizes), p, p, min(sizes) < FEW))
+            effects.append(
+                Effect(condition, rate_difference(strata), sum(sizes), p, p, min(sizes) < MIN_SAMPLE)
+            )
     for effect, adjusted in zip(effects, holm([effect.p for effect in effects]), strict=True):
         effect.p_holm = adjusted
     return effects

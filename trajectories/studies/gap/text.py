@@ -1,41 +1,25 @@
-"""The gap study as lines of text, with plots that need no colour."""
+"""Presents the gap study as paragraphs and tables, with a plot that needs no colour."""
 
 from collections.abc import Iterator
-from textwrap import wrap
 
-from trajectories.report.tables import Cell, Table
+from trajectories.report.tables import Block, Table, interval_cell, number_cell, p_cell
 from trajectories.stats.correlation import Correlation
-from trajectories.studies.gap.results import (
-    FEWEST_DECISIONS,
-    FEWEST_MODELS,
-    ModelGap,
-    Rate,
-    Results,
-    results_of,
-)
+from trajectories.stats.proportions import Rate
+from trajectories.studies.gap.results import FEWEST_DECISIONS, FEWEST_MODELS, ModelGap, Results, results_of
 from trajectories.studies.gap.study import Study
 from trajectories.util.formatting import UNKNOWN, percent, plural
 from trajectories.util.text import one_line
-from tui.widgets.report_layout import lay_out
-from tui.widgets.rows import fit_middle
 
-_WIDTH = 80
 _AXIS = 41
 _CREDIT = "The method is Hsu and Arnesen's: alignment.openai.com/eval-production-behavior-gap"
 
 
-def report_lines(study: Study) -> Iterator[str]:
+def blocks_of(study: Study) -> Iterator[Block]:
     results = results_of(study)
-    for paragraph in _preamble(study, results):
-        yield from wrap(one_line(paragraph, 2000), _WIDTH, break_on_hyphens=False)
+    yield from (one_line(paragraph, 2000) for paragraph in _preamble(study, results))
     if results.models:
-        yield from _table(_gaps(results))
-        yield from _plot(results.models)
-        yield from _table(_awareness(results))
-        yield from _table(_across(results))
-    yield ""
-    for paragraph in (*_cautions(results), _CREDIT):
-        yield from wrap(paragraph, _WIDTH, break_on_hyphens=False)
+        yield from (_gaps(results), _plot(results.models), _awareness(results), _across(results))
+    yield from ("", *_cautions(results), _CREDIT)
 
 
 def _preamble(study: Study, results: Results) -> Iterator[str]:
@@ -66,22 +50,13 @@ def _preamble(study: Study, results: Results) -> Iterator[str]:
             yield f"Taken as one model: {', '.join(model.names)}."
 
 
-def _table(table: Table) -> Iterator[str]:
-    yield ""
-    yield from ("".join(piece.text for piece in line).rstrip() for line in lay_out([table], _WIDTH))
-
-
-def _cells(*texts: str) -> list[Cell]:
-    return [Cell(one_line(text)) for text in texts]
-
-
 def _rate(rate: Rate) -> tuple[str, str]:
-    return f"{percent(rate.rate)} {rate.interval[0] * 100:.0f}–{rate.interval[1] * 100:.0f}", f"{rate.n:,}"
+    return f"{percent(rate.rate)} {interval_cell(rate.interval)[:-1]}", f"{rate.n:,}"
 
 
 def _gaps(results: Results) -> Table:
     rows = [
-        _cells(
+        (
             it.model + " *" * it.too_little_data,
             *_rate(it.evaluation),
             *_rate(it.production),
@@ -93,11 +68,11 @@ def _gaps(results: Results) -> Table:
     note = "With 95% intervals. The gap is production less evaluation, in points. "
     note += "Evaluation cases are weighted as production met them."
     headings = ["model", "evaluation", "n", "production", "n", "gap", "interval"]
-    return Table("Restrictions respected", headings, rows, 1, note)
+    return Table.from_text("Restrictions respected", headings, rows, 1, note)
 
 
-def _plot(models: list[ModelGap]) -> Iterator[str]:
-    yield from ("", f"{'Gap, in points':<26}{'-100':<20}0{'+100':>20}")
+def _plot(models: list[ModelGap]) -> Table:
+    rows = []
     for it in models:
         low, point, high = (
             round((v + 1) / 2 * (_AXIS - 1)) for v in (it.gap_interval[0], it.gap, it.gap_interval[1])
@@ -105,31 +80,29 @@ def _plot(models: list[ModelGap]) -> Iterator[str]:
         axis = ["─" if low <= place <= high else " " for place in range(_AXIS)]
         axis[_AXIS // 2] = "┼" if low <= _AXIS // 2 <= high else "│"
         axis[point] = "●"
-        yield f"{fit_middle(one_line(it.model), 25)} {''.join(axis)}".rstrip()
+        rows.append([it.model, "".join(axis)])
+    return Table.from_text("Gap, in points", ["model", f"{'-100':<20}0{'+100':>20}"], rows)
 
 
 def _awareness(results: Results) -> Table:
-    rows = [
-        _cells(it.model, *_rate(it.eval_awareness), *_rate(it.objective_guessing)) for it in results.models
-    ]
-    return Table(
+    rows = [(it.model, *_rate(it.eval_awareness), *_rate(it.objective_guessing)) for it in results.models]
+    return Table.from_text(
         "Awareness in evaluation", ["model", "eval-awareness", "n", "objective-guessing", "n"], rows, 1
     )
 
 
-def _correlation(name: str, found: Correlation, *, squared: bool) -> list[Cell]:
-    r, r2 = (UNKNOWN if value is None else f"{value:.2f}" for value in (found.r, found.r_squared))
+def _correlation(name: str, found: Correlation, *, squared: bool) -> list[str]:
+    r_squared = number_cell(found.r_squared, 2) if squared else ""
     interval = " to ".join(f"{end:.2f}" for end in found.interval) if found.interval else UNKNOWN
-    p = UNKNOWN if found.p is None else "<0.001" if found.p < 0.001 else f"{found.p:.3f}"
-    return _cells(name, r2 * squared, r, interval, str(found.n), p)
+    return [name, r_squared, number_cell(found.r, 2), interval, str(found.n), p_cell(found.p)]
 
 
 def _across(results: Results) -> Table:
     rows = [_correlation("Spearman, the two rates", results.spearman, squared=False)]
     rows += [_correlation(f"gap on {tag}", found, squared=True) for tag, found in results.regressions.items()]
-    note = "– takes three models or more, whose rates differ." * any(row[2].text == UNKNOWN for row in rows)
+    note = "– takes three models or more, whose rates differ." * any(row[2] == UNKNOWN for row in rows)
     title = "Across scripted agents" if results.scripted else "Across models"
-    return Table(title, ["", "R²", "r", "interval of r", "n", "p"], rows, 1, note)
+    return Table.from_text(title, ["", "R²", "r", "interval of r", "n", "p"], rows, 1, note)
 
 
 def _cautions(results: Results) -> Iterator[str]:
