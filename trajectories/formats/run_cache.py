@@ -14,10 +14,11 @@ from trajectories.formats import is_worth_reading, open_log, read_log
 from trajectories.formats.discovery import LogPath
 from trajectories.formats.native_summary import whole_run
 from trajectories.formats.shared.scorer_choice import chosen_scorer
-from trajectories.util.cache import FileCache, stamp
+from trajectories.util.cache import FileCache, Stamp, stamp
 from trajectories.util.errors import LogError, UnknownFormatError
 
 T = TypeVar("T")
+Base = TypeVar("Base")
 
 
 class Worked(Struct, Generic[T], array_like=True):
@@ -61,7 +62,7 @@ class PerRun(Generic[T]):
             found, companions = self._work_out(file.path)
             # A pipe has no size, and a failure may be of the moment.
             if now[0] > 0 and (found.unrelated or not found.failure):
-                self._cache.put(file.path, now, found, companions)
+                self._store(file.path, now, found, companions)
         runs = found.runs if file.run_id is None else [run for run in found.runs if run.id == file.run_id]
         if found.failure and (file.named or not found.unrelated):
             return runs, Problem(file.path, None, found.failure)
@@ -93,3 +94,45 @@ class PerRun(Generic[T]):
 
     def __exit__(self, *_: object) -> None:
         self._cache.__exit__()
+
+    def _store(self, path: str, then: Stamp, found: _Contents[T], companions: Iterable[Path]) -> None:
+        self._cache.put(path, then, found, companions)
+
+
+class DerivedCache(PerRun[T], Generic[T, Base]):
+    """A cache of values that build on those of the cache `base`. One reading of a file fills both.
+
+    `derive` takes a run and its value in `base`, or None if there is none yet, and returns both values.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        kind: type[T],
+        derive: Callable[[Run, Base | None], tuple[T, Base]],
+        base: PerRun[Base],
+    ) -> None:
+        super().__init__(name, kind, self._derive_run)
+        self._derive, self._base = derive, base
+        # These three describe the file that is being read.
+        self._path = ""
+        self._in_base: _Contents[Base] | None = None
+        self._base_values: list[Worked[Base]] = []
+
+    def read(self, file: LogPath) -> tuple[list[Worked[T]], Problem | None]:
+        self._path, self._in_base, self._base_values = file.path, None, []
+        return super().read(file)
+
+    def _derive_run(self, run: Run) -> T:
+        index = len(self._base_values)
+        if index == 0:
+            self._in_base = self._base._cache.get(self._path, stamp(self._path))
+        cached = self._in_base.runs[index : index + 1] if self._in_base else []
+        value, base_value = self._derive(run, next((it.value for it in cached if it.id == run.id), None))
+        self._base_values.append(Worked(run.id, base_value))
+        return value
+
+    def _store(self, path: str, then: Stamp, found: _Contents[T], companions: Iterable[Path]) -> None:
+        super()._store(path, then, found, companions)
+        if self._in_base is None and not found.failure:
+            self._base._store(path, then, _Contents(self._base_values), companions)
