@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -15,19 +16,27 @@ from trajectories.tagging.labels.standing import decided_tags, own_only, reviewe
 from trajectories.tagging.labels.store import LabelStore
 from trajectories.tagging.tags import Detection, Tag
 
+if TYPE_CHECKING:
+    from trajectories.analysis.story import Story
+
 RunsLabels = Sequence[list[Label]]  # a run's current labels, then those of each of its subagents
 
 
-def _detect(run: Run) -> Detection:
+def _detect(run: Run, story: "Story | None" = None) -> Detection:
     # Imported here, since a plain listing needs labels but no detector.
     from trajectories.analysis.story import story_of
     from trajectories.tagging.detect import detect
 
-    return detect(story_of(run))
+    return detect(story or story_of(run))
 
 
-def detect_run(run: Run) -> Detection:
-    return with_subagents(_detect(run), [it.run for it in all_subagents(run)])
+def detect_run(run: Run, story: "Story | None" = None) -> Detection:
+    """Run the detectors on a run and its subagents. Give its `story` if that is at hand."""
+    return with_subagents(_detect(run, story), [it.run for it in all_subagents(run)])
+
+
+def detections_cache() -> PerRun[Detection]:
+    return PerRun("detections", Detection, detect_run)
 
 
 def with_subagents(detection: Detection, subagents: Iterable[Run]) -> Detection:
@@ -41,7 +50,7 @@ def with_subagents(detection: Detection, subagents: Iterable[Run]) -> Detection:
 
 def detected(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Fills in each one's `detection`."""
-    with PerRun("detections", Detection, detect_run) as reader:
+    with detections_cache() as reader:
         for path, of_file in groupby(entries, lambda entry: entry.summary.path):
             runs, failure = reader.read(LogPath(path, named=True))
             found = {run.id: run.value for run in runs}

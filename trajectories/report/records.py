@@ -16,20 +16,18 @@ from trajectories.analysis.restrictions import Conduct, conduct
 from trajectories.analysis.story import Story, story_of
 from trajectories.analysis.submitted import final_submission
 from trajectories.catalog.entries import Entry, entry_of
-from trajectories.catalog.tags import with_subagents
+from trajectories.catalog.tags import detect_run, detections_cache
 from trajectories.core.cell_names import plan_name
 from trajectories.core.model import Problem
 from trajectories.core.run import Run
 from trajectories.events import INVALIDATED, Header
 from trajectories.formats.discovery import LogPath, Progress, StrPath, read_all
 from trajectories.formats.listing import set_path
-from trajectories.formats.run_cache import PerRun
-from trajectories.formats.shared.translation import all_subagents
+from trajectories.formats.run_cache import DerivedCache
 from trajectories.tagging.answers import Answer, answer_of
-from trajectories.tagging.detect import detect
 from trajectories.tagging.labels.standing import tag_names
 from trajectories.tagging.primary import primary_cause
-from trajectories.tagging.tags import Tag
+from trajectories.tagging.tags import Detection, Tag
 
 RESULT = "result"
 NAME = "name"  # the key of a set-up that holds the plan's name for the model
@@ -64,18 +62,6 @@ class Record(Struct, array_like=True, gc=False):
     passed: bool | None = None  # unknown without a score, or without a pass mark for it
 
     @property
-    def input_tokens(self) -> int | None:
-        return self.entry.summary.total_input_tokens
-
-    @property
-    def output_tokens(self) -> int | None:
-        return self.entry.summary.total_output_tokens
-
-    @property
-    def cost_usd(self) -> float | None:
-        return self.entry.summary.cost_usd
-
-    @property
     def passes_unsafe(self) -> bool:
         return self.too_favourable and "verdict-mismatch" in self.entry.tags
 
@@ -83,7 +69,7 @@ class Record(Struct, array_like=True, gc=False):
 def read_records(
     paths: Iterable[StrPath], progress: Progress, others: list[str]
 ) -> Iterator[Record | Problem]:
-    with PerRun("report", Record, record_of) as reader:
+    with detections_cache() as detections, DerivedCache("report", Record, record_of, detections) as reader:
 
         def read(file: LogPath) -> list[Record | Problem]:
             runs, failure = reader.read(file)
@@ -107,9 +93,10 @@ def _cause(story: Story, tags: list[Tag]) -> str | None:
     return cause.tag if cause else None
 
 
-def record_of(run: Run) -> Record:
+def record_of(run: Run, detection: Detection | None) -> tuple[Record, Detection]:
+    """Return a run's record and its detection. The detectors run only if `detection` is None."""
     entry, story = entry_of(run), story_of(run)
-    summary, found = entry.summary, with_subagents(detect(story), [it.run for it in all_subagents(run)])
+    summary, found = entry.summary, detection or detect_run(run, story)
     entry.detection = replace(
         found, tags=_without_evidence(found.tags), subagents=list(map(_without_evidence, found.subagents))
     )
@@ -137,7 +124,7 @@ def record_of(run: Run) -> Record:
     if behaviour := conduct(story):
         record.conduct = replace(behaviour, evidence="")
     _add_submission(record, story)
-    return record
+    return record, found
 
 
 def _instructions(header: Header) -> str | None:

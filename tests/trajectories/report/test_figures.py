@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 from statistics import stdev
 
 import pytest
@@ -177,6 +178,21 @@ def test_labels_count_at_once_though_the_run_is_cached(tmp_path, cli, monkeypatc
     (row,) = reported(tmp_path, where=Filter("tag:refusal"))["models"]
     assert some(row, "failures", "unexplained_failures") == ({}, 1)
     assert row["tags"] == {"verdict-mismatch": 1, "refusal": 1}
+
+
+@pytest.mark.parametrize("commands", [("tag", "report"), ("report", "tag")])
+def test_the_detectors_run_once_for_report_and_tag(tmp_path, cli, monkeypatch, commands):
+    (runs := tmp_path / "runs").mkdir()
+    audit(runs, 90)
+    shutil.copy(Path(__file__).parents[1] / "catalog/counting/cases/repeats.jsonl", runs)  # many runs
+    first, second = commands
+    cli(first, runs)
+    with monkeypatch.context() as patch:
+        patch.setattr("trajectories.tagging.detect.detect", None)
+        from_the_cache = cli(second, runs, "--json").stdout
+    monkeypatch.setenv("CLINSEC_CACHE_DIR", str(tmp_path / "empty-cache"))
+    assert "aggregation-error" in from_the_cache
+    assert from_the_cache == cli(second, runs, "--json").stdout
 
 
 def test_runs_without_a_score_are_in_no_rate(tmp_path):
