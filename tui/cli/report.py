@@ -1,6 +1,5 @@
 """`report`: many runs in figures."""
 
-import json
 import math
 import shutil
 import sys
@@ -103,7 +102,9 @@ def command(
 
 def _written(report: "Report", form: str, width: int, encoding: str = "utf-8") -> Iterable[bytes]:
     if form == "json":
-        return [json.dumps(report.to_json(), indent=2).encode() + b"\n"]
+        from trajectories.util.json_document import json_document
+
+        return [json_document(report.to_json())]
     if form != "text":
         return list(getattr(import_module(f"trajectories.report.{_WRITERS[form]}"), f"{form}_bytes")(report))
     from trajectories.report.tables import headline, tables_of

@@ -70,3 +70,11 @@ def test_the_page_in_a_browser(tmp_path, server, browse):  # noqa: F811
     assert half == pytest.approx((zero + whole) / 2)
     assert set(server.asked) - {"/favicon.ico"} == {"/page"}
     assert "CONSOLE" not in console  # neither a broken shape nor a blocked style
+
+
+def test_a_json_file_holds_what_is_printed(tmp_path, cli):
+    audit(tmp_path, model="modèle-\udcff")
+    printed = json.loads(cli("report", tmp_path, "--json").stdout)
+    cli("report", tmp_path, "--out", tmp_path / "report.json")
+    assert json.loads((tmp_path / "report.json").read_text(encoding="utf-8")) == printed
+    assert printed["models"][0]["model"].startswith("modèle-")

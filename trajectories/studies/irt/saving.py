@@ -15,6 +15,7 @@ from trajectories.studies.irt.matrix import Floats, Matrix
 from trajectories.studies.irt.model import Calibration
 from trajectories.util.atomic import drafting
 from trajectories.util.errors import LogError
+from trajectories.util.json_document import json_document
 
 FORMAT_NAME = "clinsec-calibration"
 FORMAT_VERSION = 1
@@ -65,7 +66,7 @@ def save_calibration(path: Path, benchmarks: Sequence[Calibrated]) -> None:
     file = _File(FORMAT_NAME, FORMAT_VERSION, [_packed(*benchmark) for benchmark in benchmarks])
     try:
         with drafting(path) as draft:
-            draft.write(f"{json.dumps(msgspec.to_builtins(file), indent=1)}\n".encode())
+            draft.write(json_document(msgspec.to_builtins(file)))
     except OSError as error:
         raise LogError(f"cannot write {path}: {error.strerror}") from None
 
