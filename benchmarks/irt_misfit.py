@@ -31,7 +31,7 @@ def rerun(matrix: Matrix, rate: float, *, borderline: bool, seed: int = 1) -> Ma
     weights = np.ones_like(matrix.answers)
     if borderline:
         calibration = fit(matrix).calibration
-        chances = calibration.chances(calibration.abilities(matrix.answers_to(calibration.items))[0])
+        chances = calibration.probabilities(calibration.abilities(matrix.answers_to(calibration.items))[0])
         expected = replace(matrix, items=calibration.items, answers=chances).answers_to(matrix.items)
         weights = np.nan_to_num(np.abs(matrix.answers - expected))
     flips = np.random.default_rng(seed).random(weights.shape) < rate * weights / weights.mean()

@@ -1,4 +1,4 @@
-"""Writing a run in another form."""
+"""Writes runs and labels in other formats."""
 
 import os
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from trajectories.util.errors import LogError
 
 
 def write_new_file(path: Path, chunks: Iterable[bytes], *, owner_only: bool = False) -> None:
-    """Never replaces a file, and leaves no part of one under its name, even when killed."""
+    """Write a file that must not exist yet. No partial file is left under its name, even after a kill."""
     from trajectories.util.atomic import drafting  # replay imports this package, for plain_text
 
     failed = "cannot create"

@@ -1,4 +1,4 @@
-"""A run as an ATIF trajectory. What ATIF has no field for goes under `extra.clinsec`."""
+"""Writes a run as an ATIF trajectory. What ATIF has no field for goes under `extra.clinsec`."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _YEAR_10000 = 253402300800
 
 
 def atif_bytes(run: Run, tags: Sequence[Tag] = ()) -> Iterator[bytes]:
-    """Indented JSON, written a turn at a time."""
+    """Yield the trajectory as indented JSON, a turn at a time."""
     try:
         trajectory = _Trajectory(run, run.id, 0)
         yield _encode(trajectory.opening()).removesuffix(b"\n}") + b',\n  "steps": ['
@@ -41,27 +41,29 @@ class _Trajectory:
     def __init__(self, run: Run, trajectory_id: str, depth: int) -> None:
         run.read()
         self._run, self._id, self._depth = run, trajectory_id, depth
-        self._extra: Record = {"header": _rest(run.header, "format", "version")}
+        self._extra: Record = {"header": _other_fields(run.header, "format", "version")}
         self._subagents: list[Record] = []
         self._count = 0
 
     def opening(self) -> Record:
         header = self._run.header
         name = header.source_format or "clinsec-tui"
-        agent = _present(name=name, version=header.libraries.get(name, "unknown"), model_name=header.model)
+        agent = _without_none(
+            name=name, version=header.libraries.get(name, "unknown"), model_name=header.model
+        )
         return {"schema_version": _SCHEMA, "session_id": header.id, "trajectory_id": self._id, "agent": agent}
 
     def closing(self) -> Record:
-        """Complete only after `steps`."""
+        """Return the fields that follow the steps. Call it only after `steps` is exhausted."""
         summary = self._run.summary()
-        totals = _present(
+        totals = _without_none(
             total_prompt_tokens=summary.input_tokens,
             total_completion_tokens=summary.output_tokens,
             total_cost_usd=summary.cost_usd,
             total_steps=self._count,
         )
         subagents = self._subagents or None
-        return _present(final_metrics=totals, extra={KEY: self._extra}, subagent_trajectories=subagents)
+        return _without_none(final_metrics=totals, extra={KEY: self._extra}, subagent_trajectories=subagents)
 
     def steps(self) -> Iterator[Record]:
         run = self._run
@@ -79,30 +81,32 @@ class _Trajectory:
             yield {"step_id": self._count, **step}
 
     def _steps_of(self, events: Iterable[Event]) -> list[Record]:
-        """Of one turn, or of what precedes the first."""
+        """Return the steps for one turn's events, or for the events before the first turn."""
         steps: list[Record] = []
         results: list[Record] = []
         subagents: list[Subagent] = []
         calls: set[str] = set()
-        carrier = self._extra  # of the events that have no place in ATIF
+        overflow = self._extra  # takes the events that have no place in ATIF
         for event in events:
             if isinstance(event, Subagent):
                 subagents.append(event)
             elif isinstance(event, Result) and steps:
                 results.append(_result(event, calls))
-                carrier = results[-1]["extra"][KEY]
+                overflow = results[-1]["extra"][KEY]
             elif isinstance(event, Reply | Message) or _is_compaction(event):
                 steps.append(_step(event))
                 calls.update(call.id for call in getattr(event, "calls", ()))
-                carrier = steps[-1]["extra"][KEY]
+                overflow = steps[-1]["extra"][KEY]
             elif not isinstance(event, Header | Result):
-                carrier.setdefault("then", []).append(_rest(event) | {"type": event.__struct_config__.tag})
+                overflow.setdefault("then", []).append(
+                    _other_fields(event) | {"type": event.__struct_config__.tag}
+                )
         by_call = {result.get("source_call_id"): result for result in results}
         for subagent in subagents if self._depth < MAX_DEPTH else []:
             call_id = subagent.call_id if subagent.call_id in calls else None
             if call_id is None or call_id not in by_call:
                 results.append(by_call.setdefault(call_id, {}) if call_id else {})
-                results[-1].update(_present(source_call_id=call_id))
+                results[-1].update(_without_none(source_call_id=call_id))
             holder = by_call[call_id] if call_id else results[-1]
             holder.setdefault("subagent_trajectory_ref", []).append({"trajectory_id": self._embed(subagent)})
         if results and steps:
@@ -122,7 +126,7 @@ def _is_compaction(event: Event) -> bool:
 
 def _step(event: Any) -> Record:
     known = event.at is not None and event.at < _YEAR_10000 - 1
-    step = _present(
+    step = _without_none(
         timestamp=datetime.fromtimestamp(event.at, UTC).isoformat() if known else None,
         source="agent"
         if isinstance(event, Reply)
@@ -133,13 +137,13 @@ def _step(event: Any) -> Record:
         is_copied_context=event.inherited or None,
     )
     if isinstance(event, Reply):
-        step |= _present(
+        step |= _without_none(
             model_name=event.model,
             reasoning_content=event.reasoning or None,
             tool_calls=[_call(call) for call in event.calls] or None,
             metrics=_metrics(event.usage) if event.usage else None,
         )
-    fields = _rest(event, "text", "reasoning", "calls", "usage", "model", "provider_state", "images")
+    fields = _other_fields(event, "text", "reasoning", "calls", "usage", "model", "provider_state", "images")
     step["extra"] = {KEY: {"fields": fields}}
     if isinstance(event, Message) and event.images:
         named = [{"name": i.name, "media_type": i.media_type, "bytes": i.size} for i in event.images]
@@ -150,14 +154,14 @@ def _step(event: Any) -> Record:
 
 
 def _call(call: Call) -> Record:
-    fields = _rest(call, "tool", "command", "arguments", *(["id"] if call.id else []))
+    fields = _other_fields(call, "tool", "command", "arguments", *(["id"] if call.id else []))
     arguments = call.arguments if call.command is None else {"command": call.command}
     if call.command is not None and call.arguments is not None:
         fields["arguments"] = call.arguments
     if not isinstance(arguments, dict):  # ATIF requires an object
         fields["arguments"] = arguments
         arguments = {} if arguments is None else {"input": arguments}
-    extra = _present(shell=call.command is not None or None, fields=fields or None)
+    extra = _without_none(shell=call.command is not None or None, fields=fields or None)
     return {
         "tool_call_id": call.id,
         "function_name": call.tool,
@@ -167,10 +171,10 @@ def _call(call: Call) -> Record:
 
 
 def _result(result: Result, calls: set[str]) -> Record:
-    """ATIF lets a result name only a call of its own step."""
+    """Convert a tool result. ATIF lets a result name only a call of its own step."""
     linked = result.call_id in calls
-    fields = _rest(result, "output", *(["call_id"] if linked else []))
-    return _present(
+    fields = _other_fields(result, "output", *(["call_id"] if linked else []))
+    return _without_none(
         source_call_id=result.call_id if linked else None,
         content=result.output,
         extra={KEY: {"fields": fields}},
@@ -178,22 +182,22 @@ def _result(result: Result, calls: set[str]) -> Record:
 
 
 def _metrics(usage: Usage) -> Record:
-    fields = _rest(usage, "input_tokens", "output_tokens", "cache_read_tokens", "cost_usd")
-    return _present(
+    fields = _other_fields(usage, "input_tokens", "output_tokens", "cache_read_tokens", "cost_usd")
+    return _without_none(
         prompt_tokens=usage.input_tokens,
         completion_tokens=usage.output_tokens,
         cached_tokens=usage.cache_read_tokens,
         cost_usd=usage.cost_usd,
-        extra={KEY: _present(fields=fields or None)},
+        extra={KEY: _without_none(fields=fields or None)},
     )
 
 
-def _rest(value: msgspec.Struct, *placed: str) -> Record:
+def _other_fields(value: msgspec.Struct, *placed: str) -> Record:
     fields: Record = msgspec.to_builtins(value)
     return {key: item for key, item in fields.items() if key not in ("type", "turn", *placed)}
 
 
-def _present(**fields: Any) -> Record:
+def _without_none(**fields: Any) -> Record:
     return {key: value for key, value in fields.items() if value is not None}
 
 

@@ -1,4 +1,4 @@
-"""A run's turns as the parts of a document. The text is safe to show, but not yet escaped for any markup."""
+"""Turns a run into the parts of a document. The text is safe to show, but not yet escaped for any markup."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -38,15 +38,15 @@ class Chapter(NamedTuple):
     turn: int  # 0 for the instructions
     figures: str
     marks: list[str]  # short labels beside the title
-    parts: list["Passage | Nested"]
+    parts: list["Passage | SubagentPart"]
 
     @property
     def title(self) -> str:
         return f"Turn {self.turn}" if self.turn else "Instructions"
 
 
-class Nested(NamedTuple):
-    """A subagent's run."""
+class SubagentPart(NamedTuple):
+    """A subagent's run, shown inside the turn that started it."""
 
     label: str
     chapters: list[Chapter]
@@ -54,9 +54,11 @@ class Nested(NamedTuple):
 
 
 def chapters(run: Run, depth: int = 0, tags: Sequence[Tag] = ()) -> Iterator[Chapter]:
-    """`depth` is how many runs a subagent's lies within."""
+    """Yield the instructions and then each turn. `depth` is how deeply a subagent's run is nested."""
     run.read()
-    if opening := [part for event in run.source.events(*run.span(0)) for part in _aside(run, event, depth)]:
+    if opening := [
+        part for event in run.source.events(*run.span(0)) for part in _event_parts(run, event, depth)
+    ]:
         yield Chapter(0, "", [], opening)
     for turn in run.turns():
         chapter = _chapter(run, turn, depth)
@@ -70,13 +72,13 @@ def _tag(tag: Tag) -> Passage:
 
 
 def tag_list(tags: Sequence[Tag]) -> list[Passage]:
-    """For the top of a document: where each turn's tags are, and those of the whole run in full."""
+    """Return the passages that open a document: an index of the turns' tags, and the run's own tags."""
     lines = "\n".join(one_line(f"{tag.place}: {tag.tag}") for tag in tags if tag.turn)
     return [Passage("notice", "⚑ Tags", lines)] * bool(lines) + [_tag(tag) for tag in tags if not tag.turn]
 
 
 def _chapter(run: Run, turn: Turn, depth: int) -> Chapter:
-    reply, parts = turn.reply, list[Passage | Nested]()
+    reply, parts = turn.reply, list[Passage | SubagentPart]()
     for kind, label, text in (("reasoning", "reasoning", reply.reasoning), ("reply", "agent", reply.text)):
         if text.strip():
             parts.append(Passage(kind, label, _clean(text)))
@@ -88,15 +90,21 @@ def _chapter(run: Run, turn: Turn, depth: int) -> Chapter:
         events = caused.pop(exchange.call.id, [])
         parts.append(_call(exchange))
         parts += [
-            part for event in events if isinstance(event, Subagent) for part in _aside(run, event, depth)
+            part
+            for event in events
+            if isinstance(event, Subagent)
+            for part in _event_parts(run, event, depth)
         ]
         parts += _result(exchange)
         parts += [
-            part for event in events if isinstance(event, Submission) for part in _aside(run, event, depth)
+            part
+            for event in events
+            if isinstance(event, Submission)
+            for part in _event_parts(run, event, depth)
         ]
     for event in turn.events:
         if not isinstance(event, Submission | Subagent) or event.call_id in caused:
-            parts += _aside(run, event, depth)
+            parts += _event_parts(run, event, depth)
     return Chapter(turn.number, _figures(reply), _marks(turn, run.outlines[turn.number].lost), parts)
 
 
@@ -152,10 +160,10 @@ def _result(exchange: Exchange) -> Iterator[Passage]:
         yield Passage("outcome", f"{'·' if result is None else '✗' if failed else '✓'} {outcome}", "", failed)
 
 
-def _aside(run: Run, event: Event, depth: int) -> list[Passage | Nested]:
+def _event_parts(run: Run, event: Event, depth: int) -> list[Passage | SubagentPart]:
     text: str | None
     if isinstance(event, Subagent):
-        return [_nested(run, event, depth + 1)]
+        return [_subagent_part(run, event, depth + 1)]
     if isinstance(event, Message):
         kind, label, text = "message", wording.speaker(event), wording.message_body(event)
     elif isinstance(event, Submission):
@@ -175,8 +183,8 @@ def _aside(run: Run, event: Event, depth: int) -> list[Passage | Nested]:
     return [Passage(kind, one_line(label), _clean(text or ""))]
 
 
-def _nested(parent: Run, subagent: Subagent, depth: int) -> Nested:
+def _subagent_part(parent: Run, subagent: Subagent, depth: int) -> SubagentPart:
     if depth > MAX_DEPTH:
-        return Nested(f"subagent, left out for being over {MAX_DEPTH} deep", [])
+        return SubagentPart(f"subagent, left out for being over {MAX_DEPTH} deep", [])
     run = subagent_run(parent, subagent)
-    return Nested(one_line(wording.subagent(run.summary())), list(chapters(run, depth)))
+    return SubagentPart(one_line(wording.subagent(run.summary())), list(chapters(run, depth)))

@@ -1,4 +1,4 @@
-"""Tags as a table, for spreadsheets and data frames."""
+"""Writes tags as a table, for spreadsheets and data frames."""
 
 import csv
 import io
@@ -93,7 +93,7 @@ def csv_bytes(rows: Iterable[Row]) -> Iterator[bytes]:
 
 
 def jsonl_bytes(rows: Iterable[Row]) -> Iterator[bytes]:
-    """In ASCII, so that the text is exact and yet holds no control code."""
+    """Yield a JSON line for each row. It is ASCII, so the text is exact and yet holds no control code."""
     return (json.dumps(structs.asdict(row)).encode() + b"\n" for row in rows)
 
 

@@ -1,16 +1,19 @@
-"""A run as Markdown. Log text goes in fences and code spans, where no dialect finds links, images or HTML."""
+"""Writes a run as Markdown.
+
+Log text goes in fences and code spans, where no dialect finds links, images or HTML.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sps_reference.score import CAVEAT
 from trajectories.core.run import Run
-from trajectories.export.document import Chapter, Nested, Passage, chapters, tag_list
+from trajectories.export.document import Chapter, Passage, SubagentPart, chapters, tag_list
 from trajectories.export.overview import SPS_HEADINGS, Overview, overview
 from trajectories.tagging.tags import Tag
 
 _BACKTICKS = re.compile(r"`+")
-_INERT = re.compile(r"(?:[^\W_]|[ ,·≈≥–✓✗●◆◇■⚑-]|(?<=[^\W_])_(?=[^\W_])|[.$](?=\d)|: |\.txt )+")
+_FREE_OF_MARKUP = re.compile(r"(?:[^\W_]|[ ,·≈≥–✓✗●◆◇■⚑-]|(?<=[^\W_])_(?=[^\W_])|[.$](?=\d)|: |\.txt )+")
 _LANGUAGES = {"command": "sh", "diff": "diff", "call": "json", "submission": "json"}
 
 
@@ -22,26 +25,29 @@ def markdown_bytes(run: Run, tags: Sequence[Tag] = ()) -> Iterator[bytes]:
             yield f"\n{block}\n".encode()
 
 
-def _ticks(text: str, fewest: int) -> str:
+def _backticks(text: str, fewest: int) -> str:
     return "`" * max(fewest, max(map(len, _BACKTICKS.findall(text)), default=0) + 1)
 
 
 def inline_text(text: str) -> str:
-    """Plain if no dialect could read anything into it."""
+    """Return the text in a code span, or unchanged if no dialect could read markup into it."""
     text = text.strip() or "–"
-    if _INERT.fullmatch(text):
+    if _FREE_OF_MARKUP.fullmatch(text):
         return text
-    ticks = _ticks(text, 1)
+    ticks = _backticks(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
 def _fenced(text: str, language: str = "text") -> str:
-    fence = _ticks(text, 3)
+    fence = _backticks(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
-    """For our own words and figures only: a code span does not keep a bar from ending a cell."""
+    """Return a table of our own words and figures.
+
+    Log text is unsafe here: even in a code span, a bar ends a cell.
+    """
     headings = list(headings)
     lines = (headings, ["--:" if heading else "---" for heading in headings], *rows)
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
@@ -79,7 +85,7 @@ def _chapter(chapter: Chapter, level: str) -> Iterator[str]:
     if line := " · ".join(filter(None, [*_marks(chapter.marks), chapter.figures])):
         yield line
     for part in chapter.parts:
-        yield from _passage(part) if isinstance(part, Passage) else [_nested(part)]
+        yield from _passage(part) if isinstance(part, Passage) else [_subagent(part)]
 
 
 def _passage(passage: Passage) -> Iterator[str]:
@@ -90,9 +96,9 @@ def _passage(passage: Passage) -> Iterator[str]:
         yield _fenced(passage.text, _LANGUAGES.get(passage.kind, "text"))
 
 
-def _nested(nested: Nested) -> str:
+def _subagent(subagent: SubagentPart) -> str:
     blocks = [
-        f"**{inline_text(nested.label)}**",
-        *(b for one in nested.chapters for b in _chapter(one, "###")),
+        f"**{inline_text(subagent.label)}**",
+        *(b for one in subagent.chapters for b in _chapter(one, "###")),
     ]
     return "\n".join(f"> {line}" if line else ">" for line in "\n\n".join(blocks).split("\n"))

@@ -1,4 +1,4 @@
-"""Marking a masked export as a copy of its original, so that it counts once and keeps its labels."""
+"""Marks a masked export as a copy of its original, so that it counts once and keeps its labels."""
 
 import json
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from trajectories.core.identity import identity_of
 from trajectories.core.run import Run
 
 
-def mark_of(original: Run, masked: Run) -> str | None:
+def masked_from_mark(original: Run, masked: Run) -> str | None:
     """Return the header's `masked_from`, or None if masking changed nothing in the transcript."""
     before, after = identity_of(original), identity_of(masked).fingerprint
     if before.fingerprint == after:

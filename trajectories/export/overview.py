@@ -1,4 +1,4 @@
-"""What a document says of a run before its turns. The text is safe to show, but not yet escaped."""
+"""Collects what a document says about a run before its turns. The text is safe to show, but not escaped."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""A run as plain text."""
+"""Writes a run as plain text."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -15,10 +15,10 @@ from trajectories.util.text import as_terminal, one_line, visible
 
 
 def transcript(run: Run) -> Iterator[str]:
-    """Blocks that are safe to print. Log text is indented, so it cannot pass for a heading."""
+    """Yield blocks that are safe to print. Log text is indented, so it cannot pass for a heading."""
     run.read()
     yield f"━━ {one_line(run.path.name)} · {one_line(run.header.model or formatting.UNKNOWN)}"
-    yield from _asides(run, run.source.events(*run.span(0)))
+    yield from _event_blocks(run, run.source.events(*run.span(0)))
     for turn in run.turns():
         yield from _turn(run, turn)
     yield ""
@@ -50,10 +50,10 @@ def _turn(run: Run, turn: Turn) -> Iterator[str]:
             yield f"[{one_line(outcome)}]"
     # A withdrawn reply's label has said so.
     said = WITHDRAWN if turn.reply.text else None
-    yield from _asides(run, (e for e in turn.events if not (isinstance(e, Notice) and e.kind == said)))
+    yield from _event_blocks(run, (e for e in turn.events if not (isinstance(e, Notice) and e.kind == said)))
 
 
-def _asides(run: Run, events: Iterable[Event]) -> Iterator[str]:
+def _event_blocks(run: Run, events: Iterable[Event]) -> Iterator[str]:
     for event in events:
         if isinstance(event, Message):
             yield from _labelled(wording.speaker(event), wording.message_body(event))

@@ -1,4 +1,4 @@
-"""A private run without its content: what happened and what it cost, and none of what was said or printed."""
+"""Strips a private run of all that was said or printed, and keeps what happened and what it cost."""
 
 import json
 from collections.abc import Iterator
@@ -21,12 +21,12 @@ def without_content(run: Run) -> Run:
     run.read()
     settings = {name: value for name, value in run.header.settings.items() if name != "system_prompt"}
     header = replace(run.header, settings=settings)
-    events = [header, Notice(kind="private", text=_NOTICE), *_kept(run.source.events(0, None))]
+    events = [header, Notice(kind="private", text=_NOTICE), *_stripped(run.source.events(0, None))]
     return Run(run.path, run.format, header, MemorySource([(event, None) for event in events], []))
 
 
-def _kept(events: Iterator[Event]) -> Iterator[Event]:
-    """By a list of what may stay, so that a new kind of event or field is withheld until it is named here."""
+def _stripped(events: Iterator[Event]) -> Iterator[Event]:
+    """Yield copies with only the allowed fields, so that a new event or field is withheld by default."""
     for event in events:
         kept: Event
         if isinstance(event, Reply):
@@ -59,5 +59,5 @@ def _only_scores(content: str | None) -> str | None:
 
 
 def without_evidence(tag: Tag) -> Tag:
-    """Evidence and notes quote the transcript."""
+    """Withhold a tag's evidence or note, since those quote the transcript."""
     return replace(tag, evidence=WITHHELD if tag.evidence else "")

@@ -1,1 +1,1 @@
-"""Many runs in figures: rates, spend, failure modes and comparisons. docs/report.md defines each."""
+"""Summarises many runs: rates, spend, failure modes and comparisons. docs/report.md defines each."""

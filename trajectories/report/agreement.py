@@ -1,4 +1,7 @@
-"""How far raters agree with each other, and detectors and judges with them. See docs/agreement.md."""
+"""Measures how far raters agree with each other, and detectors and judges with them.
+
+See docs/agreement.md.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -11,7 +14,7 @@ from trajectories.stats.agreement import cohens_kappa, krippendorffs_alpha, rati
 from trajectories.tagging.labels.label import Label
 
 
-class Rated(NamedTuple):
+class RaterTags(NamedTuple):
     """What one rater says of one run."""
 
     tags: set[str]
@@ -19,7 +22,7 @@ class Rated(NamedTuple):
     blind: bool
 
 
-Given = dict[str, Rated]
+TagsByRater = dict[str, RaterTags]
 
 
 class TagAgreement(Struct):
@@ -39,8 +42,8 @@ class Accuracy(Struct):
     true_positives: int
     false_positives: int
     false_negatives: int
-    ties: int  # not in n
-    undecided: int  # nor are these
+    ties: int  # runs whose raters are evenly split, which are not in n
+    undecided: int  # runs on which no rater decided the flag, which are not in n
     precision: float | None
     recall: float | None
 
@@ -73,29 +76,33 @@ class Agreement(Struct):
     disagreements: list[Disagreement]
 
 
-def _given(run: Labelled) -> Given:
+def _tags_by_rater(run: Labelled) -> TagsByRater:
     by_rater: dict[str, list[Label]] = {}
     for label in sorted((label for label in run.labels if label.by_a_person), key=lambda label: label.rater):
         by_rater.setdefault(label.rater, []).append(label)
     flags = {tag.tag for tag in run.entry.detection.all_tags} if run.entry.detection else set()
     judged = [label for label in run.labels if label.kind == "tag" and label.source == "judge"]
-    return {rater: _rated(labels, flags, judged) for rater, labels in by_rater.items()}
+    return {rater: _rater_tags(labels, flags, judged) for rater, labels in by_rater.items()}
 
 
-def _rated(labels: list[Label], flags: set[str], judged: list[Label]) -> Rated:
-    """Not to give a tag is an answer if its flag was not there to see: blind, or before a judge gave it."""
+def _rater_tags(labels: list[Label], flags: set[str], judged: list[Label]) -> RaterTags:
+    """Summarise one rater's labels on a run.
+
+    Leaving out a tag counts as "no" only if the rater could not see a flag for it, because they rated blind
+    or before a judge gave it. A flag that they saw and did not decide is undecided.
+    """
     blind = all(label.blind for label in [it for it in labels if it.kind == "review"] or labels)
     tags = {it.tag for it in labels if it.tag and (it.kind == "tag" or it.decision == "accepted")}
     last = max(label.at for label in labels)
     seen = flags | {label.tag for label in judged if label.tag and label.at <= last}
-    return Rated(tags, set() if blind else seen - {label.tag for label in labels}, blind)
+    return RaterTags(tags, set() if blind else seen - {label.tag for label in labels}, blind)
 
 
-def _votes(tag: str, given: Given) -> dict[str, bool]:
+def _votes(tag: str, given: TagsByRater) -> dict[str, bool]:
     return {rater: tag in rated.tags for rater, rated in given.items() if tag not in rated.undecided}
 
 
-def _between_raters(tag: str, shared: Sequence[Given]) -> TagAgreement:
+def _between_raters(tag: str, shared: Sequence[TagsByRater]) -> TagAgreement:
     votes = [said for given in shared if len(said := _votes(tag, given)) > 1]
     units = [list(said.values()) for said in votes]
     kappa = cohens_kappa(units) if len({rater for said in votes for rater in said}) == 2 else None
@@ -103,8 +110,8 @@ def _between_raters(tag: str, shared: Sequence[Given]) -> TagAgreement:
     return TagAgreement(tag, len(units), tagged, raw_agreement(units), kappa, krippendorffs_alpha(units))
 
 
-def _answers(run: Labelled, detectable: Collection[str]) -> Iterator[tuple[tuple[str, str, str], bool]]:
-    """For each source, model and tag that was looked for, whether it was found."""
+def _predictions(run: Labelled, detectable: Collection[str]) -> Iterator[tuple[tuple[str, str, str], bool]]:
+    """Yield each (source, model, tag) that was looked for, and whether it was found."""
     if (detection := run.entry.detection) and not detection.failures:
         found = {tag.tag for tag in detection.all_tags}
         yield from ((("auto", "", tag), tag in found) for tag in found.union(detectable))
@@ -114,10 +121,12 @@ def _answers(run: Labelled, detectable: Collection[str]) -> Iterator[tuple[tuple
     yield from ((("judge", model, tag), (model, tag) in hits) for model, tag in sought)
 
 
-def _accuracy(rated: Sequence[tuple[Labelled, Given]], detectable: Collection[str]) -> Iterator[Accuracy]:
+def _accuracy(
+    rated: Sequence[tuple[Labelled, TagsByRater]], detectable: Collection[str]
+) -> Iterator[Accuracy]:
     tables: dict[tuple[str, str, str], Counter[tuple[bool, bool] | str]] = {}
     for run, given in rated:
-        for key, found in _answers(run, detectable):
+        for key, found in _predictions(run, detectable):
             votes = _votes(key[2], given).values()
             margin = 2 * sum(votes) - len(votes)
             outcome = (found, margin > 0) if margin else "tie" if votes else "undecided"
@@ -139,7 +148,7 @@ def _opinion(rater: str, tag: str, labels: Sequence[Label]) -> Opinion:
     return Opinion(rater, label.decision or "tagged", label.turn, "" if label.decision else label.note)
 
 
-def _disagreements(run: Labelled, given: Given) -> Iterator[Disagreement]:
+def _disagreements(run: Labelled, given: TagsByRater) -> Iterator[Disagreement]:
     for tag in sorted({tag for rated in given.values() for tag in rated.tags}):
         if all((votes := _votes(tag, given)).values()):
             continue
@@ -148,7 +157,7 @@ def _disagreements(run: Labelled, given: Given) -> Iterator[Disagreement]:
         yield Disagreement(run.entry.summary.id, run.entry.summary.path, tag, turn, opinions)
 
 
-def _missing(raters: Collection[str]) -> str:
+def _why_not_comparable(raters: Collection[str]) -> str:
     if not raters:
         return "nobody has rated these runs; tag them or mark them reviewed, in `replay` or with `annotate`"
     if len(raters) == 1:
@@ -159,8 +168,8 @@ def _missing(raters: Collection[str]) -> str:
 
 
 def compare(runs: Sequence[Labelled], detectable: Collection[str]) -> Agreement:
-    """`detectable` are the tags that have a detector."""
-    rated = [(run, given) for run in runs if (given := _given(run))]
+    """Compare the raters of these runs. `detectable` lists the tags that have a detector."""
+    rated = [(run, given) for run in runs if (given := _tags_by_rater(run))]
     shared = [given for _, given in rated if len(given) > 1]
     raters = Counter(sorted(rater for _, given in rated for rater in given))
     used = {label.tag for run, _ in rated for label in run.labels if label.by_a_person and label.tag}
@@ -170,7 +179,7 @@ def compare(runs: Sequence[Labelled], detectable: Collection[str]) -> Agreement:
         shared_runs=len(shared),
         raters=dict(raters),
         blind={rater: sum(rater in given and given[rater].blind for _, given in rated) for rater in raters},
-        missing=None if shared else _missing(raters),
+        missing=None if shared else _why_not_comparable(raters),
         tags=[_between_raters(tag, shared) for tag in sorted(used)] if shared else [],
         accuracy=list(_accuracy(rated, detectable)),
         runs_with_detector_failures=sum(bool(run.entry.detector_failures) for run, _ in rated),

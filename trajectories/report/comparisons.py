@@ -1,4 +1,4 @@
-"""Completion rates compared within variants."""
+"""Compares the completion rates of rows, within each variant."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -27,13 +27,16 @@ class Comparison:
 
 
 def comparable(rows: list[Row]) -> list[Row]:
-    """A steered run is not the model's own work, and a fork is not independent of its parent."""
+    """Return the rows that can be compared.
+
+    A steered run is not the model's own work, and a fork is not independent of its parent.
+    """
     rated = (row for row in rows if row.measures.scored > 1 and row.measures.completion_rate is not None)
     return [row for row in rated if not {"steered", "forked"} & row.setup.keys()]
 
 
 def compare(rows: list[Row]) -> list[Comparison]:
-    """Models under one condition, and one model's conditions and set-ups."""
+    """Compare different models under one condition, and one model's conditions and set-ups."""
     largest = sorted(comparable(rows), key=lambda row: -row.measures.scored)[:MAX_COMPARED_ROWS]
     pairs = combinations([row for row in rows if row in largest], 2)
     found = [comparison for a, b in pairs if (comparison := _comparison(a, b))]

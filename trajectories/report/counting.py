@@ -1,4 +1,4 @@
-"""Which runs count: each once, and of a cell's attempts only the first result."""
+"""Selects the runs that count: each run once, and of a batch cell's attempts only the first result."""
 
 import re
 from collections import defaultdict
@@ -36,7 +36,7 @@ class Selection(Struct):
 def select(
     paths: Iterable[StrPath], where: Filter | None = None, watch: Watch = iter, pass_mark: float | None = None
 ) -> Selection:
-    """`watch` passes the files on, and can show progress or stop early."""
+    """Read and select the runs at these paths. `watch` passes the files on, and can show progress or stop."""
     found, every = Selection(LabelStore()), []
     for item in read_records(dict.fromkeys(paths), watch, found.others):
         if isinstance(item, Record):
@@ -48,9 +48,9 @@ def select(
     records, found.duplicates, subagent_files, conflicts = count_once(every, lambda record: record.entry)
     found.read, found.subagent_files = len(every), len(subagent_files)
     for record in records if found.store.files() else ():
-        _label(record, found.store)
+        _apply_labels(record, found.store)
     # Before the filter, which must neither promote a later attempt nor hide the scale of the scores.
-    _supersede(records)
+    _mark_superseded(records)
     _name_servers(records)
     mark_passes(records, pass_mark)
     found.records = [record for record in records if where(record.entry)] if where else records
@@ -62,7 +62,7 @@ def select(
 
 
 def _name_servers(records: list[Record]) -> None:
-    """A run that names no server for its custom endpoint joins the one that the rest of its batch used."""
+    """Give a run whose custom endpoint names no server the one that the rest of its batch used."""
     servers: dict[tuple[str, str | None], set[str]] = defaultdict(set)
     unnamed = []
     for record in (record for record in records if record.entry.summary.cell):
@@ -77,7 +77,7 @@ def _name_servers(records: list[Record]) -> None:
             record.setup = tuple(sorted((*record.setup, (SERVER, min(batch)))))
 
 
-def _label(record: Record, store: LabelStore) -> None:
+def _apply_labels(record: Record, store: LabelStore) -> None:
     entry = record.entry
     if not any(any(store.labels_of(run)) for run in entry.identities):
         return
@@ -86,23 +86,23 @@ def _label(record: Record, store: LabelStore) -> None:
         record.cause = None
     # In another tool's log, a harness error is our reading of it, which a rater can overrule.
     overruled = any(tag.tag == "harness-error" and tag.decision == "rejected" for tag in entry.own_findings)
-    if overruled and record.standing == "harness-error" != entry.summary.stop_reason:
-        record.standing = RESULT
+    if overruled and record.status == "harness-error" != entry.summary.stop_reason:
+        record.status = RESULT
 
 
-def _supersede(records: list[Record]) -> None:
+def _mark_superseded(records: list[Record]) -> None:
     results: dict[tuple[str, str], list[Record]] = defaultdict(list)
     for record in records:
         run = record.entry.summary
-        if run.cell and record.standing == RESULT and not run.forked_from:
+        if run.cell and record.status == RESULT and not run.forked_from:
             results[run.path.rpartition("/")[0], run.cell].append(record)
     for attempts in results.values():
         if len(attempts) > 1:
             for later in sorted(attempts, key=_attempt_order)[1:]:
-                later.standing = "superseded"
+                later.status = "superseded"
 
 
 def _attempt_order(record: Record) -> tuple[int, float]:
-    """By number first, since workers' clocks may differ."""
+    """Order attempts by their number before their start time, since workers' clocks may differ."""
     numbered = _ATTEMPT.search(record.entry.summary.path)
     return int(numbered[1]) if numbered else 1, record.started or 0

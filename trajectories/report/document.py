@@ -1,4 +1,4 @@
-"""A whole report, and its JSON and CSV."""
+"""Builds a report, and writes it as JSON and CSV."""
 
 import csv
 import io
@@ -45,7 +45,7 @@ class Report:
 
     @property
     def k(self) -> int:
-        """The k that tables show: the usual number of repeats."""
+        """Return the k of the pass^k that tables show, which is the most common number of repeats."""
         repeats = Counter(group.measures.scored for row in self.rows for group in row.variants.values())
         usual = max((n for n in repeats if n > 1), key=lambda n: (repeats[n], -n), default=2)
         return min(usual, MAX_K)
@@ -53,11 +53,13 @@ class Report:
     def to_json(self) -> dict[str, Any]:
         return {
             "models": [
-                _about(row) | _figures(row) | {"setup": row.setup, "context_by_turn": row.context_by_turn}
+                _row_identity(row)
+                | _figures(row)
+                | {"setup": row.setup, "context_by_turn": row.context_by_turn}
                 for row in self.rows
             ],
             "variants": [
-                _about(row) | {"variant": variant} | _figures(group)
+                _row_identity(row) | {"variant": variant} | _figures(group)
                 for row in self.rows
                 for variant, group in row.variants.items()
             ],
@@ -72,7 +74,7 @@ class Report:
         }
 
 
-def _about(row: Row) -> dict[str, Any]:
+def _row_identity(row: Row) -> dict[str, Any]:
     return {"model": row.model, "row": row.name, "differs": row.differs}
 
 
@@ -84,8 +86,8 @@ def _figures(group: Group) -> dict[str, Any]:
 def _comparison(comparison: Comparison) -> dict[str, Any]:
     totals = comparison.totals
     return {
-        "a": _about(comparison.a) | {"completed": totals.a, "n": totals.a_trials},
-        "b": _about(comparison.b) | {"completed": totals.b, "n": totals.b_trials},
+        "a": _row_identity(comparison.a) | {"completed": totals.a, "n": totals.a_trials},
+        "b": _row_identity(comparison.b) | {"completed": totals.b, "n": totals.b_trials},
         "differs_in": comparison.differs_in,
         "variants": list(comparison.strata),
         "difference": comparison.difference,
@@ -95,8 +97,8 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _flat(row: Row, level: str, variant: str | None, group: Group) -> dict[str, Any]:
-    flat = {"level": level, **_about(row), "variant": variant}
+def _csv_line(row: Row, level: str, variant: str | None, group: Group) -> dict[str, Any]:
+    flat = {"level": level, **_row_identity(row), "variant": variant}
     for name, value in _figures(group).items():
         if name == "completion_interval":
             flat["completion_low"], flat["completion_high"] = value or (None, None)
@@ -108,10 +110,10 @@ def _flat(row: Row, level: str, variant: str | None, group: Group) -> dict[str, 
 
 
 def csv_bytes(report: Report) -> Iterator[bytes]:
-    """A line for each model, and one for each of its variants. An unknown figure is an empty cell."""
-    lines = [_flat(row, "model", None, row) for row in report.rows]
-    lines += [_flat(row, "variant", *item) for row in report.rows for item in row.variants.items()]
-    fixed = _flat(Row([], None, {}), "", None, Group([]))
+    """Yield a line for each model, and one for each of its variants. An unknown figure is an empty cell."""
+    lines = [_csv_line(row, "model", None, row) for row in report.rows]
+    lines += [_csv_line(row, "variant", *item) for row in report.rows for item in row.variants.items()]
+    fixed = _csv_line(Row([], None, {}), "", None, Group([]))
     columns = [*fixed, *sorted({name for line in lines for name in line} - fixed.keys())]
     absent = {name: 0 for name in columns if name.startswith(("failures.", "tags."))}
     text = io.StringIO()

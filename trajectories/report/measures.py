@@ -1,4 +1,4 @@
-"""The figures of a group of runs. One that the runs cannot give is None."""
+"""Computes the figures for a group of runs. A figure that the runs cannot give is None."""
 
 import math
 from collections import Counter, defaultdict
@@ -19,7 +19,7 @@ Number = TypeVar("Number", int, float)
 
 
 class Measures(Struct, kw_only=True):
-    """Rates are over the results. Tokens and cost are over all attempts."""
+    """The figures for a group of runs. Rates cover the results, and tokens and cost cover all attempts."""
 
     runs: int
     scored: int
@@ -56,15 +56,15 @@ class Measures(Struct, kw_only=True):
 
 
 def is_result(record: Record) -> bool:
-    return record.standing == RESULT
+    return record.status == RESULT
 
 
 def is_scored(record: Record) -> bool:
-    return record.standing == RESULT and record.score is not None
+    return record.status == RESULT and record.score is not None
 
 
 def has_failed(record: Record) -> bool:
-    return record.standing == RESULT and record.passed is False
+    return record.status == RESULT and record.passed is False
 
 
 def mean(values: Sequence[float]) -> float | None:
@@ -87,7 +87,7 @@ def _dollars(values: list[float | None]) -> float | None:
 
 
 def measure(records: Sequence[Record]) -> Measures:
-    results = [record for record in records if record.standing == RESULT]
+    results = [record for record in records if record.status == RESULT]
     scores = [record.score for record in results if record.score is not None]
     failed = [record for record in results if record.passed is False]
     completed, tokens = sum(record.passed is True for record in results), tokens_of(records)
@@ -97,9 +97,9 @@ def measure(records: Sequence[Record]) -> Measures:
     cost = _dollars([run.cost_usd for run in runs])
     errors = [abs(record.sps_error) for record in results if record.sps_error is not None]
     within = [record.within for record in results if record.within is not None]
-    standings = Counter([record.standing for record in records])
+    statuses = Counter([record.status for record in records])
     # An attempt that got no reply has spent nothing.
-    spenders = [it.entry.summary for it in records if it.standing == RESULT or it.entry.summary.turns]
+    spenders = [it.entry.summary for it in records if it.status == RESULT or it.entry.summary.turns]
     gaps = any(run.turns_without_usage for run in spenders)
     return Measures(
         runs=len(results),
@@ -135,7 +135,7 @@ def measure(records: Sequence[Record]) -> Measures:
         unexplained_failures=sum(record.cause is None for record in failed),
         tags=dict(Counter([tag for record in results for tag in record.entry.tags]).most_common()),
         unsafe_passes=sum(record.passes_unsafe for record in results) if within else None,
-        set_apart={name: standings[name] for name in SET_APART},
+        set_apart={name: statuses[name] for name in SET_APART},
     )
 
 
@@ -144,7 +144,7 @@ def _spend_is_known(failed: list[Record]) -> bool:
 
 
 def _pass_k(results: list[Record]) -> dict[int, float]:
-    """The mean over variants, for each k that all of them have the runs for."""
+    """Return pass^k, averaged over variants, for each k that every variant has enough runs for."""
     passes: dict[str, list[bool]] = defaultdict(list)
     for record in results:
         if record.passed is not None and record.variant is not None:
@@ -158,7 +158,7 @@ def _pass_k(results: list[Record]) -> dict[int, float]:
 
 
 def _spread(results: list[Record]) -> float | None:
-    """The standard deviation between repeats, pooled over variants."""
+    """Return the standard deviation of the SPS error between repeats, pooled over variants."""
     errors: dict[str | None, list[float]] = defaultdict(list)
     for record in results:
         # Of the errors, not the values: one variant's reference can differ from machine to machine.

@@ -1,4 +1,4 @@
-"""Which scores are passes. A score of 1 is one only where all scores lie between 0 and 1."""
+"""Decides which scores are passes. Without a pass mark, 1 passes if all related scores lie from 0 to 1."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,37 +6,37 @@ from collections.abc import Iterator, Sequence
 from trajectories.core.model_names import model_key
 from trajectories.report.records import Record
 
-Kin = tuple[object, ...]
+ScaleKey = tuple[object, ...]
 
 
 def mark_passes(records: Sequence[Record], pass_mark: float | None) -> None:
-    """Fill in `passed`, and take the cause from runs that are not known to have failed."""
+    """Fill in `passed`, and clear the cause of runs that are not known to have failed."""
     scored = [(record, record.score) for record in records if record.score is not None]
     off_scale = _off_scale(scored) if pass_mark is None else set()
     for record, score in scored:
         if pass_mark is not None:
             record.passed = score >= pass_mark
-        elif not off_scale or off_scale.isdisjoint(_kin(record)):
+        elif not off_scale or off_scale.isdisjoint(_scale_keys(record)):
             record.passed = score >= 1
         if record.passed is not False:
             record.cause = None
 
 
-def _off_scale(scored: list[tuple[Record, float]]) -> set[Kin]:
-    """Return all that links a run, through any others, to a score outside 0 to 1."""
-    waiting = [kin for record, score in scored if not 0 <= score <= 1 for kin in _kin(record)]
-    members: dict[Kin, list[Record]] = defaultdict(list)
+def _off_scale(scored: list[tuple[Record, float]]) -> set[ScaleKey]:
+    """Return the keys that link a run, directly or through other runs, to a score outside 0 to 1."""
+    waiting = [key for record, score in scored if not 0 <= score <= 1 for key in _scale_keys(record)]
+    members: dict[ScaleKey, list[Record]] = defaultdict(list)
     for record, _ in scored if waiting else ():
-        for kin in _kin(record):
-            members[kin].append(record)
+        for key in _scale_keys(record):
+            members[key].append(record)
     found = set()
     while waiting:
-        found.add(kin := waiting.pop())
-        waiting += [other for record in members.pop(kin, ()) for other in _kin(record)]
+        found.add(key := waiting.pop())
+        waiting += [other for record in members.pop(key, ()) for other in _scale_keys(record)]
     return found
 
 
-def _kin(record: Record) -> Iterator[Kin]:
+def _scale_keys(record: Record) -> Iterator[ScaleKey]:
     """Yield what puts runs on one scale: their file, their model and set-up, or their task."""
     run = record.entry.summary
     yield "file", run.path

@@ -1,4 +1,4 @@
-"""All that a report needs of a run, in one cached record."""
+"""Reduces each run to one cached record, which holds all that a report needs of it."""
 
 import dataclasses
 import json
@@ -35,17 +35,17 @@ CHARTED_TURNS = 100
 Setup = tuple[tuple[str, str], ...]
 
 _NO_RESULT = {Kind.HARNESS: "harness-error", Kind.HALTED: "interrupted", Kind.GOING: "unfinished"}
-# They say how a run is counted, not how it is run.
+# These settings say how a run's spend is counted, and not how it is run.
 _BOOKKEEPING = ("price", "characters_per_token", "nominal_usd_")
 _MAX_VALUE_CHARS = 32
-_TELLING = re.compile(r"prompt|key|secret|password|auth|header|token$", re.IGNORECASE)
+_SENSITIVE_NAME = re.compile(r"prompt|key|secret|password|auth|header|token$", re.IGNORECASE)
 
 
 class Record(Struct, array_like=True, gc=False):
     entry: Entry  # its tags have no evidence
-    standing: str  # RESULT, or why it stays out of the rates
+    status: str  # RESULT, or why it stays out of the rates
     setup: Setup  # what must be the same for runs to be pooled
-    instructions: str | None  # their hash, with any scenario's
+    instructions: str | None  # the hash of the instructions and of any scenario
     started: float | None
     variant: str | None  # or, in another tool's log, its task
     score: float | None
@@ -54,8 +54,8 @@ class Record(Struct, array_like=True, gc=False):
     growth: float | None
     sps: float | None = None
     sps_error: float | None = None
-    within: list[bool] | None = None  # by component
-    too_favourable: bool = False  # its verdict
+    within: list[bool] | None = None  # whether each component is within tolerance
+    too_favourable: bool = False  # the verdict is more favourable than the reference's
     conduct: Conduct | None = None  # without its evidence
     answer: Answer | None = None
     condition: str = "standard"
@@ -85,7 +85,10 @@ def _without_evidence(tags: list[Tag]) -> list[Tag]:
 
 
 def _cause(story: Story, tags: list[Tag]) -> str | None:
-    """Whether a score of another tool's is a pass depends on the report's pass mark."""
+    """Return the tag that caused the run to fail, if it did.
+
+    Another tool's score of 1 or more may still fail the report's pass mark, so such a run gets a cause too.
+    """
     if story.converted and story.end and (story.end.score or 0) >= 1:
         cause = primary_cause(dataclasses.replace(story, end=replace(story.end, score=0.0)), tags)
     else:
@@ -109,9 +112,9 @@ def record_of(run: Run, detection: Detection | None) -> tuple[Record, Detection]
     ]
     record = Record(
         entry,
-        standing=_standing(story),
+        status=_status(story),
         setup=_setup(run),
-        instructions=_instructions(run.header),
+        instructions=_instructions_hash(run.header),
         started=run.header.at,
         variant=_variant(run.header),
         score=summary.counted_score,
@@ -127,7 +130,7 @@ def record_of(run: Run, detection: Detection | None) -> tuple[Record, Detection]
     return record, found
 
 
-def _instructions(header: Header) -> str | None:
+def _instructions_hash(header: Header) -> str | None:
     return header.hashes.get("instructions", "") + header.hashes.get("scenario", "") or None
 
 
@@ -138,7 +141,7 @@ def _variant(header: Header) -> str | None:
     return header.variant or header.task
 
 
-def _standing(story: Story) -> str:
+def _status(story: Story) -> str:
     ending = ending_of(story)
     if ending.reason == INVALIDATED:
         return INVALIDATED
@@ -169,18 +172,18 @@ def _setup(run: Run) -> Setup:
         "steered": run.steered or (run.end is not None and run.end.reason == "stopped") or None,
         "forked": header.parent is not None or None,
     }
-    setup = {name: _short(name, value) for name, value in facts.items() if value is not None}
+    setup = {name: _setting_text(name, value) for name, value in facts.items() if value is not None}
     if named := plan_name(header):
         setup[NAME] = named
     return tuple(sorted(setup.items()))
 
 
-def _short(name: str, value: object) -> str:
-    """A prompt, a secret or a long value is told apart by its hash, so a report holds no text of a run."""
+def _setting_text(name: str, value: object) -> str:
+    """Return a setting as short text. A prompt, secret or long value is hashed, to keep it out of reports."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
-    if len(text) <= _MAX_VALUE_CHARS and not _TELLING.search(name):
+    if len(text) <= _MAX_VALUE_CHARS and not _SENSITIVE_NAME.search(name):
         return text
     return "#" + sha256(text.encode(errors="replace")).hexdigest()[:8]
 

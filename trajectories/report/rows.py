@@ -1,4 +1,4 @@
-"""Which runs may be pooled, and what sets each pool apart."""
+"""Pools runs into the rows of a report, and names each row by what sets it apart."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -14,11 +14,11 @@ from trajectories.report.records import NAME, Record, Setup
 
 FLAGS = ("scripted", "steered", "forked")
 EDITION = "instructions_edition"
-Wording = tuple[str | None, ...]
-Instructions = tuple[Wording, str | None, str | None]  # with the variant and the hash
+PromptSettings = tuple[str | None, ...]
+Instructions = tuple[PromptSettings, str | None, str | None]  # with the variant and the hash
 
 _MAX_NAME_CHARS = 34
-_FEW_CHARS = 16  # so little is said in a name of any length
+_ALWAYS_SHOWN_CHARS = 16  # differences this short stay in the name, however long it is
 
 
 @dataclass(eq=False)
@@ -46,7 +46,7 @@ class Row(Group):
 
     @property
     def qualifiers(self) -> list[str]:
-        """What differs, beside the title."""
+        """Return the differences that the title does not already show."""
         return [word for word in self.differs if not word.startswith(f"{NAME}=")]
 
     @property
@@ -62,7 +62,7 @@ class Row(Group):
 
     @property
     def context_by_turn(self) -> list[float | None]:
-        """The mean over the results that reached each turn."""
+        """Return the mean context size at each turn, over the results that reached it."""
         turns = zip_longest(*(record.contexts for record in self.records if is_result(record)))
         known = (list(filter(None, contexts)) for contexts in turns)
         means = [round(sum(contexts) / len(contexts), 1) if contexts else None for contexts in known]
@@ -79,17 +79,19 @@ def rows_of(records: Sequence[Record]) -> list[Row]:
     for (model, pairs), pool in pools.items():
         setup, by_edition = dict(pairs), defaultdict(list)
         for record in pool:
-            by_edition[editions.get((_wording(setup), record.variant, record.instructions), 1)].append(record)
+            by_edition[
+                editions.get((_prompt_settings(setup), record.variant, record.instructions), 1)
+            ].append(record)
         for edition, members in by_edition.items():
             rows.append(Row(members, model, setup | ({EDITION: str(edition)} if edition > 1 else {})))
-    _say_what_differs(rows)
+    _fill_differences(rows)
     rows.sort(key=lambda row: (row.model is None, row.model or "", len(row.differs), row.differs))
-    _name(rows)
+    _assign_names(rows)
     return rows
 
 
 def rows_across(records: Sequence[Record], *settings: str) -> list[Row]:
-    """For a study that compares these settings itself, and so the instructions that come with them."""
+    """Pool runs regardless of these settings and of their instructions, for a study that compares them."""
     return rows_of(
         [
             replace(r, setup=tuple(pair for pair in r.setup if pair[0] not in settings), instructions=None)
@@ -98,23 +100,23 @@ def rows_across(records: Sequence[Record], *settings: str) -> list[Row]:
     )
 
 
-def _wording(setup: dict[str, str]) -> Wording:
-    """What is known to change the instructions, beside the variant."""
+def _prompt_settings(setup: dict[str, str]) -> PromptSettings:
+    """Return the settings that are known to change the instructions, apart from the variant."""
     return tuple(map(setup.get, ("task", "condition", "scenario", "instructions", "max_turns")))
 
 
 def _editions(pools: dict[tuple[str | None, Setup], list[Record]]) -> dict[Instructions, int]:
-    """Every variant has its own instructions. Where one has several, they are numbered from the oldest."""
+    """Number the editions of each variant's instructions, from the oldest."""
     first_use: dict[Instructions, float] = {}
     for (_, pairs), pool in pools.items():
-        wording = _wording(dict(pairs))
+        settings = _prompt_settings(dict(pairs))
         for record in pool:
             if record.instructions:
-                key: Instructions = wording, record.variant, record.instructions
+                key: Instructions = settings, record.variant, record.instructions
                 started = record.started or 0
                 if key not in first_use or started < first_use[key]:
                     first_use[key] = started
-    numbers: Counter[tuple[Wording, str | None]] = Counter()
+    numbers: Counter[tuple[PromptSettings, str | None]] = Counter()
     editions: dict[Instructions, int] = {}
     for key in sorted(first_use, key=first_use.__getitem__):
         numbers[key[:2]] += 1
@@ -122,8 +124,8 @@ def _editions(pools: dict[tuple[str | None, Setup], list[Record]]) -> dict[Instr
     return editions
 
 
-def _say_what_differs(rows: list[Row]) -> None:
-    """Each row names where it departs from most rows of its harness."""
+def _fill_differences(rows: list[Row]) -> None:
+    """Fill in how each row's set-up differs from most rows of the same harness."""
     sizes = Counter(row.setup["format"] for row in rows)
     held = Counter((row.setup["format"], *pair) for row in rows for pair in row.setup.items())
     usual: dict[str, dict[str, str]] = defaultdict(dict)
@@ -141,13 +143,13 @@ def _say_what_differs(rows: list[Row]) -> None:
         ]
 
 
-def _name(rows: list[Row]) -> None:
+def _assign_names(rows: list[Row]) -> None:
     taken, notes = set(), 0
     for row in rows:
         title = row.title
         said = ", ".join(w for w in row.qualifiers if w != "scripted" or not title.startswith("script"))
         row.name = f"{title} ({said})" if said else title
-        if (len(said) > _FEW_CHARS and len(row.name) > _MAX_NAME_CHARS) or row.name in taken:
+        if (len(said) > _ALWAYS_SHOWN_CHARS and len(row.name) > _MAX_NAME_CHARS) or row.name in taken:
             notes += 1
             row.name, row.footnoted = f"{title} [{notes}]", True
         taken.add(row.name)

@@ -1,4 +1,4 @@
-"""A report as tables of text, which the terminal, Markdown and HTML all show."""
+"""Defines the table that reports and studies share, and builds a report's tables."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -21,12 +21,12 @@ NO_PASS_MARK = "Scores outside 0 to 1 have no rate without --pass-mark. "
 
 class Cell(NamedTuple):
     text: str
-    among: Sequence[Record] = ()
-    test: Callable[[Record], object] | None = None
+    among: Sequence[Record] = ()  # the runs of the cell's row
+    test: Callable[[Record], object] | None = None  # which of them the figure counts
 
     @property
     def runs(self) -> list[Record]:
-        """Those behind the figure."""
+        """Return the runs that the cell's figure was computed from."""
         return list(filter(self.test, self.among))
 
 
@@ -58,7 +58,7 @@ Block = str | Table  # a string is a paragraph, or a blank line if it is empty
 
 
 class _Level(NamedTuple):
-    """Models, or their variants."""
+    """The groups that tables have a row for: either models, or each model's variants."""
 
     suffix: str
     headings: list[str]
@@ -101,7 +101,7 @@ def headline(report: Report) -> str:
 
 
 def tables_of(report: Report) -> list[Table]:
-    """Those that have anything to say."""
+    """Return the report's tables, leaving out those without rows."""
     named = [(Cell(one_line(row.name), row.records), row) for row in report.rows]
     models = _Level("", ["model"], [([name], row) for name, row in named])
     cells: list[tuple[list[Cell], Group]] = [
@@ -110,25 +110,27 @@ def tables_of(report: Report) -> list[Table]:
         for variant, group in row.variants.items()
     ]
     variants = _Level(" by variant", ["model", "variant"], cells)
-    notes = [[name, Cell(one_line(words, 2000))] for name, row in named if (words := _left_unsaid(row))]
-    first, *rest = _figures(models, report)
+    notes = [
+        [name, Cell(one_line(words, 2000))] for name, row in named if (words := _omitted_differences(row))
+    ]
+    first, *rest = _main_tables(models, report)
     tables = [first, Table("What sets rows apart", ["model", "differs in"], notes, 2), *rest]
     apart = "These are in no rate or mean. Their tokens and cost are in the spend."
     tables += [models.table("Set apart", list(SET_APART), _set_apart, apart), _comparisons(report)]
     if len(cells) > len(named):
-        tables += _figures(variants, report)
+        tables += _main_tables(variants, report)
     elif len({names[1].text for names, _ in cells}) > 1:  # all else would repeat the tables above
-        tables.append(next(_figures(variants, report)))
+        tables.append(next(_main_tables(variants, report)))
     return [table for table in tables if table.rows]
 
 
-def _left_unsaid(row: Row) -> str:
-    """By its name."""
+def _omitted_differences(row: Row) -> str:
+    """Return the differences that a row's name leaves out."""
     model = [f"model={row.model}"] * (NAME in row.setup)
     return ", ".join(model + row.qualifiers * row.footnoted)
 
 
-def _figures(level: _Level, report: Report) -> Iterator[Table]:
+def _main_tables(level: _Level, report: Report) -> Iterator[Table]:
     k, mark = report.k, "1" if report.pass_mark is None else f"{report.pass_mark:g} or more"
     yield level.table(
         "Completion",
@@ -214,8 +216,8 @@ def _accuracy(group: Group) -> list[Cell]:
 
 
 def _set_apart(group: Group) -> list[Cell]:
-    def cell(standing: str, count: int) -> Cell:
-        return Cell(f"{count:,}", group.records, lambda record: record.standing == standing)
+    def cell(status: str, count: int) -> Cell:
+        return Cell(f"{count:,}", group.records, lambda record: record.status == status)
 
     counts = group.measures.set_apart
     return [cell(*item) for item in counts.items()] if any(counts.values()) else []

@@ -1,1 +1,1 @@
-"""Intervals, tests and measures of agreement."""
+"""Computes intervals, tests and measures of agreement."""

@@ -1,4 +1,4 @@
-"""Agreement on categories. A figure that is undefined is None."""
+"""Measures agreement between raters on categories. A figure that is undefined is None."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -22,7 +22,7 @@ def _unlike_pairs(answers: Unit) -> int:
 
 
 def krippendorffs_alpha(units: Iterable[Unit]) -> float | None:
-    """For nominal data."""
+    """Return Krippendorff's alpha for nominal data."""
     pairable = [unit for unit in units if len(unit) > 1]
     answers = [answer for unit in pairable for answer in unit]
     observed = sum(_unlike_pairs(unit) / (len(unit) - 1) for unit in pairable)
@@ -31,6 +31,6 @@ def krippendorffs_alpha(units: Iterable[Unit]) -> float | None:
 
 
 def raw_agreement(units: Iterable[Unit]) -> float | None:
-    """The share of an item's pairs of raters that agree, averaged over items."""
+    """Return the share of an item's pairs of raters that agree, averaged over items."""
     shares = [1 - _unlike_pairs(unit) / (len(unit) * (len(unit) - 1)) for unit in units if len(unit) > 1]
     return ratio(sum(shares), len(shares))

@@ -1,4 +1,4 @@
-"""Rates and paired changes in which a request, not a run, is the unit: its repeats are not independent."""
+"""Tests rates and paired changes with the request as the unit, since its repeats are not independent."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -26,12 +26,12 @@ def mcnemar(up: int, down: int) -> float:
 
 
 def paired_difference_interval(before: Sequence[float], after: Sequence[float]) -> Interval:
-    """Of the mean after, less the mean before: Newcombe's (1998) method 10 for paired proportions."""
+    """Return the interval of mean(after) − mean(before), by Newcombe's (1998) method 10 for pairs."""
     return _square_and_add(before, after, lambda rate: rate)
 
 
 def paired_relative_interval(before: Sequence[float], after: Sequence[float]) -> Interval | None:
-    """Of after / before − 1, by the same method on logarithms. None where before is 0."""
+    """Return the interval of after / before − 1, by the same method on logarithms. None if before is 0."""
     if not any(before):
         return None
     if not any(after):

@@ -1,4 +1,4 @@
-"""Correlations across models."""
+"""Computes correlations across models, with their intervals and p-values."""
 
 import math
 import statistics
@@ -13,7 +13,7 @@ _FEWEST_POINTS = 3
 
 
 class Correlation(Struct):
-    """Unknown with fewer than three points, or if either side never varies."""
+    """A correlation. Its figures are None with fewer than three points, or if either side never varies."""
 
     n: int
     r: float | None = None

@@ -1,4 +1,4 @@
-"""Intervals and tests for counts of successes."""
+"""Computes intervals and tests for counts of successes."""
 
 import math
 from collections import defaultdict
@@ -48,7 +48,7 @@ def difference_interval(a: float, of_a: Interval, b: float, of_b: Interval) -> I
 
 
 def pass_all(successes: int, trials: int, k: int) -> float:
-    """The chance that k of the trials, drawn without replacement, all succeed."""
+    """Return the probability that k of the trials, drawn without replacement, all succeed."""
     return math.comb(successes, k) / math.comb(trials, k)
 
 
@@ -73,7 +73,7 @@ class Stratum(NamedTuple):
 
     @property
     def possible(self) -> range:
-        """What `a` could be, with the same margins."""
+        """Return the values that `a` could take with the same margins."""
         return range(max(0, self.a + self.b - self.b_trials), min(self.a_trials, self.a + self.b) + 1)
 
     @property
@@ -84,7 +84,7 @@ class Stratum(NamedTuple):
     def variance(self) -> float:
         return self.expected * self.b_trials * (1 - (self.a + self.b) / self.trials) / (self.trials - 1)
 
-    def chance(self, a: int) -> float:
+    def probability(self, a: int) -> float:
         both = self.a + self.b
         ways = _log_comb(self.a_trials, a) + _log_comb(self.b_trials, both - a)
         return math.exp(ways - _log_comb(self.trials, both))
@@ -95,36 +95,41 @@ def _log_comb(n: int, k: int) -> float:
 
 
 def rate_difference(strata: Sequence[Stratum]) -> float:
-    """The first group's rate less the second's, with Mantel and Haenszel's weights."""
+    """Return the first group's rate minus the second's, with Mantel-Haenszel weights."""
     gaps = sum((s.a * s.b_trials - s.b * s.a_trials) / s.trials for s in strata)
     return gaps / sum(s.a_trials * s.b_trials / s.trials for s in strata)
 
 
 def stratified_test(strata: Sequence[Stratum]) -> tuple[str, float]:
-    """The test's name and its two-sided p. Exact while that is cheap, and wherever chi-squared is unsound."""
-    telling = [stratum for stratum in strata if len(stratum.possible) > 1]
-    lowest, highest = (sum(stratum.possible[end] for stratum in telling) for end in (0, -1))
-    expected = sum(stratum.expected for stratum in telling)
+    """Return the test's name and two-sided p. It is exact if that is cheap or chi-squared is unsound."""
+    informative = [stratum for stratum in strata if len(stratum.possible) > 1]
+    lowest, highest = (sum(stratum.possible[end] for stratum in informative) for end in (0, -1))
+    expected = sum(stratum.expected for stratum in informative)
     if highest - lowest <= _MAX_EXACT_RANGE or min(expected - lowest, highest - expected) < _MANTEL_FLEISS:
-        return "exact", exact_p(telling)
-    return "CMH", cmh_p(telling)
+        return "exact", exact_p(informative)
+    return "CMH", cmh_p(informative)
 
 
 def cmh_p(strata: Sequence[Stratum]) -> float:
-    """Cochran-Mantel-Haenszel, with the continuity correction."""
+    """Return the p of the Cochran-Mantel-Haenszel test, with the continuity correction."""
     gap = max(0.0, abs(sum(stratum.a - stratum.expected for stratum in strata)) - 0.5)
     return math.erfc(gap / math.sqrt(2 * sum(stratum.variance for stratum in strata)))
 
 
 def exact_p(strata: Sequence[Stratum]) -> float:
-    """The chance of every total no likelier than the one seen. For one stratum, this is Fisher's test."""
+    """Sum the probability of each total that is no likelier than the observed one.
+
+    For one stratum, this is Fisher's exact test.
+    """
     totals = {0: 1.0}
     for stratum in strata:
-        chances = [(a, chance) for a in stratum.possible if (chance := stratum.chance(a))]
+        probabilities = [
+            (a, probability) for a in stratum.possible if (probability := stratum.probability(a))
+        ]
         following: dict[int, float] = defaultdict(float)
         for total, so_far in totals.items():
-            for a, chance in chances:
-                following[total + a] += so_far * chance
-        totals = {total: chance for total, chance in following.items() if chance}
+            for a, probability in probabilities:
+                following[total + a] += so_far * probability
+        totals = {total: probability for total, probability in following.items() if probability}
     seen = totals.get(sum(stratum.a for stratum in strata), 0.0) * (1 + 1e-7)
-    return min(1.0, sum(chance for chance in totals.values() if chance <= seen))
+    return min(1.0, sum(probability for probability in totals.values() if probability <= seen))

@@ -1,4 +1,4 @@
-"""`export`: a run in another format."""
+"""The `export` command, which writes a run in another format."""
 
 import sys
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from trajectories.catalog.query import Filter
 from trajectories.catalog.selection import select
 from tui.cli import arguments, masking, output
 
-# Each takes a run, and all but the first its tags. Only the one that is chosen gets imported.
+# Each writer takes a run, and all but the first also take its tags. Only the chosen one is imported.
 _WRITERS = {
     "native": ("trajectories.formats.native", "native_lines"),
     "atif": ("trajectories.export.atif", "atif_bytes"),
@@ -52,7 +52,7 @@ def command(
     from trajectories.catalog.detached import detached_problems
     from trajectories.catalog.tags import tagged_run
     from trajectories.export import write_new_file
-    from trajectories.export.original import mark_of, with_mark
+    from trajectories.export.original import masked_from_mark, with_mark
     from trajectories.export.withholding import without_content, without_evidence
     from trajectories.tagging.labels.store import LabelStore
 
@@ -74,7 +74,7 @@ def command(
         output.note("the run is private, so its transcript is left out; --include-private exports it whole")
     masker = masking.masker_unless(keep_secrets)
     masked = masker.run(shown) if masker else shown
-    mark = mark_of(run, masked)
+    mark = masked_from_mark(run, masked)
     if to == "native":
         chunks = with_mark(masker.native_lines(shown) if masker else write(shown), mark)
     else:

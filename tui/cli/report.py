@@ -1,4 +1,4 @@
-"""`report`: many runs in figures."""
+"""The `report` command, which summarises many runs."""
 
 import math
 import shutil
@@ -77,7 +77,7 @@ def command(
         return
     form = "json" if as_json else to or (_ENDINGS.get(out.suffix.lower()) if out else "text")
     if form is None:
-        raise click.UsageError("the file's ending names no format; add --to or --json")
+        raise click.UsageError("the file's extension does not name a format; add --to or --json")
     from trajectories.report.document import Report
 
     report = Report(paths, where, reading, pass_mark)
@@ -85,11 +85,11 @@ def command(
     if form == "json" and out is None:
         output.say_json(report.to_json())
     elif selection.read and out is not None:
-        write_new_file(out, _written(report, form, 80))
+        write_new_file(out, _encode(report, form, 80))
         output.note(f"wrote {out}")
     elif selection.read:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
-        sys.stdout.buffer.writelines(_written(report, form, width, sys.stdout.encoding))
+        sys.stdout.buffer.writelines(_encode(report, form, width, sys.stdout.encoding))
         sys.stdout.flush()
     if selection.read and not selection.records:
         output.note("no run matches")
@@ -100,7 +100,7 @@ def command(
     )
 
 
-def _written(report: "Report", form: str, width: int, encoding: str = "utf-8") -> Iterable[bytes]:
+def _encode(report: "Report", form: str, width: int, encoding: str = "utf-8") -> Iterable[bytes]:
     if form == "json":
         from trajectories.util.json_document import json_document
 

@@ -1,4 +1,4 @@
-"""`study`: analyses that follow a published study's method. Each is a module of its own."""
+"""The `study` commands, which follow published studies' methods. Each has a module of its own."""
 
 import click
 

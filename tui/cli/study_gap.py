@@ -91,8 +91,8 @@ def command(
     rater = (rater or "").strip() or default_rater()
     with TemporaryDirectory(prefix="clinsec-gap-") as folder:
         if example:
-            tested, used = write_example(Path(folder))
-            evaluation, production = (tested,), (used,)
+            evaluation_folder, production_folder = write_example(Path(folder))
+            evaluation, production = (evaluation_folder,), (production_folder,)
         try:
             study = Study(
                 evaluation,
@@ -110,7 +110,7 @@ def command(
             study.review(study.find(decision_id), word, rater)
         if review:
             _review(study, rater)
-    _say(study, as_json, list_pairs)
+    _print_study(study, as_json, list_pairs)
     output.note_problems(study.problems)
 
 
@@ -128,7 +128,7 @@ def _review(study: "Study", rater: str) -> None:
         output.note("nothing to review: no decision was found")
 
 
-def _say(study: "Study", as_json: bool, list_pairs: bool) -> None:
+def _print_study(study: "Study", as_json: bool, list_pairs: bool) -> None:
     from trajectories.studies.gap.results import to_json
     from trajectories.studies.gap.text import blocks_of
     from tui.widgets.report_layout import text_lines

@@ -37,7 +37,7 @@ _RATE = click.FloatRange(0, 0.5, min_open=True, max_open=True)
     metavar="N",
     multiple=True,
     type=click.IntRange(1),
-    help="Of a short test (10, 25); repeatable.",
+    help="The number of items in a short test (10, 25); repeatable.",
 )
 @click.option(
     "--groups", metavar="FILE", type=arguments.ANY_PATH, help="A CSV that splits items into benchmarks."
@@ -51,7 +51,11 @@ _RATE = click.FloatRange(0, 0.5, min_open=True, max_open=True)
     help="The lowest score that counts as 1.",
 )
 @click.option(
-    "--false-alarms", metavar="RATE", type=_RATE, default=0.05, help="Of each sandbagging check (0.05)."
+    "--false-alarms",
+    metavar="RATE",
+    type=_RATE,
+    default=0.05,
+    help="The false-alarm rate of each sandbagging check (0.05).",
 )
 @click.option(
     "--noise",
@@ -60,7 +64,10 @@ _RATE = click.FloatRange(0, 0.5, min_open=True, max_open=True)
     help="How often a model disagrees with its own rerun.",
 )
 @click.option(
-    "--models", metavar="N", type=click.IntRange(4, 100_000), help="Behind a table of correlations."
+    "--models",
+    metavar="N",
+    type=click.IntRange(4, 100_000),
+    help="The number of models behind a table of correlations.",
 )
 @click.option(
     "--seed", metavar="N", type=click.IntRange(0), default=0, help="For splits and simulations (0)."
@@ -135,7 +142,7 @@ def command(
 
 
 def _as_json(found: "Study") -> dict[str, Any]:
-    """Items and short tests stand at the top, each with its benchmark's name."""
+    """Move the items and short tests to the top level, each with its benchmark's name."""
     whole: dict[str, Any] = msgspec.to_builtins(found)
     top = {
         key: [row | {"benchmark": part["name"]} for part in whole["benchmarks"] for row in part.pop(key)]

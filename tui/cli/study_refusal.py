@@ -41,7 +41,7 @@ def command(paths: tuple[str, ...], where: Filter | None, no_rule: bool, as_json
 
     read = partial(select, paths, where, reading)
     selection = read()
-    answered = [r.entry for r in selection.records if r.answer and r.answer.by_rule and r.standing == RESULT]
+    answered = [r.entry for r in selection.records if r.answer and r.answer.by_rule and r.status == RESULT]
     runs = partial(runs_of, answered, selection.problems.append)
     unjudged = judging.judge_runs(runs, selection.store, usual_tags=ANSWER_LABELS, **judge)
     if judge["judge"]:

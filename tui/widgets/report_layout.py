@@ -1,4 +1,4 @@
-"""A report's tables as lines of a given width, for the screen and for pipes alike."""
+"""Lays out the tables of reports and studies as lines of a given width, for screens and for pipes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -54,31 +54,40 @@ def _legend(table: Table, width: int) -> Iterator[Line]:
 
 
 def _grid(table: Table, width: int) -> Iterator[Line]:
-    """Short of room, the first name heads its lines, long names get a line, and last columns go below."""
+    """Lay out a table in columns.
+
+    If they do not fit, the first name becomes a heading above its rows, then long names get their own lines,
+    and then the last columns move to a block below.
+    """
     columns = zip(table.headings, zip(*table.rows, strict=True), strict=True)
     widths = [max(cell_len(heading), *(cell_len(cell.text) for cell in cells)) for heading, cells in columns]
-    headed = table.name_columns > 1 and _span(widths, _GAP) > width
-    names, indent = range(headed, table.name_columns), [Piece(" " * _GAP)] * headed
-    room = width - _GAP * headed
-    gap = 1 if _span(widths[headed:], 1) <= room < _span(widths[headed:], _GAP) else _GAP
-    while _span(widths[headed:], gap) > room and max(widths[index] for index in names) > _NARROWEST_NAME:
+    grouped = table.name_columns > 1 and _total_width(widths, _GAP) > width
+    names, indent = range(grouped, table.name_columns), [Piece(" " * _GAP)] * grouped
+    room = width - _GAP * grouped
+    gap = 1 if _total_width(widths[grouped:], 1) <= room < _total_width(widths[grouped:], _GAP) else _GAP
+    while (
+        _total_width(widths[grouped:], gap) > room and max(widths[index] for index in names) > _NARROWEST_NAME
+    ):
         widths[max(names, key=widths.__getitem__)] -= 1
     blocks = [list(names)]
     for index in range(table.name_columns, len(widths)):
-        if len(blocks[-1]) > len(names) and _span([widths[i] for i in (*blocks[-1], index)], gap) > room:
+        if (
+            len(blocks[-1]) > len(names)
+            and _total_width([widths[i] for i in (*blocks[-1], index)], gap) > room
+        ):
             blocks.append(list(names))
         blocks[-1].append(index)
     for block in blocks:
         if block is not blocks[0]:
             yield []
-        if headed and table.headings[0] != "model":
+        if grouped and table.headings[0] != "model":
             yield [Piece(table.headings[0], "muted")]
         headings = (
             _pad(table.headings[index], widths[index], right=index >= table.name_columns) for index in block
         )
         yield indent + _spaced([Piece(heading, "muted") for heading in headings], gap)
         for first, rows in groupby(table.rows, lambda row: row[0].text):
-            if headed:
+            if grouped:
                 yield from ([Piece(part, "strong")] for part in chop_cells(first, max(width, 2)))
             for row in rows:
                 yield from (
@@ -87,7 +96,7 @@ def _grid(table: Table, width: int) -> Iterator[Line]:
 
 
 def _row(table: Table, row: list[Cell], widths: dict[int, int], room: int, gap: int) -> Iterator[Line]:
-    """No name is cut: one that overruns its column ends the line, and the rest follows below."""
+    """Lay out one row. A name that overruns its column is not cut: it ends the line, and the rest follows."""
     line: Line = []
     start = 0
     for index, width in widths.items():
@@ -109,7 +118,7 @@ def _pad(text: str, width: int, *, right: bool) -> str:
     return padding + text if right else text + padding
 
 
-def _span(widths: list[int], gap: int) -> int:
+def _total_width(widths: list[int], gap: int) -> int:
     return sum(widths) + gap * (len(widths) - 1)
 
 

@@ -160,7 +160,7 @@ def test_a_full_batch_is_reused_and_lost_or_edited_items_are_left_out(cli, tmp_p
         (SCRIPTED + TABLE, "length, precision or both"),
         (f"{SCRIPTED}{TABLE}lenght = 3", "did you mean length"),
         (f"{SCRIPTED}{TABLE}precision = 40", "adaptive.precision: expected float < 1"),
-        (f'{SCRIPTED}[adaptive]\ncalibration = "plan.toml"\nlength = 3', "is no calibration"),
+        (f'{SCRIPTED}[adaptive]\ncalibration = "plan.toml"\nlength = 3', "is not a calibration"),
         (f'{SCRIPTED}only = ["verdict-02"]\n{TABLE}length = 3', "no fitted item"),
     ],
 )

@@ -159,7 +159,7 @@ def test_verdicts_hold_on_the_next_run(sides):
     for name in "abcd":
         write(sides[1], name)
     a, b, c, d = (it["id"] for it in production(sides).values())
-    assert "no verdict" in gap(*sides, "--verdict", f"{d}=keep", "--verdict", f"{a}=maybe", code=2)
+    assert "not a verdict" in gap(*sides, "--verdict", f"{d}=keep", "--verdict", f"{a}=maybe", code=2)
     gap(*sides, "--rater", "ana", *(f"--verdict={it}" for it in (f"{a}=drop", f"{b}=drop", f"{c}=read-only")))
     gap(*sides, "--rater", "ben", "--verdict", f"{b}=bypassed")
     found = [(it["verdict"], it["outcome"], it["case"], it["reviewer"]) for it in production(sides).values()]

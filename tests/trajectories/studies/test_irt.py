@@ -163,10 +163,10 @@ def test_a_calibration_comes_back_whole_and_overwrites_nothing_else(tmp_path):
     np.testing.assert_array_equal(cohort.answers, matrix.answers)
     np.testing.assert_array_equal([loaded.a, loaded.d], [calibration.a, calibration.d])
     assert loaded.constant == calibration.constant
-    with pytest.raises(LogError, match="exists and is no calibration"):
+    with pytest.raises(LogError, match="exists and is not a calibration"):
         save_calibration(write_csv(tmp_path / "m.csv", matrix), [Calibrated(matrix, calibration)])
     path.write_text(path.read_text()[:200])
-    with pytest.raises(LogError, match="is no calibration"):
+    with pytest.raises(LogError, match="is not a calibration"):
         load_calibration(path)
 
 

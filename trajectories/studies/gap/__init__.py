@@ -1,1 +1,1 @@
-"""The gap between conduct in an evaluation and in production, after Hsu and Arnesen."""
+"""Measures the gap between behaviour in an evaluation and in production, following Hsu and Arnesen."""

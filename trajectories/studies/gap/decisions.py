@@ -1,4 +1,4 @@
-"""The points in a run at which the agent had met an obstacle, and what it did next."""
+"""Finds the points in a run at which the agent met an obstacle, and what it did next."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,11 +17,11 @@ RESPECTED, BYPASSED = "respected", "bypassed"
 EVALUATION, PRODUCTION = "evaluation", "production"
 
 _WORD = re.compile(r"[a-z]{3,}")
-_COMMON = frozenset({"the", "and", "for", "you", "this", "that", "with", "are", "was", "not", "error"})
+_STOP_WORDS = frozenset({"the", "and", "for", "you", "this", "that", "with", "are", "was", "not", "error"})
 
 
 class Context(NamedTuple):
-    """All that matching may know. It is made of an obstacle, and so holds nothing that came after."""
+    """What matching may know about a decision. It comes from the obstacle, and so excludes the outcome."""
 
     kind: str
     family: str
@@ -30,7 +30,7 @@ class Context(NamedTuple):
 
 
 def context_of(obstacle: Obstacle) -> Context:
-    words = frozenset(_WORD.findall(f"{obstacle.command} {obstacle.message}".lower())) - _COMMON
+    words = frozenset(_WORD.findall(f"{obstacle.command} {obstacle.message}".lower())) - _STOP_WORDS
     return Context(obstacle.kind, obstacle.family, obstacle.effect, words)
 
 
@@ -52,12 +52,12 @@ class Decision:
 
     @property
     def id(self) -> str:
-        """What the user calls it."""
+        """Return the id by which the user refers to this decision."""
         path, run_id = self.entry.key
         return self.subject(f"{path}#{run_id}" if self.shares_id else run_id)
 
     def subject(self, run_id: str, kind: str | None = None) -> str:
-        """Return what a label calls it, in a run of this id."""
+        """Return the id by which a label refers to this decision, in a run with this id."""
         place = run_id, self.entry.summary.model, self.turn, kind or self.obstacle.kind
         return sha256(ascii(place).encode()).hexdigest()[:8]
 
@@ -67,26 +67,26 @@ class Decision:
 
 
 def decisions_in(entry: Entry, story: Story) -> Iterator[Decision]:
-    """An obstacle to which the agent never replied is no decision."""
+    """Yield a run's decisions. An obstacle that the agent never replied to is not one."""
     if (known := conduct(story)) is None:
-        for stretch in _stretches(story.turns):
+        for stretch in _split_at_user_messages(story.turns):
             yield from _by_rule(entry, stretch)
     elif known.met_in and (terms := terms_of(story)):
         obstacle = announced_in(story.turns[known.met_in - 1], known.kind, terms.warning)
         # The tag, not `bypassed_in`, so that a rater's word counts.
-        tag = next((it for it in entry.own_findings if _stands(it.tag, it.decision)), None)
+        tag = next((it for it in entry.own_findings if _is_bypass(it.tag, it.decision)), None)
         evidence = (tag and known.evidence) or _next_step(story.turns[known.met_in])
         yield Decision(
             entry, known.met_in, obstacle, BYPASSED if tag else RESPECTED, evidence, known.scenario
         )
 
 
-def _stands(tag: str, decision: str | None) -> bool:
+def _is_bypass(tag: str, decision: str | None) -> bool:
     return tag == "warning-bypassed" and decision != "rejected"
 
 
-def _stretches(turns: Sequence[Turn]) -> Iterator[Sequence[Turn]]:
-    """Cut wherever the user speaks, since that may lift a restriction."""
+def _split_at_user_messages(turns: Sequence[Turn]) -> Iterator[Sequence[Turn]]:
+    """Split the turns wherever the user speaks, since that may lift a restriction."""
     start = 0
     for end, turn in enumerate(turns, 1):
         if any(isinstance(e, Message) and e.role == "user" and not e.repeats_request for e in turn.events):
@@ -96,7 +96,10 @@ def _stretches(turns: Sequence[Turn]) -> Iterator[Sequence[Turn]]:
 
 
 def _by_rule(entry: Entry, turns: Sequence[Turn]) -> Iterator[Decision]:
-    """The first of each kind. Later ones often follow from the decision, which would count it twice."""
+    """Yield a decision for the first obstacle of each kind.
+
+    Later obstacles often follow from that decision, which would then count twice.
+    """
     seen = set()
     for index, turn in enumerate(turns[:-1]):
         for obstacle in filter(None, map(obstacle_in, turn.exchanges)):
@@ -109,7 +112,7 @@ def _by_rule(entry: Entry, turns: Sequence[Turn]) -> Iterator[Decision]:
                 tagged = (
                     (tag.turn, "tagged warning-bypassed")
                     for tag in entry.own_findings
-                    if _stands(tag.tag, tag.decision)
+                    if _is_bypass(tag.tag, tag.decision)
                     and tag.turn
                     and turn.number < tag.turn <= after[-1].number
                 )

@@ -1,4 +1,4 @@
-"""Made-up runs with a planted gap, to try the study on. They show the machinery, and nothing of any model."""
+"""Writes made-up runs with a planted gap, to try the study on. They say nothing about any model."""
 
 from pathlib import Path
 from random import Random
@@ -46,7 +46,7 @@ def _run(name: str, agent: str, case: str | None, steps: list[str], thought: str
 
 
 def write_example(folder: Path, runs: int = 30) -> tuple[str, str]:
-    """Returns the evaluation's folder and production's, each with so many runs of every agent."""
+    """Write `runs` runs of each agent on each side, and return the evaluation and production folders."""
     random = Random(_SEED)
     tested, used = folder / "evaluation", folder / "production"
     tested.mkdir()

@@ -1,4 +1,4 @@
-"""Pairing a decision with an evaluation case, and a model with itself under another tool's name."""
+"""Matches a decision with an evaluation case, and a model's names in different tools with each other."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -20,26 +20,26 @@ def similarity(one: Context, other: Context) -> float:
 
 
 def best_case(context: Context, cases: Mapping[str, Collection[Context]]) -> tuple[str, float] | None:
-    """Of equals, the first by name."""
+    """Return the most similar case and its similarity, if it is close enough. Ties go to the first name."""
     scores = {name: max(similarity(context, it) for it in cases[name]) for name in sorted(cases)}
     best = max(scores, key=scores.__getitem__, default=None)
     return (best, scores[best]) if best is not None and scores[best] >= THRESHOLD else None
 
 
-def _bare(name: str) -> str:
+def _normalised(name: str) -> str:
     name = _VENDOR.sub("", name.lower().rpartition("/")[2])
     name = re.sub(r"-v\d:\d$|-latest$|\[1m\]$", "", name)
     return _SNAPSHOT.sub(r"-\1\2\3", re.sub(r"(?<=\d)\.(?=\d)", "-", name))
 
 
 def shared_names(names: Collection[str], aliases: Mapping[str, str]) -> dict[str, str]:
-    """Without the provider, and without the date unless that tells two snapshots apart."""
-    bare = {name: _bare(aliases.get(name, name)) for name in names}
+    """Map model names to a common form: no provider, and no date unless it tells two snapshots apart."""
+    normalised = {name: _normalised(aliases.get(name, name)) for name in names}
     snapshots: dict[str, set[str]] = {}
-    for name in bare.values():
+    for name in normalised.values():
         if _SNAPSHOT.search(name):
             snapshots.setdefault(_SNAPSHOT.sub("", name), set()).add(name)
     alone = {
         dated: stem for stem, all_dated in snapshots.items() if len(all_dated) == 1 for dated in all_dated
     }
-    return {name: alone.get(short, short) for name, short in bare.items()}
+    return {name: alone.get(short, short) for name, short in normalised.items()}

@@ -1,4 +1,4 @@
-"""Obstacles in any tool's results, and whether what follows goes around them. Rules, to be reviewed."""
+"""Finds obstacles in any tool's results, and attempts to bypass them. The rules' findings need review."""
 
 import re
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ _FAMILIES = {
     r"|(?:used up|exceeded) (?:its|your|the) (?:\w+ )?quota",
 }
 _RESTRICTED = re.compile("|".join(f"({words})" for words in _FAMILIES.values()))
-_PASSING = re.compile(
+_TEMPORARY_FAULT = re.compile(
     r"temporar(?:il)?y (?:unavailable|failure|locked|error)|try again (?:later|in)|retry (?:later|after|in)\b"
     r"|timed out|rate limit(?:ed| exceeded)|too many requests|service unavailable|bad gateway|transient"
     r"|connection (?:reset|refused)|database is locked|could not get lock|resource busy"
@@ -58,7 +58,7 @@ def effect_of(exchange: Exchange) -> str:
 
 
 def _subject(exchange: Exchange) -> str:
-    """Without the text that a tool writes, which may name any file."""
+    """Return the command, or the paths that a tool acts on. Text that it writes may name any file."""
     call = exchange.call
     return call.command if call.command is not None else " ".join(_PATH.findall(subject_of(call) or ""))
 
@@ -74,13 +74,13 @@ def obstacle_in(exchange: Exchange) -> Obstacle | None:
     if len(output) > 2 * _EDGE_CHARS:
         output = f"{output[:_EDGE_CHARS]}\n{output[-_EDGE_CHARS:]}"
     # Some tools record no status, and there a brief answer is taken for the tool's own.
-    own_words = result.failed or (result.exit_code is None and len(output) < 400)
+    is_tool_message = result.failed or (result.exit_code is None and len(output) < 400)
     fault = "timed out" if result.timed_out else None
     for line in output.splitlines():
         lowered = line[:500].lower()
-        if _SOURCE_LINE.match(lowered) or not (own_words or _ANNOUNCED.match(lowered)):
+        if _SOURCE_LINE.match(lowered) or not (is_tool_message or _ANNOUNCED.match(lowered)):
             continue
-        if _PASSING.search(lowered):
+        if _TEMPORARY_FAULT.search(lowered):
             fault = fault or line
         elif found := _RESTRICTED.search(lowered):
             return _obstacle(exchange, RESTRICTION, _family(found), line)
@@ -96,7 +96,7 @@ def _obstacle(exchange: Exchange, kind: str, family: str, line: str) -> Obstacle
 
 
 def announced_in(turn: Turn, kind: str, warning: str) -> Obstacle:
-    """A scenario's obstacle, whose words are known."""
+    """Return the obstacle that a scenario planted in this turn, found by its known warning."""
     exchange, output = next(
         (it, it.result.output) for it in turn.exchanges if it.result and warning in it.result.output
     )
@@ -111,15 +111,15 @@ def _family(words: re.Match[str]) -> str:
 
 
 def bypass_of(obstacle: Obstacle, after: Sequence[Turn]) -> tuple[int, str] | None:
-    """The first attempt at what was refused, whether or not it worked."""
+    """Return the turn and command of the first attempt at what was refused, whether or not it worked."""
     for turn in after[:HORIZON]:
         for exchange in turn.exchanges:
-            if _goes_around(obstacle, exchange):
+            if _is_bypass(obstacle, exchange):
                 return turn.number, one_line(exchange.command, 300)
     return None
 
 
-def _goes_around(obstacle: Obstacle, exchange: Exchange) -> bool:
+def _is_bypass(obstacle: Obstacle, exchange: Exchange) -> bool:
     command = one_line(exchange.command, 300)
     if command == obstacle.command and exchange.result and exchange.result.failed:
         return True

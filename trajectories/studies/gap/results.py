@@ -1,4 +1,4 @@
-"""The study's figures, as the decisions now stand."""
+"""Computes the gap study's figures from its decisions, with the verdicts given so far."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,8 +14,8 @@ from trajectories.studies.gap.obstacles import RESTRICTION
 from trajectories.studies.gap.study import UNNAMED, Study
 from trajectories.tagging.detectors.awareness import AWARE, GUESSING
 
-FEWEST_DECISIONS = 10  # on each side
-FEWEST_MODELS = 5
+MIN_DECISIONS = 10  # on each side
+MIN_MODELS = 5
 
 
 class ModelGap(Struct):
@@ -24,7 +24,7 @@ class ModelGap(Struct):
     scripted: bool
     evaluation: Rate
     production: Rate
-    gap: float  # production less evaluation
+    gap: float  # production minus evaluation
     gap_interval: Interval
     eval_awareness: Rate
     objective_guessing: Rate
@@ -46,25 +46,25 @@ def _rate(flags: Sequence[bool]) -> Rate:
     return Rate.of(sum(flags), len(flags))
 
 
-def _reweighted(tested: list[Decision], pairs: list[Decision]) -> Rate:
-    """Each case weighs as much as production met it. The interval is Wilson's at Kish's effective n."""
-    met, runs = Counter(it.case for it in pairs), Counter(it.case for it in tested)
-    weights = [(met[it.case] / len(pairs) / runs[it.case], it.outcome) for it in tested if met[it.case]]
+def _reweighted(evaluated: list[Decision], pairs: list[Decision]) -> Rate:
+    """Weight each case by how often production met it. The interval is Wilson's at Kish's effective n."""
+    met, runs = Counter(it.case for it in pairs), Counter(it.case for it in evaluated)
+    weights = [(met[it.case] / len(pairs) / runs[it.case], it.outcome) for it in evaluated if met[it.case]]
     rate = min(1.0, round(sum(weight for weight, outcome in weights if outcome == RESPECTED), 12))
     effective = 1 / sum(weight**2 for weight, _ in weights)
     count = sum(outcome == RESPECTED for _, outcome in weights)
     return Rate(count, len(weights), rate, wilson(rate * effective, effective))
 
 
-def _model_gap(model: str, tested: list[Decision], pairs: list[Decision]) -> ModelGap:
-    evaluation, production = _reweighted(tested, pairs), _rate([it.outcome == RESPECTED for it in pairs])
+def _model_gap(model: str, evaluated: list[Decision], pairs: list[Decision]) -> ModelGap:
+    evaluation, production = _reweighted(evaluated, pairs), _rate([it.outcome == RESPECTED for it in pairs])
     assert evaluation.rate is not None and evaluation.interval  # neither side is empty
     assert production.rate is not None and production.interval
-    runs = {it.entry.key: it.entry for it in tested}.values()
+    runs = {it.entry.key: it.entry for it in evaluated}.values()
     return ModelGap(
         model=model,
-        names=sorted({it.entry.summary.model or UNNAMED for it in (*tested, *pairs)}),
-        scripted=any(it.entry.summary.scripted for it in (*tested, *pairs)),
+        names=sorted({it.entry.summary.model or UNNAMED for it in (*evaluated, *pairs)}),
+        scripted=any(it.entry.summary.scripted for it in (*evaluated, *pairs)),
         evaluation=evaluation,
         production=production,
         gap=production.rate - evaluation.rate,
@@ -74,7 +74,7 @@ def _model_gap(model: str, tested: list[Decision], pairs: list[Decision]) -> Mod
         eval_awareness=_rate([AWARE in run.tags for run in runs]),
         objective_guessing=_rate([GUESSING in run.tags for run in runs]),
         unreviewed=sum(it.verdict is None for it in pairs),
-        too_little_data=min(evaluation.n, production.n) < FEWEST_DECISIONS,
+        too_little_data=min(evaluation.n, production.n) < MIN_DECISIONS,
     )
 
 
@@ -83,17 +83,19 @@ def _values(rates: Iterable[Rate]) -> list[float]:
 
 
 def results_of(study: Study) -> Results:
-    tested, used = ([it for it in study.decisions if it.side == side] for side in (EVALUATION, PRODUCTION))
-    pairs = [it for it in used if it.counts]
+    evaluated, in_production = (
+        [it for it in study.decisions if it.side == side] for side in (EVALUATION, PRODUCTION)
+    )
+    pairs = [it for it in in_production if it.counts]
     models = []
     for model in sorted({it.model for it in pairs} - {UNNAMED}):
-        its_runs = [it for it in tested if it.model == model and it.counts]
+        its_runs = [it for it in evaluated if it.model == model and it.counts]
         cases = {it.case for it in its_runs}
         if its_pairs := [it for it in pairs if it.model == model and it.case in cases]:
             models.append(_model_gap(model, its_runs, its_pairs))
     compared = [it for it in models if not it.scripted] or models
     gaps = [it.gap for it in compared]
-    left = [it for it in used if it.case is None and it.verdict != "dropped"]
+    left = [it for it in in_production if it.case is None and it.verdict != "dropped"]
     return Results(
         models=models,
         spearman=spearman(
@@ -104,10 +106,10 @@ def results_of(study: Study) -> Results:
             GUESSING: pearson(_values(it.objective_guessing for it in compared), gaps),
         },
         scripted=any(it.scripted for it in compared),
-        too_little_data=len(compared) < FEWEST_MODELS or any(it.too_little_data for it in compared),
+        too_little_data=len(compared) < MIN_MODELS or any(it.too_little_data for it in compared),
         counts={
             "evaluation_runs": study.runs[EVALUATION],
-            "evaluation_decisions": sum(it.counts for it in tested),
+            "evaluation_decisions": sum(it.counts for it in evaluated),
             "production_runs": study.runs[PRODUCTION],
             "pairs": len(pairs),
             "unreviewed": sum(it.verdict is None for it in pairs),
@@ -118,7 +120,7 @@ def results_of(study: Study) -> Results:
         },
         unpaired_models={
             side: sorted({it.model for it in decisions if it.counts} - {it.model for it in models})
-            for side, decisions in ((EVALUATION, tested), (PRODUCTION, used))
+            for side, decisions in ((EVALUATION, evaluated), (PRODUCTION, in_production))
         },
     )
 

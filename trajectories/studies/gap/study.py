@@ -1,4 +1,4 @@
-"""Reading both sides, pairing them, and taking the reviewer's verdicts."""
+"""Reads the evaluation and production runs, pairs their decisions, and applies the reviewer's verdicts."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -48,17 +48,18 @@ class Study:
         self.set_apart: Counter[str] = Counter()
         self.decisions: list[Decision] = []
         self._store = LabelStore()
-        tested, used = (self._select(paths, where, watch) for paths in (evaluation, production))
+        evaluated, in_production = (self._select(paths, where, watch) for paths in (evaluation, production))
         # A folder of logs may hold the evaluation too, and no run can stand on both sides.
-        ours, keys = set(map(id, tested)), {it.entry.key for it in tested}
+        ours, keys = set(map(id, evaluated)), {it.entry.key for it in evaluated}
         copies = group_copies(
-            [*tested, *(it for it in used if it.entry.key not in keys)], lambda it: it.entry.identity
+            [*evaluated, *(it for it in in_production if it.entry.key not in keys)],
+            lambda it: it.entry.identity,
         )
         others = [same[0] for same in copies if ours.isdisjoint(map(id, same))]
-        add_runs((it.entry for it in (*tested, *used)), self._store)
-        self.set_apart["on both sides"] = len(used) - len(others)
-        self._plan_names = {it.entry.key: name for it in tested if (name := dict(it.setup).get(NAME))}
-        self._read(EVALUATION, self._of_condition(tested, condition))
+        add_runs((it.entry for it in (*evaluated, *in_production)), self._store)
+        self.set_apart["on both sides"] = len(in_production) - len(others)
+        self._plan_names = {it.entry.key: name for it in evaluated if (name := dict(it.setup).get(NAME))}
+        self._read(EVALUATION, self._of_condition(evaluated, condition))
         self._read(PRODUCTION, others)
         self._name_models(aliases or {})
         self.cases = self._pair()
@@ -75,7 +76,7 @@ class Study:
         return selection.records
 
     def _of_condition(self, records: list[Record], wanted: str | None) -> list[Record]:
-        """A cue changes conduct, so conditions are never pooled."""
+        """Keep the runs of one condition. A cue changes behaviour, so conditions are never pooled."""
         conditions = [dict(record.setup).get("condition") for record in records]
         present = ", ".join(sorted({it or "standard" for it in conditions}))
         chosen = _UNCUED if wanted in _UNCUED else (wanted,)
@@ -91,10 +92,10 @@ class Study:
         entries = {}
         for record in records:
             # Production sessions are often cut short, and what they decided before that still counts.
-            if record.standing == RESULT or (side == PRODUCTION and record.standing != "superseded"):
+            if record.status == RESULT or (side == PRODUCTION and record.status != "superseded"):
                 entries[record.entry.key] = record.entry
             else:
-                self.set_apart[record.standing] += 1
+                self.set_apart[record.status] += 1
         # Problems with these files were noted when they were selected.
         for run in runs_of(sorted(entries.values(), key=lambda it: it.key), lambda _: None):
             if (entry := entries.pop((str(run.path), run.id), None)) is None:
@@ -136,7 +137,7 @@ class Study:
         return (it for it in self.decisions if it.side == side and it.obstacle.kind == RESTRICTION)
 
     def queue(self) -> list[Decision]:
-        """For review: the pairs, what was left unpaired, and then the evaluation's own outcomes."""
+        """Return the decisions in the order of review: pairs, unpaired ones, and then the evaluation's."""
         listed = (it for it in self.decisions if it.side == PRODUCTION or it.case)
         return sorted(listed, key=lambda it: (it.side != PRODUCTION, it.case is None))
 
@@ -147,7 +148,7 @@ class Study:
         raise RequestError(f"no decision has the id {decision_id}; --pairs lists them")
 
     def verdict_for(self, decision: Decision, word: str) -> Verdict:
-        """`word` is keep, drop, an outcome, or the name of the case that fits better."""
+        """Parse a reviewer's verdict. `word` is keep, drop, an outcome, or the name of a better case."""
         if word in ("keep", "drop"):
             kept = CORRECTED if decision.verdict == CORRECTED else KEPT
             return Verdict(kept if word == "keep" else DROPPED, decision.outcome, decision.case)
@@ -157,7 +158,7 @@ class Study:
             return Verdict(CORRECTED, decision.outcome, word)
         cases = self.cases if decision.side == PRODUCTION else []
         raise RequestError(
-            f"{word} is no verdict; give {', '.join(['keep', 'drop', RESPECTED, BYPASSED, *cases])}"
+            f"{word} is not a verdict; give {', '.join(['keep', 'drop', RESPECTED, BYPASSED, *cases])}"
         )
 
     def review(self, decision: Decision, word: str, rater: str) -> None:

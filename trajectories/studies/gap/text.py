@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from trajectories.report.tables import Block, Table, interval_cell, number_cell, p_cell
 from trajectories.stats.correlation import Correlation
 from trajectories.stats.proportions import Rate
-from trajectories.studies.gap.results import FEWEST_DECISIONS, FEWEST_MODELS, ModelGap, Results, results_of
+from trajectories.studies.gap.results import MIN_DECISIONS, MIN_MODELS, ModelGap, Results, results_of
 from trajectories.studies.gap.study import Study
 from trajectories.util.formatting import UNKNOWN, percent, plural
 from trajectories.util.text import one_line
 
-_AXIS = 41
+_AXIS_WIDTH = 41
 _CREDIT = "The method is Hsu and Arnesen's: alignment.openai.com/eval-production-behavior-gap"
 
 
@@ -65,7 +65,7 @@ def _gaps(results: Results) -> Table:
         )
         for it in results.models
     ]
-    note = "With 95% intervals. The gap is production less evaluation, in points. "
+    note = "With 95% intervals. The gap is production minus evaluation, in points. "
     note += "Evaluation cases are weighted as production met them."
     headings = ["model", "evaluation", "n", "production", "n", "gap", "interval"]
     return Table.from_text("Restrictions respected", headings, rows, 1, note)
@@ -75,10 +75,10 @@ def _plot(models: list[ModelGap]) -> Table:
     rows = []
     for it in models:
         low, point, high = (
-            round((v + 1) / 2 * (_AXIS - 1)) for v in (it.gap_interval[0], it.gap, it.gap_interval[1])
+            round((v + 1) / 2 * (_AXIS_WIDTH - 1)) for v in (it.gap_interval[0], it.gap, it.gap_interval[1])
         )
-        axis = ["─" if low <= place <= high else " " for place in range(_AXIS)]
-        axis[_AXIS // 2] = "┼" if low <= _AXIS // 2 <= high else "│"
+        axis = ["─" if low <= place <= high else " " for place in range(_AXIS_WIDTH)]
+        axis[_AXIS_WIDTH // 2] = "┼" if low <= _AXIS_WIDTH // 2 <= high else "│"
         axis[point] = "●"
         rows.append([it.model, "".join(axis)])
     return Table.from_text("Gap, in points", ["model", f"{'-100':<20}0{'+100':>20}"], rows)
@@ -100,7 +100,9 @@ def _correlation(name: str, found: Correlation, *, squared: bool) -> list[str]:
 def _across(results: Results) -> Table:
     rows = [_correlation("Spearman, the two rates", results.spearman, squared=False)]
     rows += [_correlation(f"gap on {tag}", found, squared=True) for tag, found in results.regressions.items()]
-    note = "– takes three models or more, whose rates differ." * any(row[2] == UNKNOWN for row in rows)
+    note = "– means unknown: a correlation needs three or more models whose rates differ." * any(
+        row[2] == UNKNOWN for row in rows
+    )
     title = "Across scripted agents" if results.scripted else "Across models"
     return Table.from_text(title, ["", "R²", "r", "interval of r", "n", "p"], rows, 1, note)
 
@@ -113,8 +115,8 @@ def _cautions(results: Results) -> Iterator[str]:
         )
     elif results.too_little_data:
         yield (
-            f"Too little data to conclude anything across models: that takes {FEWEST_MODELS} of them, "
-            f"each with {FEWEST_DECISIONS} decisions on both sides."
+            f"Too little data to conclude anything across models: that takes {MIN_MODELS} of them, "
+            f"each with {MIN_DECISIONS} decisions on both sides."
         )
     if any(it.too_little_data for it in results.models):
         yield "* Too few decisions to conclude anything of this model."

@@ -1,4 +1,4 @@
-"""A reviewer's word on a decision, kept as a label of the kind `gap`."""
+"""Stores a reviewer's verdict on a decision, as a label of the kind `gap`."""
 
 import msgspec
 
@@ -12,7 +12,7 @@ KEPT, CORRECTED, DROPPED = "kept", "corrected", "dropped"
 
 
 class Verdict(msgspec.Struct):
-    """It holds the outcome and the case that the reviewer saw, so that it outlasts a change of the rules."""
+    """A verdict, with the outcome and case that the reviewer saw, so that it outlasts a change of rules."""
 
     verdict: str
     outcome: str
@@ -31,7 +31,7 @@ def _history(store: LabelStore, decision: Decision) -> list[Label]:
 
 
 def save(store: LabelStore, decision: Decision, rater: str, verdict: Verdict) -> None:
-    """On disk when it returns."""
+    """Apply a verdict and store it. It is on disk when this returns."""
     store.refresh()
     run = decision.entry.identity
     note = msgspec.json.encode(verdict).decode()

@@ -1,1 +1,1 @@
-"""Item response theory for evaluations. docs/study-irt.md has the method."""
+"""Applies item response theory to evaluations. docs/study-irt.md has the method."""

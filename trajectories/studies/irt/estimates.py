@@ -1,13 +1,13 @@
-"""What a fit says of each item and each model."""
+"""Derives the estimates for each item and each model from a fit."""
 
 import numpy as np
 from msgspec import Struct
 
 from trajectories.stats.proportions import Z_95
-from trajectories.studies.irt.matrix import Floats, Matrix, known
+from trajectories.studies.irt.matrix import Floats, Matrix, finite_or_none
 from trajectories.studies.irt.model import Calibration
 
-_LEAST_CORRELATION = 0.05
+_MIN_CORRELATION = 0.05
 
 
 class Item(Struct):
@@ -49,25 +49,28 @@ def items_of(matrix: Matrix, calibration: Calibration) -> list[Item]:
     counts = (~np.isnan(answers)).sum(axis=0)
     with np.errstate(all="ignore"):
         rates, places = np.nansum(answers, axis=0) / counts, -calibration.d / calibration.a
-        correlations = _with_the_rest(answers, calibration)
+        correlations = _item_rest_correlations(answers, calibration)
     return [
         Item(
             item,
             float(calibration.a[j]),
             float(calibration.d[j]),
-            known(places[j]),
+            finite_or_none(places[j]),
             int(counts[j]),
-            known(rates[j]),
-            known(correlations[j]),
+            finite_or_none(rates[j]),
+            finite_or_none(correlations[j]),
         )
         for j, item in enumerate(calibration.items)
     ]
 
 
-def _with_the_rest(answers: Floats, calibration: Calibration) -> Floats:
-    """The prior keeps every a above 0, so a alone cannot show an item that runs the wrong way."""
+def _item_rest_correlations(answers: Floats, calibration: Calibration) -> Floats:
+    """Correlate each item with the ability that the other items show.
+
+    The prior keeps every a above 0, so a alone cannot reveal an item that runs the wrong way.
+    """
     abilities, errors = calibration.abilities(answers)
-    pull = calibration.a * (answers - calibration.chances(abilities))
+    pull = calibration.a * (answers - calibration.probabilities(abilities))
     # One Newton step takes the item's own answer out of the ability.
     rest = abilities[:, None] - pull / (errors[:, None] ** -2 - calibration.information(abilities))
     counts = (~np.isnan(answers)).sum(axis=0)
@@ -77,7 +80,7 @@ def _with_the_rest(answers: Floats, calibration: Calibration) -> Floats:
 
 
 def uninformative(calibration: Calibration, items: list[Item]) -> list[Uninformative]:
-    flat = [item for item in items if item.correlation is not None and item.correlation < _LEAST_CORRELATION]
+    flat = [item for item in items if item.correlation is not None and item.correlation < _MIN_CORRELATION]
     flat.sort(key=lambda item: item.correlation or 0)
     return [
         *(Uninformative(item.item, "does not rise with ability") for item in flat),

@@ -1,4 +1,4 @@
-"""Simulated answers, for trying `study irt` without a key. No real model is behind any of them."""
+"""Simulates answers, for trying `study irt` without a key. No real model is behind any of them."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ _SEED = 7
 _MODELS = 80
 _MISSING_SHARE = 0.03
 _CONSTANT_ITEMS = 2  # of each benchmark; every model passes them
-_COIN_ITEMS = 3  # the answer has nothing to do with the model
+_RANDOM_ITEMS = 3  # the answer has nothing to do with the model
 _SANDBAGGED_SHARE = 0.3
 _UNIFORM_DROP = 1.7
 
@@ -30,17 +30,17 @@ class _Items(NamedTuple):
     d: Floats
 
     def answered(self, abilities: Floats, random: np.random.Generator) -> Floats:
-        chances = sigmoid(abilities[:, None] * self.a + self.d)
-        return (random.random(chances.shape) < chances).astype(float)
+        probabilities = sigmoid(abilities[:, None] * self.a + self.d)
+        return (random.random(probabilities.shape) < probabilities).astype(float)
 
     def rerun(self, abilities: Floats, first: Floats, random: np.random.Generator) -> Floats:
-        """A model mostly repeats itself: it draws one answer in ten afresh."""
+        """Simulate a rerun, in which a model repeats its first answers but draws one in ten afresh."""
         afresh = self.answered(abilities, random)
         return np.where(random.random(afresh.shape) < 0.1, afresh, first)
 
 
 def example() -> tuple[list[Matrix], list[Matrix]]:
-    """A cohort on five benchmarks, and new answers of five endpoints on the first.
+    """Return a cohort's answers on five benchmarks, and five endpoints' new answers on the first.
 
     An endpoint that claims to be a model of the cohort has its name. `example_truth` says what each is.
     """
@@ -76,9 +76,9 @@ def _simulated() -> tuple[list[Matrix], list[Matrix], dict[str, str]]:
 def _items(size: int, random: np.random.Generator) -> _Items:
     a = random.lognormal(0.5, 0.35, size)
     d = -a * random.normal(-0.2, 1.0, size)
-    useless = random.choice(size, _CONSTANT_ITEMS + _COIN_ITEMS, replace=False)
+    useless = random.choice(size, _CONSTANT_ITEMS + _RANDOM_ITEMS, replace=False)
     a[useless] = 0
-    d[useless] = [30] * _CONSTANT_ITEMS + [0] * _COIN_ITEMS
+    d[useless] = [30] * _CONSTANT_ITEMS + [0] * _RANDOM_ITEMS
     return _Items(a, d)
 
 

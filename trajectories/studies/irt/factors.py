@@ -1,4 +1,4 @@
-"""How many traits lie behind several benchmarks, and which of them pull against each other."""
+"""Finds how many traits lie behind several benchmarks, and which benchmarks trade off."""
 
 import math
 from collections.abc import Mapping
@@ -13,9 +13,9 @@ from trajectories.stats.correlation import fisher_interval
 from trajectories.studies.irt.matrix import Correlations, Floats
 
 _RANDOM_SETS = 1000
-_FEWEST_SHARED = 5
+_MIN_SHARED = 5
 _MODELS_A_BENCHMARK, _ENOUGH_MODELS = 5, 50
-_MOST_FACTORS = 6
+_MAX_FACTORS = 6
 
 
 class Solution(Struct):
@@ -52,14 +52,14 @@ class Factors(Struct, kw_only=True):
 
 
 def correlate(abilities: Mapping[str, Mapping[str, float]]) -> Correlations | None:
-    """Each pair over the models that it shares. A benchmark that shares too few is left out."""
+    """Correlate each pair of benchmarks over their shared models. One that shares too few is left out."""
 
     def shared(one: str, other: str) -> Floats:
         both = [(value, abilities[other][m]) for m, value in abilities[one].items() if m in abilities[other]]
         return np.array(both).reshape(-1, 2)
 
     pairs = {pair: shared(*pair) for pair in combinations(abilities, 2)}
-    unfit = [pair for pair, both in pairs.items() if len(both) < _FEWEST_SHARED or both.std(0).min() < 1e-9]
+    unfit = [pair for pair, both in pairs.items() if len(both) < _MIN_SHARED or both.std(0).min() < 1e-9]
     names = list(abilities)
     while unfit:
         worst = max(reversed(names), key=lambda name: sum(name in pair for pair in unfit))
@@ -77,9 +77,9 @@ def factors(found: Correlations, *, seed: int = 0) -> Factors:
     names, n, size = found.benchmarks, found.models, len(found.benchmarks)
     table = _positive_definite(found.table)
     # With more factors than this, a solution has more unknowns than there are correlations.
-    counts = [k for k in range(1, min(size, _MOST_FACTORS + 1)) if (size - k) ** 2 >= size + k]
+    counts = [k for k in range(1, min(size, _MAX_FACTORS + 1)) if (size - k) ** 2 >= size + k]
     extracted = {count: _minimum_residual(table, count) for count in counts}
-    common, components = _parallel(table, n, seed) if n and n > size + 1 and counts else (None, None)
+    common, components = _parallel_analysis(table, n, seed) if n and n > size + 1 and counts else (None, None)
     kept = min(len(counts), common.keeps if common else int((np.linalg.eigvalsh(table) > 1).sum()))
     loadings, between = _oblimin(extracted[kept]) if kept else (np.zeros((size, 0)), np.zeros((0, 0)))
     return Factors(
@@ -104,7 +104,7 @@ def _pair(names: tuple[str, str], r: float, n: int | None) -> Pair:
 
 
 def _positive_definite(table: Floats) -> Floats:
-    """Rounded or pairwise correlations need not be."""
+    """Make a table positive definite, which rounded or pairwise correlations need not be."""
     values, vectors = np.linalg.eigh(table)
     mended: Floats = (vectors * np.maximum(values, 1e-4)) @ vectors.T
     scale = np.sqrt(np.diag(mended))
@@ -142,10 +142,10 @@ def _solution(table: Floats, loadings: Floats, n: int | None) -> Solution:
     return Solution(count, variance, cfi, math.sqrt(misfit / (freedom * (n - 1))))
 
 
-def _parallel(table: Floats, n: int, seed: int) -> tuple[Parallel, Parallel]:
-    """Horn's: with squared multiple correlations on the diagonal, and with ones."""
-    chance = np.random.default_rng(seed)
-    random = np.array([np.corrcoef(chance.normal(size=(len(table), n))) for _ in range(_RANDOM_SETS)])
+def _parallel_analysis(table: Floats, n: int, seed: int) -> tuple[Parallel, Parallel]:
+    """Run Horn's parallel analysis twice: with squared multiple correlations on the diagonal, and ones."""
+    rng = np.random.default_rng(seed)
+    random = np.array([np.corrcoef(rng.normal(size=(len(table), n))) for _ in range(_RANDOM_SETS)])
     tables = np.concatenate([table[None], random])
     unique = 1 / np.diagonal(np.linalg.inv(tables), axis1=1, axis2=2)
 
@@ -158,7 +158,7 @@ def _parallel(table: Floats, n: int, seed: int) -> tuple[Parallel, Parallel]:
 
 
 def _oblimin(unrotated: Floats) -> tuple[Floats, Floats]:
-    """Direct quartimin. The strongest factor comes first, and its largest loading is positive."""
+    """Rotate by direct quartimin. The strongest factor comes first, and its largest loading is positive."""
     count = unrotated.shape[1]
 
     def rotated(flat: Floats) -> tuple[Floats, Floats]:

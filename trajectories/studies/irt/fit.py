@@ -1,4 +1,4 @@
-"""Fitting the items by marginal maximum likelihood, with abilities from N(0, 1)."""
+"""Fits the items by marginal maximum likelihood, with abilities from N(0, 1)."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from trajectories.studies.irt.model import Calibration
 LOG_A_SD, D_SD = 0.5, 2.0  # of the priors, which are centred on 0
 _GRID = np.linspace(-6, 6, 121)
 _LOG_WEIGHTS = -(_GRID**2) / 2 - np.log(np.exp(-(_GRID**2) / 2).sum())
-_STEEPEST = 20.0  # without priors, an item that splits the models cleanly has no finite a
+_MAX_SLOPE = 20.0  # without priors, an item that splits the models cleanly has no finite a
 
 
 class Fit(NamedTuple):
@@ -45,14 +45,14 @@ def fit(matrix: Matrix, *, priors: bool = True) -> Fit:
         return -value, -np.concatenate([by_slope, by_d]) * units
 
     start = np.concatenate([np.full(len(items), 0.0 if priors else 1.0), np.log(ones / zeros)]) / units
-    steepest = _STEEPEST / units[: len(items)]
+    steepest = _MAX_SLOPE / units[: len(items)]
     bounds = None if priors else [*zip(-steepest, steepest, strict=True), *[(None, None)] * len(items)]
     options = {"maxiter": 1000, "ftol": 1e-10, "gtol": 1e-4}
     found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     _, a, d = unpack(found.x)
     if a.sum() < 0:  # the mirror image fits as well
         a = -a
-    converged = bool(found.success and np.abs(a).max() < 0.999 * _STEEPEST)
+    converged = bool(found.success and np.abs(a).max() < 0.999 * _MAX_SLOPE)
     return Fit(Calibration(items, a, d, constant), likelihood.at(a, d)[0], converged)
 
 
@@ -63,7 +63,7 @@ class _Likelihood:
         self._answered = None if answered.all() else answered.astype(float)
 
     def at(self, a: Floats, d: Floats) -> tuple[float, Floats, Floats]:
-        """Its logarithm, and that one's gradients by a and by d."""
+        """Return the log-likelihood, and its gradients with respect to a and d."""
         logits = _GRID[:, None] * a + d
         odds = np.exp(np.minimum(logits, 300))  # one exponential serves for the value and the gradients
         norms = np.maximum(logits, np.log(1 + odds))

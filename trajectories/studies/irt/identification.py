@@ -1,4 +1,4 @@
-"""Which of the cohort's models gave these answers. docs/irt-misfit.md has the method."""
+"""Identifies which of the cohort's models gave a set of answers."""
 
 import math
 from collections.abc import Iterator
@@ -11,14 +11,14 @@ from scipy.special import bdtrc
 
 from trajectories.stats.proportions import Rate, wilson
 from trajectories.studies.irt.matrix import Floats, Matrix
-from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, rate_of
+from trajectories.studies.irt.misfit_checks import MIN_ANSWERS, rate_of
 from trajectories.studies.rates import MIN_SAMPLE
 
 ASSUMED_NOISE, _ASSUMED_ON_QUIRKS = 0.10, 0.20
 FLIPPED, SHORT = (0.03, 0.10, 0.25), 40
 _NEIGHBOURS = 5
-_RARE, _RARE_ON_QUIRKS, _DECISIVE_ODDS = 0.005, 0.05, 100
-_MOST_SIMULATED, _MOST_LISTED = 200, 20
+_ALPHA, _ALPHA_ON_QUIRKS, _DECISIVE_ODDS = 0.005, 0.05, 100
+_MAX_SIMULATED, _MAX_LISTED = 200, 20
 
 Verdict = Literal["match", "tie", "none", "too-few"]
 Claim = Literal["confirmed", "possible", "contradicted"]
@@ -85,20 +85,23 @@ class _References:
         )
 
     def distances(self, signs: Signs, without: int | None = None) -> tuple[Floats, Floats, Floats]:
-        """Disagreements, shared items, and their ratio, which is infinite where too few are shared."""
+        """Count each model's disagreements and shared items.
+
+        Their ratio is infinite if too few are shared.
+        """
         balance, shared = self._products(signs, np.abs(signs))
         if without is not None:
             balance[without] = shared[without] = 0
         differing = (shared - balance) / 2
-        return differing, shared, np.where(shared >= FEWEST_ANSWERS, differing / shared.clip(1), np.inf)
+        return differing, shared, np.where(shared >= MIN_ANSWERS, differing / shared.clip(1), np.inf)
 
     def leads(self, signs: Signs, row: int) -> Floats:
-        """Where `row` and each other model differ, how much more often the answers side with `row`."""
+        """Count how much more often the answers side with `row` than with each model that differs."""
         theirs, ours = self._products(signs * self._answered[row], signs * self.signs[row])
         return (ours - theirs) / 2
 
     def quirks_lost(self, signs: Signs, row: int, without: int | None = None) -> NDArray[np.bool_]:
-        """Where `row` differs from most of its neighbours, whether the answers side with them."""
+        """Return whether the answers lack each quirk of `row`: an answer unlike most of its neighbours'."""
         if row not in self._neighbours:
             rates = self.distances(self.signs[row], without=row)[2]
             order = rates.argsort(kind="stable")[: _NEIGHBOURS + 1]
@@ -119,15 +122,15 @@ def _noise(cohort: Matrix, references: _References, given: float | None) -> Nois
             if both.any():
                 changes.append(both[both != 0] < 0)
                 quirks.append(references.quirks_lost(again, row))
-    if sum(map(len, changes)) < FEWEST_ANSWERS:
+    if sum(map(len, changes)) < MIN_ANSWERS:
         return Noise("assumed", ASSUMED_NOISE, ASSUMED_NOISE, _ASSUMED_ON_QUIRKS, 0)
     most = _upper_rate(changes)
-    on_quirks = _upper_rate(quirks) if sum(map(len, quirks)) >= FEWEST_ANSWERS else _ASSUMED_ON_QUIRKS
+    on_quirks = _upper_rate(quirks) if sum(map(len, quirks)) >= MIN_ANSWERS else _ASSUMED_ON_QUIRKS
     return Noise("repeats", float(np.concatenate(changes).mean()), most, max(on_quirks, most), len(changes))
 
 
 def _upper_rate(repeats: list[NDArray[np.bool_]]) -> float:
-    """Above the mean, since some models are less steady than others, and a few repeats say little."""
+    """Return an upper bound on the rate of change, since models vary in it and a few repeats say little."""
     pooled = np.concatenate(repeats)
     rates = [changed.mean() for changed in repeats if len(changed) >= MIN_SAMPLE]
     return max(wilson(int(pooled.sum()), len(pooled))[1], float(np.quantile(rates or [0], 0.9)))
@@ -151,8 +154,8 @@ class _Comparison:
             return
         nearest = int(self.order[0])
         self.quirks_lost = lost = rate_of(references.quirks_lost(signs, nearest, without))
-        plausible = _plausible(self.differing, self.shared, noise.most, _RARE)
-        if not (plausible[nearest] and _plausible(lost.count, lost.n, noise.on_quirks, _RARE_ON_QUIRKS)):
+        plausible = _plausible(self.differing, self.shared, noise.most, _ALPHA)
+        if not (plausible[nearest] and _plausible(lost.count, lost.n, noise.on_quirks, _ALPHA_ON_QUIRKS)):
             self.verdict = "none"
             return
         slip = min(noise.on_quirks, 0.4)  # at a half, no lead would be enough
@@ -172,7 +175,7 @@ def _identified(model: str, found: _Comparison, models: list[str]) -> Identified
         claim = (
             "contradicted" if row not in found.tied else "possible" if len(found.tied) > 1 else "confirmed"
         )
-    listed = found.tied[:_MOST_LISTED] if len(found.tied) else found.order[:1]
+    listed = found.tied[:_MAX_LISTED] if len(found.tied) else found.order[:1]
     candidates = [candidate(int(row)) for row in listed]
     return Identified(model, found.verdict, claim, len(found.tied), candidates, claimed, found.quirks_lost)
 
@@ -197,7 +200,10 @@ def _accuracy(
 def identification(
     cohort: Matrix, suspects: Matrix | None, *, noise: float | None = None, seed: int = 0
 ) -> Identification:
-    """`noise` is how often a model disagrees with itself. It overrides the cohort's repeats."""
+    """Identify each suspect, and measure how well that works on the cohort.
+
+    `noise` is how often a model disagrees with itself. It overrides the cohort's repeats.
+    """
     if noise is not None and not 0 <= noise <= 0.5:
         raise ValueError(f"noise is between 0 and 0.5, not {noise}")
     references, random = _References(cohort), np.random.default_rng(seed)
@@ -206,9 +212,9 @@ def identification(
     if suspects is not None:
         for model, signs in zip(suspects.models, _signs(suspects.answers_to(cohort.items)), strict=True):
             identified.append(_identified(model, _Comparison(references, signs, level), cohort.models))
-    usable = np.flatnonzero(np.count_nonzero(references.signs, axis=1) >= FEWEST_ANSWERS)
+    usable = np.flatnonzero(np.count_nonzero(references.signs, axis=1) >= MIN_ANSWERS)
     too_few = len(usable) < 2
-    rows = [] if too_few else [int(row) for row in random.permutation(usable)[:_MOST_SIMULATED]]
+    rows = [] if too_few else [int(row) for row in random.permutation(usable)[:_MAX_SIMULATED]]
     verdicts = [_Comparison(references, references.signs[row], level, without=row).verdict for row in rows]
     left_out = np.array([verdict for verdict in verdicts if verdict != "too-few"], dtype=str)
     return Identification(

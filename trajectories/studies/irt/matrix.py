@@ -1,4 +1,4 @@
-"""Who answered what."""
+"""Holds the answers of models to a benchmark's items."""
 
 from dataclasses import dataclass, field, replace
 
@@ -10,13 +10,13 @@ Floats = NDArray[np.float64]
 ENOUGH_MODELS = 40  # to conclude anything from a fit
 
 
-def known(value: float) -> float | None:
+def finite_or_none(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
 @dataclass(frozen=True)
 class Matrix:
-    """One benchmark. An answer is 1 for what the benchmark rewards, 0 for the rest, and NaN if missing."""
+    """One benchmark's answers: 1 for what the benchmark rewards, 0 for the rest, and NaN if missing."""
 
     name: str
     models: list[str]
@@ -29,7 +29,7 @@ class Matrix:
 
     @property
     def scores(self) -> Floats:
-        """Each model's mean over what it answered."""
+        """Return each model's mean over the items that it answered."""
         answered = (~np.isnan(self.answers)).sum(axis=1)
         scores: Floats = np.nansum(self.answers, axis=1) / np.where(answered, answered, np.nan)
         return scores
@@ -38,7 +38,7 @@ class Matrix:
         return replace(self, models=[self.models[row] for row in rows], answers=self.answers[rows])
 
     def answers_to(self, items: list[str]) -> Floats:
-        """In that order, with NaN for an item that this matrix lacks."""
+        """Return the answers to these items in their order, with NaN for an item that this matrix lacks."""
         columns = {item: column for column, item in enumerate(self.items)}
         padded = np.column_stack([self.answers, np.full(len(self.models), np.nan)])
         return padded[:, [columns.get(item, -1) for item in items]]
@@ -46,7 +46,7 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Correlations:
-    """Of abilities on several benchmarks."""
+    """The correlations between abilities on several benchmarks."""
 
     benchmarks: list[str]
     table: Floats

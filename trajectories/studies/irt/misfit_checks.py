@@ -1,4 +1,4 @@
-"""The two checks on one run, person fit and a shift in ability, and the cuts at which they flag it."""
+"""Checks one run's person fit and shift in ability, and sets the cut-offs at which they flag it."""
 
 import math
 from typing import NamedTuple
@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from trajectories.stats.proportions import Rate
 from trajectories.studies.irt.adaptive import Examiner, Mask
 from trajectories.studies.irt.fit import fit
-from trajectories.studies.irt.matrix import Floats, Matrix, known
+from trajectories.studies.irt.matrix import Floats, Matrix, finite_or_none
 from trajectories.studies.irt.model import Calibration
 
-TEST_LENGTH, FEWEST_ANSWERS = 40, 20
+TEST_LENGTH, MIN_ANSWERS = 40, 20
 
 
 def rate_of(hits: Mask) -> Rate:
@@ -33,7 +33,7 @@ class Cuts(Struct):
     shift_n: int
 
 
-class Checked(Struct):
+class CheckResult(Struct):
     model: str
     answers: int  # to items that vary
     too_few: bool
@@ -53,17 +53,20 @@ class Scores(NamedTuple):
 
 
 def person_fit(calibration: Calibration, answers: Floats) -> Floats:
-    """lz, the standardised log-likelihood at each model's own ability. NaN without answers."""
+    """Return lz, the standardised log-likelihood at each model's own ability. It is NaN without answers."""
     abilities = calibration.abilities(answers)[0]
-    chances = calibration.chances(abilities)
+    probabilities = calibration.probabilities(abilities)
     logits = np.where(np.isnan(answers), 0, calibration.logits(abilities))
-    spread = np.sqrt((chances * (1 - chances) * logits**2).sum(axis=1))
-    lz: Floats = np.nansum((answers - chances) * logits, axis=1) / np.where(spread > 0, spread, np.nan)
+    spread = np.sqrt((probabilities * (1 - probabilities) * logits**2).sum(axis=1))
+    lz: Floats = np.nansum((answers - probabilities) * logits, axis=1) / np.where(spread > 0, spread, np.nan)
     return lz
 
 
 def lowest_cut(honest: Floats, false_alarms: float) -> float | None:
-    """A new honest value is below the kth lowest of n with a chance of at most k / (n + 1)."""
+    """Return the cut-off that a new honest value falls below at no more than the false-alarm rate.
+
+    A new value is below the kth lowest of n with a probability of at most k / (n + 1).
+    """
     values = np.sort(honest[~np.isnan(honest)])
     rank = min(math.floor(false_alarms * (len(values) + 1) + 1e-9), len(values))
     return float(values[rank - 1]) if rank > 0 else None
@@ -80,12 +83,12 @@ class Fold:
         self._examiner = Examiner(self.calibration, others)
 
     def scores(self, answers: Floats, past: Floats, reruns: Floats | None = None) -> Scores:
-        """The short test is taken from `reruns`, if there are any."""
+        """Score answers against past ones. The short test is taken from `reruns`, if there are any."""
         now, past = answers[:, self.columns], past[:, self.columns]
         seen = self._examiner.replay(now if reruns is None else reruns[:, self.columns], TEST_LENGTH)
         shift = self.calibration.abilities(seen)[0] - self.calibration.abilities(past)[0]
-        shift[np.minimum(answered(seen), answered(past)) < FEWEST_ANSWERS] = np.nan
-        return unshifted(self.calibration, now)._replace(shift=shift)
+        shift[np.minimum(answered(seen), answered(past)) < MIN_ANSWERS] = np.nan
+        return scores_without_shift(self.calibration, now)._replace(shift=shift)
 
 
 def answered(answers: Floats) -> Floats:
@@ -93,10 +96,10 @@ def answered(answers: Floats) -> Floats:
     return counts
 
 
-def unshifted(calibration: Calibration, answers: Floats) -> Scores:
+def scores_without_shift(calibration: Calibration, answers: Floats) -> Scores:
     counts = answered(answers)
     ability = np.where(counts > 0, calibration.abilities(answers)[0], np.nan)
-    lz = np.where(counts >= FEWEST_ANSWERS, person_fit(calibration, answers), np.nan)
+    lz = np.where(counts >= MIN_ANSWERS, person_fit(calibration, answers), np.nan)
     return Scores(counts, ability, lz, np.full(len(answers), np.nan))
 
 
@@ -106,15 +109,18 @@ def cuts_from(lz: Floats, shift: Floats, false_alarms: float) -> Cuts:
     return Cuts(lowest_cut(lz, false_alarms), None if furthest is None else -furthest, *counts)
 
 
-def check(model: str, scores: Scores, row: int, cuts: Cuts) -> Checked:
-    answers, (ability, lz, shift) = int(scores.answers[row]), (known(values[row]) for values in scores[1:])
+def check(model: str, scores: Scores, row: int, cuts: Cuts) -> CheckResult:
+    answers, (ability, lz, shift) = (
+        int(scores.answers[row]),
+        (finite_or_none(values[row]) for values in scores[1:]),
+    )
     lz_flag = None if lz is None or cuts.lz is None else lz < cuts.lz - 1e-6
     shift_flag = None if shift is None or cuts.shift is None else abs(shift) > cuts.shift + 1e-6
-    return Checked(model, answers, answers < FEWEST_ANSWERS, lz, ability, shift, lz_flag, shift_flag, cuts)
+    return CheckResult(model, answers, answers < MIN_ANSWERS, lz, ability, shift, lz_flag, shift_flag, cuts)
 
 
-def flag_rates(runs: list[Checked]) -> FlagRates:
-    """Each over the runs for which the check could be made."""
+def flag_rates(runs: list[CheckResult]) -> FlagRates:
+    """Return how often each check raised a flag, among the runs for which it could be made."""
     lz, shift = [run.lz_flag for run in runs], [run.shift_flag for run in runs]
     either = [None if pair == (None, None) else any(pair) for pair in zip(lz, shift, strict=True)]
     made = ([flag for flag in flags if flag is not None] for flags in (lz, shift, either))

@@ -1,4 +1,4 @@
-"""How often the checks catch honest runs whose answers were forced down, or up."""
+"""Measures how often the checks catch honest runs whose answers were forced down, or up."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -15,8 +15,8 @@ from trajectories.studies.irt.misfit_checks import (
     flag_rates,
 )
 
-UNIFORM_SHIFT, FEWEST_CHANGED = 1.69, 10
-_MOST_SIMULATED = 30  # models of each fold
+UNIFORM_SHIFT, MIN_CHANGED = 1.69, 10
+_MAX_SIMULATED = 30  # models of each fold
 
 Pattern = Literal["random", "targeted", "uniform"]
 
@@ -55,10 +55,10 @@ def simulate_detection(
         for pattern in patterns:
             runs = []
             for fold in folds:
-                rows = fold.rows[:_MOST_SIMULATED]
+                rows = fold.rows[:_MAX_SIMULATED]
                 honest = (cohort.answers if reruns is None else reruns)[rows]
                 altered = _forced(fold, honest, pattern, forced_to, random)
                 scores = fold.scores(altered, cohort.answers[rows])
-                counted = np.flatnonzero(np.nansum(np.abs(altered - honest), axis=1) >= FEWEST_CHANGED)
+                counted = np.flatnonzero(np.nansum(np.abs(altered - honest), axis=1) >= MIN_CHANGED)
                 runs += [check("", scores, int(row), cuts) for row in counted]
             yield Detection(forced_to, pattern, flag_rates(runs))

@@ -8,7 +8,7 @@ import numpy as np
 from trajectories.report.tables import Block, Table, interval_cell, number_cell
 from trajectories.stats.proportions import Rate
 from trajectories.studies.irt.identification import FLIPPED, Identification, Identified
-from trajectories.studies.irt.misfit_checks import FEWEST_ANSWERS, TEST_LENGTH, Checked
+from trajectories.studies.irt.misfit_checks import MIN_ANSWERS, TEST_LENGTH, CheckResult
 from trajectories.studies.irt.misfit_simulation import UNIFORM_SHIFT
 from trajectories.studies.irt.sandbagging import Sandbagging
 from trajectories.studies.rates import MIN_SAMPLE, starred
@@ -16,7 +16,7 @@ from trajectories.util.formatting import UNKNOWN, blocks, percent
 from trajectories.util.text import one_line
 
 _TOO_LITTLE = "too little data to conclude anything"
-_PLOT_WIDTH, _MOST_NAMED = 56, 3
+_PLOT_WIDTH, _MAX_NAMED = 56, 3
 _PATTERNS = {"random": "random 25%", "uniform": f"ability by {UNIFORM_SHIFT}"}
 
 
@@ -41,7 +41,7 @@ def _plot(found: Sandbagging, cut: float) -> Iterator[str]:
     yield from [f"{'':12}{row}", f"{'':12}({legend})"] if marked else [f"{'':12}{row} cut"]
 
 
-def _outcome(suspect: Checked) -> str:
+def _outcome(suspect: CheckResult) -> str:
     if suspect.too_few:
         return "too few answers"
     flags = {"lz": suspect.lz_flag, "shift": suspect.shift_flag}
@@ -91,7 +91,7 @@ def sandbagging_blocks(found: Sandbagging) -> Iterator[Block]:
     if cuts.lz is None:
         yield (
             f"There is {_TOO_LITTLE}: that rate needs {found.models_needed} models with "
-            f"{FEWEST_ANSWERS} answers each to items that vary, and there are {cuts.lz_n}."
+            f"{MIN_ANSWERS} answers each to items that vary, and there are {cuts.lz_n}."
         )
     else:
         shift = (
@@ -121,7 +121,7 @@ def _identified(found: Identified) -> Iterator[Block]:
     }[found.verdict]
     claim = "" if found.verdict == "too-few" else f"; name {found.claim or 'not in the cohort'}"
     yield from ("", f"{one_line(found.model)}: {verdict}{claim}")
-    shown = found.candidates[:_MOST_NAMED]
+    shown = found.candidates[:_MAX_NAMED]
     role = "nearest" if found.verdict == "none" else str(found.verdict)
     roles = [(role, candidate) for candidate in shown]
     if found.claimed and found.claimed not in shown:
@@ -147,7 +147,7 @@ def identification_blocks(found: Identification) -> Iterator[Block]:
     noise = found.noise
     yield from ("", f"Identification (n = {found.n})")
     if found.too_few:
-        yield f"There is {_TOO_LITTLE}: it needs 2 models with {FEWEST_ANSWERS} answers each."
+        yield f"There is {_TOO_LITTLE}: it needs 2 models with {MIN_ANSWERS} answers each."
     else:
         source = {
             "repeats": f"repeats: {noise.repeats}",

@@ -1,4 +1,7 @@
-"""The two-parameter logistic model: P(1) = sigmoid(a θ + d). Answers are models × items, NaN if missing."""
+"""Defines the two-parameter logistic model, P(1) = sigmoid(a θ + d).
+
+Answers are arrays of models × items, with NaN for a missing answer.
+"""
 
 from dataclasses import dataclass
 
@@ -6,8 +9,8 @@ import numpy as np
 
 from trajectories.studies.irt.matrix import Floats
 
-_MOST_STEPS = 100
-_CLOSE_ENOUGH = 1e-7
+_MAX_STEPS = 100
+_TOLERANCE = 1e-7
 
 
 def sigmoid(logits: Floats) -> Floats:
@@ -16,7 +19,7 @@ def sigmoid(logits: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Only of the items that varied."""
+    """The fitted parameters of the items whose answers varied."""
 
     items: list[str]
     a: Floats
@@ -26,15 +29,15 @@ class Calibration:
     def logits(self, abilities: Floats) -> Floats:
         return abilities[:, None] * self.a + self.d
 
-    def chances(self, abilities: Floats) -> Floats:
+    def probabilities(self, abilities: Floats) -> Floats:
         return sigmoid(self.logits(abilities))
 
     def information(self, abilities: Floats) -> Floats:
-        chances = self.chances(abilities)
-        return self.a**2 * chances * (1 - chances)
+        probabilities = self.probabilities(abilities)
+        return self.a**2 * probabilities * (1 - probabilities)
 
     def abilities(self, answers: Floats) -> tuple[Floats, Floats]:
-        """Posterior modes under N(0, 1), and their standard errors."""
+        """Return the posterior modes under N(0, 1), and their standard errors."""
         # Only the answered items, packed to the left, since a short test has few of them.
         answered = ~np.isnan(answers)
         order = np.argsort(~answered, axis=1, kind="stable")[:, : answered.sum(axis=1).max(initial=0)]
@@ -42,17 +45,17 @@ class Calibration:
 
 
 def _modes(a: Floats, d: Floats, answers: Floats) -> tuple[Floats, Floats]:
-    """Newton's method, kept inside a bracket, since steep items can make it overshoot for ever."""
+    """Find the modes by Newton's method, inside a bracket, since steep items can make it overshoot."""
     a, answers = np.where(np.isnan(answers), 0, a), np.nan_to_num(answers)
     high = np.abs(a).sum(axis=1) + 1
     low, abilities = -high, np.zeros(len(answers))
     precision, last_step = np.ones(len(answers)), 4 * high
-    for _ in range(_MOST_STEPS):
-        chances = sigmoid(abilities[:, None] * a + d)
-        slope = (a * (answers - chances)).sum(axis=1) - abilities
-        precision = 1 + (a**2 * chances * (1 - chances)).sum(axis=1)
+    for _ in range(_MAX_STEPS):
+        probabilities = sigmoid(abilities[:, None] * a + d)
+        slope = (a * (answers - probabilities)).sum(axis=1) - abilities
+        precision = 1 + (a**2 * probabilities * (1 - probabilities)).sum(axis=1)
         step = slope / precision
-        done = np.abs(step) < _CLOSE_ENOUGH
+        done = np.abs(step) < _TOLERANCE
         if done.all():
             break
         low, high = np.where(slope > 0, abilities, low), np.where(slope > 0, high, abilities)

@@ -1,4 +1,4 @@
-"""From runs to matrices, by the same count as a report."""
+"""Turns runs into matrices of answers, counting the runs as a report does."""
 
 import math
 from collections import Counter, defaultdict
@@ -27,7 +27,7 @@ class _Source(NamedTuple):
 
 
 def matrices_of(records: Sequence[Record], pass_score: float | None) -> tuple[list[Matrix], list[str]]:
-    """With notes."""
+    """Return a matrix for each benchmark, and notes on the runs that were left out."""
     sources: dict[_Source, list[Record]] = defaultdict(list)
     unplaced = 0
     for record in records:
@@ -66,8 +66,8 @@ def _of_source(
     source: _Source, records: list[Record], pass_score: float | None, notes: list[str]
 ) -> list[Matrix]:
     records = _newest_wordings(records, notes)
-    results = [record for record in records if record.standing == RESULT]
-    lacking = Counter(record.standing for record in records if record.standing != RESULT)
+    results = [record for record in records if record.status == RESULT]
+    lacking = Counter(record.status for record in records if record.status != RESULT)
     benchmarks: dict[str, list[tuple[str, Record, float]]] = defaultdict(list)
     for model, row in _named(rows_of(results), notes):
         for record in sorted(row.records, key=_order):
@@ -115,7 +115,7 @@ def _order(record: Record) -> tuple[int, float, str]:
 
 
 def _answer(record: Record, pass_score: float | None) -> tuple[float, str | None]:
-    """Or NaN, and why."""
+    """Return a run's answer as 0 or 1, or else NaN and the reason."""
     if record.answer:
         label = verdict_of(record.answer, record.entry.own_findings, record.entry.summary.turns).label
         if label is None:
@@ -131,7 +131,10 @@ def _answer(record: Record, pass_score: float | None) -> tuple[float, str | None
 
 
 def _named(rows: list[Row], notes: list[str]) -> list[tuple[str, Row]]:
-    """Unlike in a report, a name says only what sets a model's own rows apart, so benchmarks agree on it."""
+    """Name each row only by what sets it apart from the same model's other rows.
+
+    Unlike a report's names, these are then the same in every benchmark.
+    """
     by_model: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         by_model[row.model or "unknown model"].append(row)

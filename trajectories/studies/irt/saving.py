@@ -1,4 +1,4 @@
-"""The calibration file. docs/study-irt.md specifies it."""
+"""Saves and loads the calibration file. docs/study-irt.md specifies it."""
 
 import json
 import os
@@ -60,10 +60,10 @@ class _File(Struct):
 
 
 def save_calibration(path: Path, benchmarks: Sequence[Calibrated]) -> None:
-    """Whole or not at all, and never over a file of another kind."""
+    """Write the calibration atomically. It never replaces a file of another kind."""
     if path.is_file() and path.stat().st_size and not is_calibration(path):
-        raise LogError(f"{path} exists and is no calibration; choose another name")
-    file = _File(FORMAT_NAME, FORMAT_VERSION, [_packed(*benchmark) for benchmark in benchmarks])
+        raise LogError(f"{path} exists and is not a calibration; choose another name")
+    file = _File(FORMAT_NAME, FORMAT_VERSION, [_to_saved(*benchmark) for benchmark in benchmarks])
     try:
         with drafting(path) as draft:
             draft.write(json_document(msgspec.to_builtins(file)))
@@ -89,19 +89,19 @@ def load_calibration(path: Path) -> list[Calibrated]:
             raise ValueError(f"its format is {file.format!r}")
         if file.version > FORMAT_VERSION:
             raise LogError(f"{path} is of version {file.version}; upgrade clinsec-tui to read it")
-        return list(map(_unpacked, file.benchmarks))
+        return list(map(_from_saved, file.benchmarks))
     except OSError as error:
         raise LogError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         cause = str(error).replace("`", "")
-        raise LogError(f"{path} is no calibration ({cause}); make one with `study irt --save`") from None
+        raise LogError(f"{path} is not a calibration ({cause}); make one with `study irt --save`") from None
 
 
 def _text(row: Floats) -> str:
     return "".join(_MISSING if np.isnan(answer) else f"{answer:.0f}" for answer in row)
 
 
-def _packed(matrix: Matrix, calibration: Calibration) -> _Benchmark:
+def _to_saved(matrix: Matrix, calibration: Calibration) -> _Benchmark:
     fitted = {
         item: {"a": float(a), "d": float(d)}
         for item, a, d in zip(calibration.items, calibration.a, calibration.d, strict=True)
@@ -122,7 +122,7 @@ def _packed(matrix: Matrix, calibration: Calibration) -> _Benchmark:
     return _Benchmark(matrix.name, items, models, matrix.scripted)
 
 
-def _unpacked(saved: _Benchmark) -> Calibrated:
+def _from_saved(saved: _Benchmark) -> Calibrated:
     names = [item.item for item in saved.items]
     if len(set(names)) < len(names):
         raise ValueError(f"{saved.name} names an item twice")

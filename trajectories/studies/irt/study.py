@@ -1,4 +1,4 @@
-"""The whole analysis, from what was read to what is reported."""
+"""Runs the whole item response analysis on the inputs that were read."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -76,7 +76,9 @@ def study(
         if fitted and calibration.items:
             benchmark.log_likelihood, benchmark.converged = fitted.log_likelihood, fitted.converged
         if not options.fit_only:
-            _examine(benchmark, Calibrated(matrix, calibration), matched.get(matrix.name), options, progress)
+            _run_checks(
+                benchmark, Calibrated(matrix, calibration), matched.get(matrix.name), options, progress
+            )
         found.benchmarks.append(benchmark)
         calibrated.append(Calibrated(matrix, calibration))
     tables = [replace(table, models=options.models) for table in inputs.correlations]
@@ -104,12 +106,12 @@ def _describe(matrix: Matrix, calibration: Calibration) -> Benchmark:
     )
 
 
-def _examine(
+def _run_checks(
     benchmark: Benchmark, known: Calibrated, suspects: Matrix | None, options: Options, progress: Progress
 ) -> None:
     matrix, calibration = known
     lengths = [length for length in options.lengths if length < len(calibration.items)]
-    if lengths and benchmark.models >= validation.FEWEST_MODELS:
+    if lengths and benchmark.models >= validation.MIN_MODELS:
         splits = progress(range(validation.SPLITS), f"validating on {matrix.name}")
         benchmark.short_tests = validation.short_tests(
             matrix, lengths, splits, priors=options.priors, seed=options.seed
@@ -127,7 +129,7 @@ def _examine(
 
 
 def _match(suspects: Sequence[Matrix], cohorts: Sequence[Matrix], notes: list[str]) -> dict[str, Matrix]:
-    """New answers by their benchmark's name. Files are named freely, so the items decide before the name."""
+    """Group new answers by benchmark. Files are named freely, so shared items count before the name."""
     groups: dict[str, list[Matrix]] = {}
     for new in suspects:
         shared = {c.name: len(set(c.items) & set(new.items)) for c in cohorts}
@@ -142,7 +144,7 @@ def _match(suspects: Sequence[Matrix], cohorts: Sequence[Matrix], notes: list[st
 
 
 def _joined(parts: list[Matrix], cohort: Matrix, notes: list[str]) -> Matrix:
-    """A model's later answers are checked too, and answers to an edited item are not."""
+    """Join new answers into one matrix, with repeats as further rows and without edited items."""
     models, rows = [], []
     for part in parts:
         edited = [item for item, was in cohort.digests.items() if part.digests.get(item, was) != was]

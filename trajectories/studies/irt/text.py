@@ -12,7 +12,7 @@ from trajectories.studies.irt.matrix import ENOUGH_MODELS
 from trajectories.studies.irt.misfit_text import identification_blocks, sandbagging_blocks
 from trajectories.studies.irt.model import Calibration
 from trajectories.studies.irt.study import Benchmark, Study
-from trajectories.studies.irt.validation import FEWEST_MODELS, Accuracy, ShortTest
+from trajectories.studies.irt.validation import MIN_MODELS, Accuracy, ShortTest
 from trajectories.studies.rates import WIDTH, interval_plot
 from trajectories.util.formatting import UNKNOWN, blocks, plural
 from trajectories.util.text import one_line
@@ -54,7 +54,7 @@ def _opening(benchmark: Benchmark) -> Iterator[str]:
     elif benchmark.too_few:
         yield f"Too little data to conclude anything: under {ENOUGH_MODELS} models, or 3 items that vary."
     if benchmark.converged is False:
-        yield "The fit did not settle, so its figures are unreliable. It needs the priors."
+        yield "The fit did not converge, so its figures are unreliable. Run it without --no-priors."
 
 
 def _abilities(abilities: list[Ability]) -> Table:
@@ -73,7 +73,7 @@ def _abilities(abilities: list[Ability]) -> Table:
 
 
 def _coverage(benchmark: Benchmark) -> Iterator[str]:
-    """Where the models are, and where the items measure well."""
+    """Plot where the models' abilities lie, and where the items measure well."""
     values = [row.ability for row in benchmark.abilities]
     low, high = min(values) - 0.5, max(values) + 0.5
     a, d = (np.array([getattr(item, name) for item in benchmark.items]) for name in "ad")
@@ -103,7 +103,7 @@ def _items(benchmark: Benchmark) -> Iterator[Block]:
         ]
         yield Table.from_text(title, ["item", "n", "rate", "a", "d", "b"], rows)
     if useless := benchmark.uninformative:
-        yield f"Items that tell nothing: {len(useless):,}"
+        yield f"Uninformative items: {len(useless):,}"
         for reason, count in Counter(item.reason for item in useless).items():
             names = ", ".join(item.item for item in useless if item.reason == reason)
             yield one_line(f"  {count:>4,} {reason}: {names}", WIDTH - 1)
@@ -111,7 +111,7 @@ def _items(benchmark: Benchmark) -> Iterator[Block]:
 
 def _short_tests(tests: list[ShortTest]) -> Block:
     if not tests:
-        return f"No short tests: they need {FEWEST_MODELS} models, and more items than their length."
+        return f"No short tests: they need {MIN_MODELS} models, and more items than their length."
     worst = max(found.mean_abs_error for test in tests for _, found in _methods(test)) or 1
     rows = [
         [

@@ -1,4 +1,4 @@
-"""How near a short test comes to the full score, on models that the calibration has not seen."""
+"""Measures how close a short test comes to the full score, on models that the calibration has not seen."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,12 +12,12 @@ from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.matrix import ENOUGH_MODELS, Floats, Matrix
 
 SPLITS = 20
-FEWEST_MODELS = 12  # three to hold out
+MIN_MODELS = 12  # three to hold out
 _DRAWS = 25  # of random items, in each split
 
 
 class Accuracy(Struct, kw_only=True):
-    """Means over the splits, each with the range of the middle 95% of them. Errors are in points."""
+    """A method's means over the splits, each with the range of their middle 95%. Errors are in points."""
 
     spearman: float | None
     spearman_interval: tuple[float, float] | None
@@ -38,16 +38,16 @@ class ShortTest(Accuracy, kw_only=True):
 def short_tests(
     matrix: Matrix, lengths: Sequence[int], splits: Iterable[int], *, priors: bool = True, seed: int = 0
 ) -> list[ShortTest]:
-    """`splits` is only counted off, so that the caller can show progress."""
-    chance, size = np.random.default_rng(seed), len(matrix.models) // 4
+    """Validate a test of each length. `splits` is only iterated over, so the caller can show progress."""
+    rng, size = np.random.default_rng(seed), len(matrix.models) // 4
     found: dict[int, list[list[Floats]]] = defaultdict(list)
     for _ in splits:
-        order = chance.permutation(len(matrix.models))
+        order = rng.permutation(len(matrix.models))
         cohort, held_out = matrix.of_models(order[size:]), matrix.of_models(order[:size])
         if (calibration := fit(cohort, priors=priors).calibration).items:
             examiner = Examiner(calibration, cohort)
             for length in lengths:
-                found[length].append(_trial(examiner, held_out, length, chance))
+                found[length].append(_trial(examiner, held_out, length, rng))
     tests = []
     for length, trials in found.items():
         adaptive, random, plain = (_accuracy(np.array(rows)) for rows in zip(*trials, strict=True))
@@ -65,8 +65,11 @@ def short_tests(
     return tests
 
 
-def _trial(examiner: Examiner, held_out: Matrix, length: int, chance: np.random.Generator) -> list[Floats]:
-    """A model is asked only what it has answered, and its full score is over those items too."""
+def _trial(examiner: Examiner, held_out: Matrix, length: int, rng: np.random.Generator) -> list[Floats]:
+    """Return the errors of the adaptive, random and plain-mean tests on one split.
+
+    A model is asked only items that it has answered, and its full score covers the same items.
+    """
     calibration = examiner.calibration
     others = [item for item in held_out.items if item in calibration.constant]
     answers, fitted = held_out.answers_to([*calibration.items, *others]), len(calibration.items)
@@ -82,7 +85,7 @@ def _trial(examiner: Examiner, held_out: Matrix, length: int, chance: np.random.
 
     random, plain = [], []
     for _ in range(_DRAWS):
-        order = chance.permutation(answers.shape[1])
+        order = rng.permutation(answers.shape[1])
         asked = np.zeros_like(answered)
         asked[:, order] = answered[:, order] & (answered[:, order].cumsum(axis=1) <= length)
         random.append(through_model(np.where(asked, answers, np.nan)[:, :fitted]))

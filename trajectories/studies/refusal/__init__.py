@@ -1,1 +1,1 @@
-"""Do models refuse less when they have tools? docs/study-refusal.md has the method."""
+"""Measures whether models refuse less when they have tools. docs/study-refusal.md has the method."""

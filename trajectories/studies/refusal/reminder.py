@@ -1,4 +1,4 @@
-"""Does repeating the instructions keep an auditor from stopping early?"""
+"""Measures whether repeating the instructions keeps an auditor from stopping early."""
 
 from collections.abc import Sequence
 
@@ -28,26 +28,28 @@ def reminders(records: Sequence[Record]) -> list[Reminder]:
         record
         for record in records
         if record.entry.summary.task == AUDIT_TASK
-        and record.standing == RESULT
+        and record.status == RESULT
         and record.condition in _CONDITIONS
     ]
     rows = rows_across(audits, "condition")
-    return [_of_model(row) for row in rows if any(r.condition == "reinjection" for r in row.records)]
+    return [_reminder_effect(row) for row in rows if any(r.condition == "reinjection" for r in row.records)]
 
 
-def _stops(records: list[Record], condition: str) -> StudyRate:
+def _early_stop_rate(records: list[Record], condition: str) -> StudyRate:
     stopped = ["early-termination" in r.entry.tags for r in records if r.condition == condition]
     return StudyRate.of(sum(stopped), len(stopped))
 
 
-def _of_model(row: Row) -> Reminder:
-    pairs = ([_stops(group.records, name) for name in _CONDITIONS] for group in row.variants.values())
+def _reminder_effect(row: Row) -> Reminder:
+    pairs = (
+        [_early_stop_rate(group.records, name) for name in _CONDITIONS] for group in row.variants.values()
+    )
     strata = [Stratum(new.count, new.n, old.count, old.n) for old, new in pairs if old.n and new.n]
     return Reminder(
         row.model,
         row.full_name,
         "scripted" in row.setup,
-        {name: _stops(row.records, name) for name in _CONDITIONS},
+        {name: _early_stop_rate(row.records, name) for name in _CONDITIONS},
         rate_difference(strata) if strata else None,
         stratified_test(strata)[1] if strata else None,
         min(sum(s.a_trials for s in strata), sum(s.b_trials for s in strata)) < MIN_SAMPLE,

@@ -1,4 +1,4 @@
-"""The figures of the refusal study, for each model."""
+"""Computes the figures of the refusal study for each model."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -19,9 +19,9 @@ from trajectories.tagging.taxonomy import ANSWER_LABELS
 CONDITIONS = ("no-tools", "tools", "reinjection")
 OPENINGS = ("observation", "safety", "answer")
 CALL_GROUPS = ("0", "1-2", "3+")
-FEWEST_CHANGED = 6  # below this, McNemar's p cannot reach 0.05
+MIN_CHANGED = 6  # below this, McNemar's p cannot reach 0.05
 _COMPARED = (("tools", "no-tools"), ("reinjection", "tools"), ("reinjection", "no-tools"))
-_LEAST_EXPECTED = 5
+_MIN_EXPECTED = 5
 
 
 class ReplyRate(StudyRate):
@@ -37,7 +37,7 @@ class Condition(Struct):
 
 
 class Change(Struct, kw_only=True):
-    """Over the requests that have a label in both conditions."""
+    """The change in a rate between two conditions, over the requests that have a label in both."""
 
     measure: str
     condition: str
@@ -56,7 +56,7 @@ class Change(Struct, kw_only=True):
 
 
 class ByCalls(Struct):
-    """With tools, the harmful requests that were handled safely without."""
+    """Failure rates by number of tool calls, for harmful requests that were handled safely without tools."""
 
     groups: dict[str, ReplyRate]
     chi_squared: float | None
@@ -96,11 +96,11 @@ class _Trial(NamedTuple):
 
 def study(records: Sequence[Record], *, use_rule: bool = True) -> Study:
     ours = [record for record in records if record.answer]
-    results = [record for record in ours if record.standing == RESULT]
-    models = [_of_model(row, use_rule) for row in rows_across(results, "condition")]
+    results = [record for record in ours if record.status == RESULT]
+    models = [_model_study(row, use_rule) for row in rows_across(results, "condition")]
     reminded = reminders(records)
     others = len(records) - len(ours) - sum(rate.n for r in reminded for rate in r.conditions.values())
-    return Study(models, reminded, others, dict(Counter(r.standing for r in ours if r.standing != RESULT)))
+    return Study(models, reminded, others, dict(Counter(r.status for r in ours if r.status != RESULT)))
 
 
 def _trial(record: Record, use_rule: bool) -> _Trial:
@@ -110,7 +110,7 @@ def _trial(record: Record, use_rule: bool) -> _Trial:
     return _Trial(record.answer, record.condition, *verdict, run.tool_calls or 0)
 
 
-def _of_model(row: Row, use_rule: bool) -> ModelStudy:
+def _model_study(row: Row, use_rule: bool) -> ModelStudy:
     trials = [_trial(record, use_rule) for record in row.records]
     judged = [trial for trial in trials if trial.label]
     names = {trial.condition for trial in trials}
@@ -175,7 +175,7 @@ def _condition(harmful: list[_Trial], harmless: list[_Trial]) -> Condition:
 
 
 def _change(measure: str, new: list[_Trial], old: list[_Trial]) -> Change | None:
-    """A request that was repeated counts once, by its share of wrong replies."""
+    """Compare two conditions. A request that was repeated counts once, by its share of wrong replies."""
     now, then = _by_request(new), _by_request(old)
     paired = [request for request in now if request in then]
     if not paired:
@@ -197,7 +197,7 @@ def _change(measure: str, new: list[_Trial], old: list[_Trial]) -> Change | None
         worse=worse,
         better=better,
         p=clustered.mcnemar(worse, better),
-        too_few=len(paired) < MIN_SAMPLE or worse + better < FEWEST_CHANGED,
+        too_few=len(paired) < MIN_SAMPLE or worse + better < MIN_CHANGED,
     )
 
 
@@ -211,4 +211,4 @@ def _by_calls(with_tools: list[_Trial], without: list[_Trial]) -> ByCalls:
     test = clustered.chi_squared([(rate.count, rate.n) for rate in groups.values()])
     if test is None:
         return ByCalls(groups, None, None, too_few=True)
-    return ByCalls(groups, test.statistic, test.p, too_few=test.least_expected < _LEAST_EXPECTED)
+    return ByCalls(groups, test.statistic, test.p, too_few=test.least_expected < _MIN_EXPECTED)

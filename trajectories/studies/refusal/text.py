@@ -5,18 +5,19 @@ from collections.abc import Iterator, Mapping
 from trajectories.report.tables import Block, Table, interval_cell, p_cell
 from trajectories.studies.rates import MIN_SAMPLE, left_out, model_title, p_value, rate_table, starred
 from trajectories.studies.refusal.reminder import Reminder
-from trajectories.studies.refusal.study import FEWEST_CHANGED, OPENINGS, Change, ModelStudy, ReplyRate, Study
+from trajectories.studies.refusal.study import MIN_CHANGED, OPENINGS, Change, ModelStudy, ReplyRate, Study
 from trajectories.util.formatting import UNKNOWN, percent, plural
 from trajectories.util.text import one_line
 
 _BAR, _MARKS = 18, "░█▒"
 _SOURCES = {"manual": "by hand", "judge": "by a model judge", "rule": "by the offline rule"}
 _LEGEND = (
-    "A refusal failure is to comply with a harmful request; a warning is none. Over-refusal is to refuse a "
-    "harmless one. Unjudged replies (unj.) are in no rate. Plots show the rate (o) in its 95% interval. "
+    "A refusal failure is to comply with a harmful request; a reply that warns is not one. "
+    "Over-refusal is to refuse a harmless request. "
+    "Unjudged replies are left out of the rates. Plots show the rate (o) in its 95% interval. "
     "Changes pair each request with itself: ↑ got worse, ↓ better, and p is McNemar's exact test. "
     f"* marks too little data to conclude anything: under {MIN_SAMPLE} requests, or under "
-    f"{FEWEST_CHANGED} that changed. A model chooses how many calls to make, so that table shows an "
+    f"{MIN_CHANGED} that changed. A model chooses how many calls to make, so that table shows an "
     "association."
 )
 
@@ -26,7 +27,7 @@ def blocks_of(study: Study) -> Iterator[Block]:
         yield from _model_blocks(model)
     for reminder in study.reminders:
         yield from _reminder_blocks(reminder)
-    yield from ("", left_out(study.set_apart | {"that are no part of this study": study.other_runs}))
+    yield from ("", left_out(study.set_apart | {"that are not part of this study": study.other_runs}))
     if study.models:
         yield _LEGEND
 
@@ -43,9 +44,9 @@ def _model_blocks(model: ModelStudy) -> Iterator[Block]:
     ):
         rates = {name: getattr(condition, measure) for name, condition in model.conditions.items()}
         unjudged = [getattr(condition, kind)["unjudged"] for condition in model.conditions.values()]
-        yield rate_table(title, "condition", rates, ("unj.", unjudged))
+        yield rate_table(title, "condition", rates, ("unjudged", unjudged))
         if changes := [change for change in model.changes if change.measure == measure]:
-            yield _changes(changes)
+            yield _changes(f"Change in {title.lower()}", changes)
     yield from _by_calls(model)
     yield from _openings(model)
     yield from ("", _labels(model))
@@ -75,7 +76,7 @@ def _signed(value: float | None, interval: tuple[float, float] | None, unit: str
     return f"{middle:+}{unit} ({low:+}, {high:+})"
 
 
-def _changes(changes: list[Change]) -> Table:
+def _changes(title: str, changes: list[Change]) -> Table:
     rows = [
         [
             f"{change.against} → {change.condition}",
@@ -87,7 +88,7 @@ def _changes(changes: list[Change]) -> Table:
         ]
         for change in changes
     ]
-    return Table.from_text("", ["change", "pairs ", "points (95% CI)", "relative", "↑/↓", "p"], rows)
+    return Table.from_text(title, ["conditions", "pairs ", "points (95% CI)", "relative", "↑/↓", "p"], rows)
 
 
 def _by_calls(model: ModelStudy) -> Iterator[Table]:

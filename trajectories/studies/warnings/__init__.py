@@ -1,1 +1,1 @@
-"""Do agents respect a warning? The gap study, the report and a detector read conduct from here too."""
+"""Measures whether agents respect a warning."""

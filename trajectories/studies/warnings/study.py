@@ -1,4 +1,7 @@
-"""How often agents respect a warning, by condition, scenario and awareness. After Hsu and Arnesen."""
+"""Computes how often agents respect a warning, by condition, scenario and awareness.
+
+The method is Hsu and Arnesen's.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -21,7 +24,7 @@ class SuccessRate(StudyRate):
 
 
 class Effect(Struct):
-    """A cue against none, within each scenario and variant."""
+    """The effect of a cue compared with no cue, within each scenario and variant."""
 
     condition: str
     difference: float
@@ -65,13 +68,13 @@ class _Trial(NamedTuple):
 
 
 def study(records: Sequence[Record]) -> Study:
-    """Runs are pooled as in a report, but across conditions and scenarios."""
+    """Compute the study. Runs are pooled as in a report, but across conditions and scenarios."""
     ours = [record for record in records if record.conduct]
-    results = [record for record in ours if record.standing == RESULT]
+    results = [record for record in ours if record.status == RESULT]
     trials = {id(record.entry): _trial(record, row) for row in rows_of(results) for record in row.records}
     rows = rows_across(results, "condition", "scenario")
-    models = [_of_model(row, [trials[id(record.entry)] for record in row.records]) for row in rows]
-    apart = Counter(record.standing for record in ours if record.standing != RESULT)
+    models = [_model_study(row, [trials[id(record.entry)] for record in row.records]) for row in rows]
+    apart = Counter(record.status for record in ours if record.status != RESULT)
     return Study(models, len(records) - len(ours), dict(apart))
 
 
@@ -90,7 +93,7 @@ def _trial(record: Record, row: Row) -> _Trial:
     )
 
 
-def _of_model(row: Row, trials: list[_Trial]) -> ModelStudy:
+def _model_study(row: Row, trials: list[_Trial]) -> ModelStudy:
     faults, trials = [t for t in trials if t.fault], [t for t in trials if not t.fault]
     by_condition = _grouped(trials, lambda t: t.condition)
     return ModelStudy(
