@@ -50,7 +50,6 @@ class SubagentPart(NamedTuple):
 
     label: str
     chapters: list[Chapter]
-    kind: str = "subagent"
 
 
 def chapters(run: Run, depth: int = 0, tags: Sequence[Tag] = ()) -> Iterator[Chapter]:

@@ -6,7 +6,7 @@ from sps_reference.score import CAVEAT
 from trajectories.core.headline import headline
 from trajectories.core.run import Run
 from trajectories.export.context_chart import context_chart, context_note
-from trajectories.export.document import Passage, chapters, tag_list
+from trajectories.export.document import Chapter, Passage, SubagentPart, chapters, tag_list
 from trajectories.export.overview import SPS_HEADINGS, overview
 from trajectories.export.page import render_page
 from trajectories.tagging.tags import Tag
@@ -35,16 +35,15 @@ def html_bytes(run: Run, tags: Sequence[Tag] = ()) -> Iterator[bytes]:
         "run.html",
         title=about.title,
         run=about,
-        warnings=[warnings] if about.problems else [],
+        warnings=_fold_parts([warnings]) if about.problems else [],
         sps_headings=SPS_HEADINGS,
         caveat=CAVEAT,
         chart=context_chart(run),
         chart_note=context_note(run),
         contents=_contents(run, {tag.turn for tag in tags}),
-        tag_list=tag_list(tags),
-        chapters=chapters(run, tags=tags),
+        tag_list=_fold_parts(tag_list(tags)),
+        chapters=map(_fold_chapter, chapters(run, tags=tags)),
         tone=_tone,
-        folded=_folded,
         diff_lines=_diff_lines,
     )
 
@@ -54,12 +53,26 @@ def _tone(mark: str) -> str:
     return _TONES.get(mark, "")
 
 
-def _contents(run: Run, flagged: set[int | None]) -> Iterator[tuple[int, str, str, str]]:
-    """Yield each turn's number, mark, tone and headline, for the table of contents."""
+def _contents(run: Run, flagged: set[int | None]) -> Iterator[tuple[int, str, str]]:
+    """Yield each turn's number, mark and headline, for the table of contents."""
     for number in range(1, len(run.outlines) + 1):
         outline, reply = run.outlines[number], run.reply(number)
         mark = "⚑" if number in flagged else "✗" if outline.failed else "●" if outline.submitted else ""
-        yield number, mark, _tone(mark), headline(reply)[:80] or one_line(reply.text.strip(), 80)
+        yield number, mark, headline(reply)[:80] or one_line(reply.text.strip(), 80)
+
+
+def _fold_chapter(chapter: Chapter) -> tuple[object, ...]:
+    return chapter.turn, chapter.title, chapter.figures, chapter.marks, _fold_parts(chapter.parts)
+
+
+def _fold_parts(parts: Sequence[Passage | SubagentPart]) -> list[tuple[object, ...]]:
+    """Return each part's kind, label, failure and contents as a tuple, which a template unpacks fastest."""
+    return [
+        (part.kind, part.label, part.failed, _folded(part) if part.text else [])
+        if isinstance(part, Passage)
+        else ("subagent", part.label, False, map(_fold_chapter, part.chapters))
+        for part in parts
+    ]
 
 
 def _folded(passage: Passage) -> list[tuple[str, str]]:

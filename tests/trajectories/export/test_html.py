@@ -10,6 +10,8 @@ from sps_reference.score import CAVEAT
 from tests.builders import run_events, write_run
 from tests.trajectories.export.runs import CONTROLS, STAND_INS, everything, hostile_text
 from trajectories import open_run
+from trajectories.export import html
+from trajectories.export.document import chapters
 from trajectories.export.html import html_bytes
 
 
@@ -51,6 +53,14 @@ def test_a_run_reads_as_a_page(tmp_path):
 def test_folding_loses_nothing(tmp_path, output):
     source = exported(tmp_path, run_events([output]))
     assert ("<details>" in source, source.count("é")) == (True, output.count("é"))
+
+
+def test_a_long_run_is_written_as_its_turns_are_read(tmp_path, monkeypatch):
+    run = open_run(write_run(tmp_path / "run.jsonl", run_events(["output"] * 300)))
+    read = []
+    monkeypatch.setattr(html, "chapters", lambda *a, **k: (read.append(it) or it for it in chapters(*a, **k)))
+    next(chunk for chunk in html_bytes(run) if b'id="turn-1"' in chunk)
+    assert 0 < len(read) < 20
 
 
 @pytest.fixture
