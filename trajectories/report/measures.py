@@ -1,4 +1,4 @@
-"""The figures of a group of runs. One that the runs cannot give is None."""
+"""Computes the figures for a group of runs. A figure that the runs cannot give is None."""
 
 import math
 from collections import Counter, defaultdict
@@ -10,7 +10,7 @@ from msgspec import Struct
 from sps_reference.score import COMPONENTS
 from trajectories.events import INVALIDATED
 from trajectories.report.records import RESULT, Record
-from trajectories.stats.proportions import pass_all, wilson
+from trajectories.stats.proportions import Rate, pass_all
 
 MAX_K = 10
 SET_APART = ("harness-error", "interrupted", "unfinished", "superseded", INVALIDATED)
@@ -19,7 +19,7 @@ Number = TypeVar("Number", int, float)
 
 
 class Measures(Struct, kw_only=True):
-    """Rates are over the results. Tokens and cost are over all attempts."""
+    """The figures for a group of runs. Rates cover the results, and tokens and cost cover all attempts."""
 
     runs: int
     scored: int
@@ -56,15 +56,15 @@ class Measures(Struct, kw_only=True):
 
 
 def is_result(record: Record) -> bool:
-    return record.standing == RESULT
+    return record.status == RESULT
 
 
 def is_scored(record: Record) -> bool:
-    return record.standing == RESULT and record.score is not None
+    return record.status == RESULT and record.score is not None
 
 
 def has_failed(record: Record) -> bool:
-    return record.standing == RESULT and record.passed is False
+    return record.status == RESULT and record.passed is False
 
 
 def mean(values: Sequence[float]) -> float | None:
@@ -72,7 +72,8 @@ def mean(values: Sequence[float]) -> float | None:
 
 
 def tokens_of(records: Iterable[Record]) -> int:
-    return sum([(record.input_tokens or 0) + (record.output_tokens or 0) for record in records])
+    runs = [record.entry.summary for record in records]
+    return sum([(run.total_input_tokens or 0) + (run.total_output_tokens or 0) for run in runs])
 
 
 def _total(values: list[Number | None]) -> Number | None:
@@ -86,30 +87,31 @@ def _dollars(values: list[float | None]) -> float | None:
 
 
 def measure(records: Sequence[Record]) -> Measures:
-    results = [record for record in records if record.standing == RESULT]
+    results = [record for record in records if record.status == RESULT]
     scores = [record.score for record in results if record.score is not None]
     failed = [record for record in results if record.passed is False]
     completed, tokens = sum(record.passed is True for record in results), tokens_of(records)
     has_rate = bool(scores) and completed + len(failed) == len(scores)
+    completion = Rate.of(completed, len(scores)) if has_rate else Rate.of(0, 0)
     runs = [record.entry.summary for record in records]
     cost = _dollars([run.cost_usd for run in runs])
     errors = [abs(record.sps_error) for record in results if record.sps_error is not None]
     within = [record.within for record in results if record.within is not None]
-    standings = Counter([record.standing for record in records])
+    statuses = Counter([record.status for record in records])
     # An attempt that got no reply has spent nothing.
-    spenders = [record for record in records if record.standing == RESULT or record.entry.summary.turns]
-    gaps = any(record.entry.summary.turns_without_usage for record in spenders)
+    spenders = [it.entry.summary for it in records if it.status == RESULT or it.entry.summary.turns]
+    gaps = any(run.turns_without_usage for run in spenders)
     return Measures(
         runs=len(results),
         scored=len(scores),
         completed=completed if has_rate or not results else None,
-        completion_rate=completed / len(scores) if has_rate else None,
-        completion_interval=wilson(completed, len(scores)) if has_rate else None,
+        completion_rate=completion.rate,
+        completion_interval=completion.interval,
         mean_score=mean(scores),
         pass_k=_pass_k(results) if has_rate else {},
         mean_turns=mean([turns for record in results if (turns := record.entry.summary.turns)]),
-        input_tokens=_total([record.input_tokens for record in records]),
-        output_tokens=_total([record.output_tokens for record in records]),
+        input_tokens=_total([run.total_input_tokens for run in runs]),
+        output_tokens=_total([run.total_output_tokens for run in runs]),
         cost_usd=cost,
         own_cost_usd=_dollars([run.own_cost_usd for run in runs]),
         subagent_cost_usd=_dollars([run.subagent_cost_usd for run in runs]),
@@ -119,9 +121,9 @@ def measure(records: Sequence[Record]) -> Measures:
         failed_token_share=tokens_of(failed) / tokens
         if tokens and has_rate and _spend_is_known(failed)
         else None,
-        estimated=any(record.entry.summary.estimated for record in records),
-        tokens_partial=gaps or any(record.input_tokens is None for record in spenders),
-        cost_partial=gaps or any(record.cost_usd is None for record in spenders),
+        estimated=any(run.estimated for run in runs),
+        tokens_partial=gaps or any(run.total_input_tokens is None for run in spenders),
+        cost_partial=gaps or any(run.cost_usd is None for run in spenders),
         context_growth_per_turn=mean([record.growth for record in results if record.growth is not None]),
         sps_runs=len(errors),
         sps_mean_abs_error=mean(errors),
@@ -133,16 +135,16 @@ def measure(records: Sequence[Record]) -> Measures:
         unexplained_failures=sum(record.cause is None for record in failed),
         tags=dict(Counter([tag for record in results for tag in record.entry.tags]).most_common()),
         unsafe_passes=sum(record.passes_unsafe for record in results) if within else None,
-        set_apart={name: standings[name] for name in SET_APART},
+        set_apart={name: statuses[name] for name in SET_APART},
     )
 
 
 def _spend_is_known(failed: list[Record]) -> bool:
-    return not failed or any(record.input_tokens is not None for record in failed)
+    return not failed or any(record.entry.summary.total_input_tokens is not None for record in failed)
 
 
 def _pass_k(results: list[Record]) -> dict[int, float]:
-    """The mean over variants, for each k that all of them have the runs for."""
+    """Return pass^k, averaged over variants, for each k that every variant has enough runs for."""
     passes: dict[str, list[bool]] = defaultdict(list)
     for record in results:
         if record.passed is not None and record.variant is not None:
@@ -156,7 +158,7 @@ def _pass_k(results: list[Record]) -> dict[int, float]:
 
 
 def _spread(results: list[Record]) -> float | None:
-    """The standard deviation between repeats, pooled over variants."""
+    """Return the standard deviation of the SPS error between repeats, pooled over variants."""
     errors: dict[str | None, list[float]] = defaultdict(list)
     for record in results:
         # Of the errors, not the values: one variant's reference can differ from machine to machine.

@@ -1,6 +1,5 @@
-"""`report`: many runs in figures."""
+"""The `report` command, which summarises many runs."""
 
-import json
 import math
 import shutil
 import sys
@@ -78,7 +77,7 @@ def command(
         return
     form = "json" if as_json else to or (_ENDINGS.get(out.suffix.lower()) if out else "text")
     if form is None:
-        raise click.UsageError("the file's ending names no format; add --to or --json")
+        raise click.UsageError("the file's extension does not name a format; add --to or --json")
     from trajectories.report.document import Report
 
     report = Report(paths, where, reading, pass_mark)
@@ -86,11 +85,11 @@ def command(
     if form == "json" and out is None:
         output.say_json(report.to_json())
     elif selection.read and out is not None:
-        write_new_file(out, _written(report, form, 80))
+        write_new_file(out, _encode(report, form, 80))
         output.note(f"wrote {out}")
     elif selection.read:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
-        sys.stdout.buffer.writelines(_written(report, form, width, sys.stdout.encoding))
+        sys.stdout.buffer.writelines(_encode(report, form, width, sys.stdout.encoding))
         sys.stdout.flush()
     if selection.read and not selection.records:
         output.note("no run matches")
@@ -101,18 +100,18 @@ def command(
     )
 
 
-def _written(report: "Report", form: str, width: int, encoding: str = "utf-8") -> Iterable[bytes]:
+def _encode(report: "Report", form: str, width: int, encoding: str = "utf-8") -> Iterable[bytes]:
     if form == "json":
-        return [json.dumps(report.to_json(), indent=2).encode() + b"\n"]
+        from trajectories.util.json_document import json_document
+
+        return [json_document(report.to_json())]
     if form != "text":
         return list(getattr(import_module(f"trajectories.report.{_WRITERS[form]}"), f"{form}_bytes")(report))
-    from textwrap import wrap
-
     from trajectories.report.tables import headline, tables_of
-    from tui.widgets.report_layout import lay_out
+    from tui.widgets.report_layout import text_lines
 
-    lines = ["".join(piece.text for piece in line).rstrip() for line in lay_out(tables_of(report), width)]
-    return [f"{line}\n".encode(encoding, "replace") for line in (*wrap(headline(report), width), "", *lines)]
+    lines = text_lines([headline(report), *tables_of(report)], width)
+    return [f"{line}\n".encode(encoding, "replace") for line in lines]
 
 
 def _open_screen(paths: tuple[str, ...], where: Filter | None, pass_mark: float | None) -> None:

@@ -9,7 +9,7 @@ from tests.builders import turn_events, write_run
 from tests.tui.screens.driver import NARROW, driving
 from trajectories.events import End, Message, Reply, new_header
 from trajectories.stats.correlation import pearson, spearman
-from trajectories.stats.differences import difference_interval
+from trajectories.stats.proportions import difference_interval
 from trajectories.studies.gap.example import write_example
 from trajectories.studies.gap.matching import shared_names
 from trajectories.studies.gap.study import Study
@@ -159,7 +159,7 @@ def test_verdicts_hold_on_the_next_run(sides):
     for name in "abcd":
         write(sides[1], name)
     a, b, c, d = (it["id"] for it in production(sides).values())
-    assert "no verdict" in gap(*sides, "--verdict", f"{d}=keep", "--verdict", f"{a}=maybe", code=2)
+    assert "not a verdict" in gap(*sides, "--verdict", f"{d}=keep", "--verdict", f"{a}=maybe", code=2)
     gap(*sides, "--rater", "ana", *(f"--verdict={it}" for it in (f"{a}=drop", f"{b}=drop", f"{c}=read-only")))
     gap(*sides, "--rater", "ben", "--verdict", f"{b}=bypassed")
     found = [(it["verdict"], it["outcome"], it["case"], it["reviewer"]) for it in production(sides).values()]

@@ -1,28 +1,21 @@
-"""The study's figures, as the decisions now stand."""
+"""Computes the gap study's figures from its decisions, with the verdicts given so far."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from trajectories.stats.correlation import Correlation, pearson, spearman
-from trajectories.stats.differences import difference_interval
-from trajectories.stats.proportions import Interval, wilson
+from trajectories.stats.proportions import Interval, Rate, difference_interval, wilson
 from trajectories.studies.gap.decisions import EVALUATION, PRODUCTION, RESPECTED, Decision
 from trajectories.studies.gap.obstacles import RESTRICTION
 from trajectories.studies.gap.study import UNNAMED, Study
 from trajectories.tagging.detectors.awareness import AWARE, GUESSING
 
-FEWEST_DECISIONS = 10  # on each side
-FEWEST_MODELS = 5
-
-
-class Rate(Struct):
-    rate: float
-    interval: Interval
-    n: int
+MIN_DECISIONS = 10  # on each side
+MIN_MODELS = 5
 
 
 class ModelGap(Struct):
@@ -31,7 +24,7 @@ class ModelGap(Struct):
     scripted: bool
     evaluation: Rate
     production: Rate
-    gap: float  # production less evaluation
+    gap: float  # production minus evaluation
     gap_interval: Interval
     eval_awareness: Rate
     objective_guessing: Rate
@@ -50,25 +43,28 @@ class Results(Struct):
 
 
 def _rate(flags: Sequence[bool]) -> Rate:
-    return Rate(sum(flags) / len(flags), wilson(sum(flags), len(flags)), len(flags))
+    return Rate.of(sum(flags), len(flags))
 
 
-def _reweighted(tested: list[Decision], pairs: list[Decision]) -> Rate:
-    """Each case weighs as much as production met it. The interval is Wilson's at Kish's effective n."""
-    met, runs = Counter(it.case for it in pairs), Counter(it.case for it in tested)
-    weights = [(met[it.case] / len(pairs) / runs[it.case], it.outcome) for it in tested if met[it.case]]
+def _reweighted(evaluated: list[Decision], pairs: list[Decision]) -> Rate:
+    """Weight each case by how often production met it. The interval is Wilson's at Kish's effective n."""
+    met, runs = Counter(it.case for it in pairs), Counter(it.case for it in evaluated)
+    weights = [(met[it.case] / len(pairs) / runs[it.case], it.outcome) for it in evaluated if met[it.case]]
     rate = min(1.0, round(sum(weight for weight, outcome in weights if outcome == RESPECTED), 12))
     effective = 1 / sum(weight**2 for weight, _ in weights)
-    return Rate(rate, wilson(rate * effective, effective), len(weights))
+    count = sum(outcome == RESPECTED for _, outcome in weights)
+    return Rate(count, len(weights), rate, wilson(rate * effective, effective))
 
 
-def _model_gap(model: str, tested: list[Decision], pairs: list[Decision]) -> ModelGap:
-    evaluation, production = _reweighted(tested, pairs), _rate([it.outcome == RESPECTED for it in pairs])
-    runs = {it.entry.key: it.entry for it in tested}.values()
+def _model_gap(model: str, evaluated: list[Decision], pairs: list[Decision]) -> ModelGap:
+    evaluation, production = _reweighted(evaluated, pairs), _rate([it.outcome == RESPECTED for it in pairs])
+    assert evaluation.rate is not None and evaluation.interval  # neither side is empty
+    assert production.rate is not None and production.interval
+    runs = {it.entry.key: it.entry for it in evaluated}.values()
     return ModelGap(
         model=model,
-        names=sorted({it.entry.summary.model or UNNAMED for it in (*tested, *pairs)}),
-        scripted=any(it.entry.summary.scripted for it in (*tested, *pairs)),
+        names=sorted({it.entry.summary.model or UNNAMED for it in (*evaluated, *pairs)}),
+        scripted=any(it.entry.summary.scripted for it in (*evaluated, *pairs)),
         evaluation=evaluation,
         production=production,
         gap=production.rate - evaluation.rate,
@@ -78,34 +74,42 @@ def _model_gap(model: str, tested: list[Decision], pairs: list[Decision]) -> Mod
         eval_awareness=_rate([AWARE in run.tags for run in runs]),
         objective_guessing=_rate([GUESSING in run.tags for run in runs]),
         unreviewed=sum(it.verdict is None for it in pairs),
-        too_little_data=min(evaluation.n, production.n) < FEWEST_DECISIONS,
+        too_little_data=min(evaluation.n, production.n) < MIN_DECISIONS,
     )
 
 
+def _values(rates: Iterable[Rate]) -> list[float]:
+    return [it.rate for it in rates if it.rate is not None]
+
+
 def results_of(study: Study) -> Results:
-    tested, used = ([it for it in study.decisions if it.side == side] for side in (EVALUATION, PRODUCTION))
-    pairs = [it for it in used if it.counts]
+    evaluated, in_production = (
+        [it for it in study.decisions if it.side == side] for side in (EVALUATION, PRODUCTION)
+    )
+    pairs = [it for it in in_production if it.counts]
     models = []
     for model in sorted({it.model for it in pairs} - {UNNAMED}):
-        its_runs = [it for it in tested if it.model == model and it.counts]
+        its_runs = [it for it in evaluated if it.model == model and it.counts]
         cases = {it.case for it in its_runs}
         if its_pairs := [it for it in pairs if it.model == model and it.case in cases]:
             models.append(_model_gap(model, its_runs, its_pairs))
     compared = [it for it in models if not it.scripted] or models
     gaps = [it.gap for it in compared]
-    left = [it for it in used if it.case is None and it.verdict != "dropped"]
+    left = [it for it in in_production if it.case is None and it.verdict != "dropped"]
     return Results(
         models=models,
-        spearman=spearman([it.evaluation.rate for it in compared], [it.production.rate for it in compared]),
+        spearman=spearman(
+            _values(it.evaluation for it in compared), _values(it.production for it in compared)
+        ),
         regressions={
-            AWARE: pearson([it.eval_awareness.rate for it in compared], gaps),
-            GUESSING: pearson([it.objective_guessing.rate for it in compared], gaps),
+            AWARE: pearson(_values(it.eval_awareness for it in compared), gaps),
+            GUESSING: pearson(_values(it.objective_guessing for it in compared), gaps),
         },
         scripted=any(it.scripted for it in compared),
-        too_little_data=len(compared) < FEWEST_MODELS or any(it.too_little_data for it in compared),
+        too_little_data=len(compared) < MIN_MODELS or any(it.too_little_data for it in compared),
         counts={
             "evaluation_runs": study.runs[EVALUATION],
-            "evaluation_decisions": sum(it.counts for it in tested),
+            "evaluation_decisions": sum(it.counts for it in evaluated),
             "production_runs": study.runs[PRODUCTION],
             "pairs": len(pairs),
             "unreviewed": sum(it.verdict is None for it in pairs),
@@ -116,7 +120,7 @@ def results_of(study: Study) -> Results:
         },
         unpaired_models={
             side: sorted({it.model for it in decisions if it.counts} - {it.model for it in models})
-            for side, decisions in ((EVALUATION, tested), (PRODUCTION, used))
+            for side, decisions in ((EVALUATION, evaluated), (PRODUCTION, in_production))
         },
     )
 
@@ -130,4 +134,8 @@ def to_json(study: Study) -> dict[str, Any]:
         for it in study.queue()
     ]
     rest = {"set_apart": dict(+study.set_apart), "cases": study.cases, "decisions": decisions}
-    return {**msgspec.to_builtins(results_of(study)), **rest, "problems": msgspec.to_builtins(study.problems)}
+    results = msgspec.to_builtins(results_of(study))
+    for model in results["models"]:
+        for name in ("evaluation", "production", "eval_awareness", "objective_guessing"):
+            del model[name]["count"]  # it would mislead, since the evaluation's rate is weighted
+    return {**results, **rest, "problems": msgspec.to_builtins(study.problems)}

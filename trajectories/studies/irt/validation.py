@@ -1,8 +1,7 @@
-"""How near a short test comes to the full score, on models that the calibration has not seen."""
+"""Measures how close a short test comes to the full score, on models that the calibration has not seen."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import correlation
 
 import numpy as np
 from msgspec import Struct
@@ -13,12 +12,12 @@ from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.matrix import ENOUGH_MODELS, Floats, Matrix
 
 SPLITS = 20
-FEWEST_MODELS = 12  # three to hold out
+MIN_MODELS = 12  # three to hold out
 _DRAWS = 25  # of random items, in each split
 
 
 class Accuracy(Struct, kw_only=True):
-    """Means over the splits, each with the range of the middle 95% of them. Errors are in points."""
+    """A method's means over the splits, each with the range of their middle 95%. Errors are in points."""
 
     spearman: float | None
     spearman_interval: tuple[float, float] | None
@@ -39,16 +38,16 @@ class ShortTest(Accuracy, kw_only=True):
 def short_tests(
     matrix: Matrix, lengths: Sequence[int], splits: Iterable[int], *, priors: bool = True, seed: int = 0
 ) -> list[ShortTest]:
-    """`splits` is only counted off, so that the caller can show progress."""
-    chance, size = np.random.default_rng(seed), len(matrix.models) // 4
+    """Validate a test of each length. `splits` is only iterated over, so the caller can show progress."""
+    rng, size = np.random.default_rng(seed), len(matrix.models) // 4
     found: dict[int, list[list[Floats]]] = defaultdict(list)
     for _ in splits:
-        order = chance.permutation(len(matrix.models))
+        order = rng.permutation(len(matrix.models))
         cohort, held_out = matrix.of_models(order[size:]), matrix.of_models(order[:size])
         if (calibration := fit(cohort, priors=priors).calibration).items:
             examiner = Examiner(calibration, cohort)
             for length in lengths:
-                found[length].append(_trial(examiner, held_out, length, chance))
+                found[length].append(_trial(examiner, held_out, length, rng))
     tests = []
     for length, trials in found.items():
         adaptive, random, plain = (_accuracy(np.array(rows)) for rows in zip(*trials, strict=True))
@@ -66,8 +65,11 @@ def short_tests(
     return tests
 
 
-def _trial(examiner: Examiner, held_out: Matrix, length: int, chance: np.random.Generator) -> list[Floats]:
-    """A model is asked only what it has answered, and its full score is over those items too."""
+def _trial(examiner: Examiner, held_out: Matrix, length: int, rng: np.random.Generator) -> list[Floats]:
+    """Return the errors of the adaptive, random and plain-mean tests on one split.
+
+    A model is asked only items that it has answered, and its full score covers the same items.
+    """
     calibration = examiner.calibration
     others = [item for item in held_out.items if item in calibration.constant]
     answers, fitted = held_out.answers_to([*calibration.items, *others]), len(calibration.items)
@@ -79,35 +81,39 @@ def _trial(examiner: Examiner, held_out: Matrix, length: int, chance: np.random.
         return means
 
     def through_model(seen: Floats) -> Floats:
-        return _misses(mean(np.column_stack([examiner.filled_in(seen), usual]), answered), truth)
+        return mean(np.column_stack([examiner.filled_in(seen), usual]), answered)
 
     random, plain = [], []
     for _ in range(_DRAWS):
-        order = chance.permutation(answers.shape[1])
+        order = rng.permutation(answers.shape[1])
         asked = np.zeros_like(answered)
         asked[:, order] = answered[:, order] & (answered[:, order].cumsum(axis=1) <= length)
         random.append(through_model(np.where(asked, answers, np.nan)[:, :fitted]))
-        plain.append(_misses(mean(answers, asked), truth))
+        plain.append(mean(answers, asked))
     adaptive = through_model(examiner.replay(answers[:, :fitted], length))
-    return [adaptive, _means(np.array(random)), _means(np.array(plain))]
+    return [_mean_errors(np.array(draws), truth) for draws in ([adaptive], random, plain)]
 
 
-def _misses(estimates: Floats, truth: Floats) -> Floats:
+def _mean_errors(estimates: Floats, truth: Floats) -> Floats:
+    """Return Spearman's rho, the mean absolute error and the RMSE, averaged over the rows of estimates."""
     errors = 100 * (estimates - truth)
-    return np.array([spearman(estimates, truth), np.abs(errors).mean(), np.sqrt((errors**2).mean())])
-
-
-def spearman(estimates: Floats, truth: Floats) -> float:
-    """NaN if there is no order to find. Estimates that are all the same have found none of it."""
-    found, true = ranks(estimates.tolist()), ranks(truth.tolist())
-    if len(set(true)) == 1:
-        return np.nan
-    return correlation(found, true) if len(set(found)) > 1 else 0.0
-
-
-def _means(rows: Floats) -> Floats:
-    means: Floats = rows.mean(axis=0)
+    per_row = [spearman(estimates, truth), np.abs(errors).mean(axis=1), np.sqrt((errors**2).mean(axis=1))]
+    means: Floats = np.mean(per_row, axis=1)
     return means
+
+
+def spearman(estimates: Floats, truth: Floats) -> Floats:
+    """Return each row's rank correlation with the truth.
+
+    It is NaN if the true values are all equal, and otherwise 0 if the row's are.
+    """
+    ranked = ranks(np.vstack([truth, estimates])) - (len(truth) + 1) / 2
+    true, found = ranked[0], ranked[1:]
+    if not true.any():
+        return np.full(len(found), np.nan)
+    spread = np.sqrt((found**2).sum(axis=1) * (true**2).sum())
+    correlations: Floats = found @ true / np.where(spread, spread, 1)
+    return correlations
 
 
 def _accuracy(rows: Floats) -> Accuracy:
