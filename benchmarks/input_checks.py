@@ -31,9 +31,9 @@ from xgboost import XGBClassifier
 
 from sps_reference import SpsError
 from sps_reference.adapter import subject_of
+from sps_reference.inputs.full_tables import check_full_tables
 from sps_reference.inputs.review import review
-from sps_reference.inputs.steps import Given
-from sps_reference.inputs.whole import check_whole
+from sps_reference.inputs.steps import ModelAndTables
 from sps_reference.layout import Layout
 from sps_reference.settings import Settings
 
@@ -230,11 +230,13 @@ def outcome(model, train, test):
     """The check that refuses, or else what the review found."""
     train, test = train.reset_index(drop=True), test.reset_index(drop=True)
     try:
-        check_whole({"train": train, "test": test}, model, "y", ())
+        check_full_tables({"train": train, "test": test}, model, "y", ())
         train, test = (each.drop(columns="patient_id", errors="ignore") for each in (train, test))
         subject = subject_of(model, train, test, "y", Settings(), Layout())
         labels = np.concatenate([train.y, test.y])
-        return review(subject, Given(model, train.drop(columns="y"), test.drop(columns="y"), labels, False))
+        return review(
+            subject, ModelAndTables(model, train.drop(columns="y"), test.drop(columns="y"), labels, False)
+        )
     except SpsError as error:
         return re.search(r"--accept (\w+)$", str(error))[1]
 
@@ -269,7 +271,7 @@ def main():
         for query in ("index % 3 == 0", *source.later):
             later, every = whole.eval(query), whole.assign(y=table.y)
             try:
-                check_whole({"train": every[~later], "test": every[later]}, None, "y", ())
+                check_full_tables({"train": every[~later], "test": every[later]}, None, "y", ())
                 counts["all the source's columns, for ids"].update(cases=1)
             except SpsError as error:
                 counts["all the source's columns, for ids"].update(cases=1, refused=1)

@@ -2,7 +2,7 @@
 
 python -m benchmarks.irt_misfit FOLDER
 
-FOLDER holds matrix_*.csv, with a row for each model. docs/irt-misfit.md names their sources.
+FOLDER holds matrix_*.csv, with a row for each model. benchmarks/studies.md names their sources.
 """
 
 import argparse

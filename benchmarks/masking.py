@@ -17,7 +17,7 @@ from detect_secrets.settings import default_settings
 from benchmarks.planted_keys import leaks, planted
 from trajectories import load_runs
 from trajectories.masking import Masker
-from trajectories.masking.strings import in_value
+from trajectories.masking.strings import map_strings
 
 DRAWS = 100
 Finder = Callable[[list[str]], set[str]]
@@ -44,7 +44,9 @@ def texts_by_run(path: Path) -> Iterator[tuple[list[str], set[str]]]:
     for run in load_runs(path, on_problem=lambda _: None):
         masker, texts = Masker({}), {}
         masker.run(run)
-        in_value(list(run.source.events(0, None)), lambda text, _, texts=texts: texts.setdefault(text, text))
+        map_strings(
+            list(run.source.events(0, None)), lambda text, _, texts=texts: texts.setdefault(text, text)
+        )
         yield list(texts), masker._masked
 
 

@@ -1,4 +1,4 @@
-"""How often each tag fires on public runs that passed. docs/detector-accuracy-public.md has the method.
+"""How often each tag fires on public runs that passed. benchmarks/detectors.md has the method.
 
 python -m benchmarks.noise [--tuning-only]
 """

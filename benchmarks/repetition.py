@@ -1,4 +1,4 @@
-"""repeated-work against Bouzenia and Pradel's labels. docs/detector-accuracy-public.md has the method.
+"""repeated-work against Bouzenia and Pradel's labels. benchmarks/detectors.md has the method.
 
 python -m benchmarks.repetition [--tuning-only]
 """

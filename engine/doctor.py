@@ -14,7 +14,7 @@ from engine.controls import Controls
 from engine.errors import EngineError
 from engine.sandboxes import bubblewrap, local
 from engine.sandboxes.docker import container, images
-from engine.sandboxes.docker.client import connect, explained
+from engine.sandboxes.docker.client import connect, docker_errors
 from engine.spec import RunSpec
 from sps_reference import cache
 
@@ -65,7 +65,7 @@ def _state(name: str, examine: Callable[[], str]) -> SandboxState:
 
 
 def _docker() -> str:
-    with closing(connect()) as api, explained("the engine failed"):
+    with closing(connect()) as api, docker_errors("the engine failed"):
         engine = f"engine {api.version()['Version']}"
         base = images.base_name()
         if (tag := images.built_from(api, base)) is None:

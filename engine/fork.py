@@ -98,7 +98,7 @@ class RecordedRun:
         return found
 
 
-def read_past(origin: Origin) -> RecordedRun:
+def read_recorded_run(origin: Origin) -> RecordedRun:
     run = open_run(origin.path)
     run.read()
     turns = len(run.outlines)
@@ -126,7 +126,7 @@ def _is_damaged(run: Run, number: int) -> bool:
     return outline.lost or (outline.results < outline.calls and number < len(run.outlines))
 
 
-def spec_after(header: Header, choices: Mapping[str, Any]) -> RunSpec:
+def spec_to_continue(header: Header, choices: Mapping[str, Any]) -> RunSpec:
     """Build a spec from the recorded settings, overridden by the user's `choices`.
 
     An endpoint, an image or a file is never taken from a run file.

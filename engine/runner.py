@@ -14,7 +14,7 @@ from engine.fork import RecordedRun
 from engine.journal import Journal
 from engine.loop import AgentLoop
 from engine.providers import Provider, open_provider
-from engine.sandboxes import Sandbox, choose_sandbox, named_in
+from engine.sandboxes import Sandbox, choose_sandbox, requested_sandbox
 from engine.sandboxes.absent import NoSandbox
 from engine.sinks import Sink
 from engine.spec import RunSpec
@@ -79,7 +79,7 @@ def prepare_run(
                 destination(spec.model, spec.base_url), private=private, given=spec.send_private_data
             )
         if sandbox is None and not task.tools:
-            named_in(spec)  # an unknown sandbox name is still an error
+            requested_sandbox(spec)  # an unknown sandbox name is still an error
             sandbox = NoSandbox()
         # Recorded commands are untrusted, even when the agent that continues the run is scripted.
         sandbox = sandbox or choose_sandbox(

@@ -39,7 +39,7 @@ def parse_toml(data: bytes) -> dict[str, Any]:
     return document
 
 
-def in_plain_words(error: ValidationError, tables: Iterable[type[Struct]]) -> str:
+def explain_validation_error(error: ValidationError, tables: Iterable[type[Struct]]) -> str:
     """Explain why a document does not fit its type. For a misspelt key, suggest a field of `tables`."""
     fault, _, place = str(error).partition(" - at `$.")
     place = place.rstrip("`").replace("[...]", "")

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from trajectories import Problem
-from trajectories.catalog.counting import name_missing_models
+from trajectories.catalog.counting import fill_missing_models
 from trajectories.catalog.entries import Entry, find_logs, list_files
 from trajectories.catalog.tags import detected
 from trajectories.formats.discovery import is_own_file
-from trajectories.util.cache import Stamp, stamp
+from trajectories.util.cache import FileStamp, stamp
 from trajectories.util.errors import LogError
 from tui.background import Background
 
@@ -33,7 +33,7 @@ def scan(paths: tuple[str, ...], watch: bool, job: Background[Scanned]) -> Itera
 
     When watching, a file comes again whenever it changes, and without rows once it is gone.
     """
-    seen: dict[str, Stamp] = {}
+    seen: dict[str, FileStamp] = {}
     others: set[str] = set()
     while True:
         started = time.monotonic()
@@ -53,7 +53,7 @@ def scan(paths: tuple[str, ...], watch: bool, job: Background[Scanned]) -> Itera
             (others.discard if rows or file.run_id or is_own_file(file.path) else others.add)(file.path)
             yield file.path, rows
         if files or gone:
-            name_missing_models(entries)
+            fill_missing_models(entries)
             yield Listed(len(others))
         job.doing, job.done, job.total = "tagging", 0, len(entries)
         for entry in detected(entries):

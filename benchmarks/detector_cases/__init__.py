@@ -1,4 +1,4 @@
-"""Scripted runs and outputs whose right reading is known. docs/detector-accuracy.md has the method."""
+"""Scripted runs and outputs whose right reading is known. benchmarks/detectors.md has the method."""
 
 import json
 import re

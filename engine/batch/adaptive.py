@@ -15,8 +15,8 @@ from engine.batch.preflight import estimate
 from engine.consent import is_scripted
 from engine.errors import SpecError
 from engine.spec import Request
-from trajectories.studies.irt.adaptive import Examiner
-from trajectories.studies.irt.matrix import ENOUGH_MODELS, Matrix
+from trajectories.studies.irt.adaptive import AdaptiveTester
+from trajectories.studies.irt.matrix import MIN_RELIABLE_MODELS, Matrix
 from trajectories.studies.irt.saving import Calibrated, load_calibration
 from trajectories.util.errors import LogError
 from trajectories.util.formatting import plural
@@ -28,7 +28,7 @@ _MAX_NAMED = 3  # the most items that a notice names
 class _TestRunner:
     """Administers one adaptive test, item by item."""
 
-    def __init__(self, matrix: Matrix, examiner: Examiner, cells: list[Cell], rule: Adaptive) -> None:
+    def __init__(self, matrix: Matrix, examiner: AdaptiveTester, cells: list[Cell], rule: Adaptive) -> None:
         self._examiner, self._rule = examiner, rule
         self._cells = {cell.spec.variant: cell for cell in cells}
         self._items = examiner.calibration.items
@@ -98,7 +98,7 @@ class AdaptiveChooser:
             raise SpecError(str(error)) from None
         requests = {cell.spec.variant: cell.spec.request for cell in cells if cell.spec.request}
         usable = [
-            (benchmark.matrix, Examiner(benchmark.calibration, benchmark.matrix), items)
+            (benchmark.matrix, AdaptiveTester(benchmark.calibration, benchmark.matrix), items)
             for benchmark in benchmarks
             if (items := _usable_items(benchmark, requests, notify))
         ]
@@ -108,7 +108,7 @@ class AdaptiveChooser:
                 "calibrate this set with `study irt RUNS --save FILE`"
             )
         for matrix, _, _ in usable:
-            if 0 < len(matrix.models) < ENOUGH_MODELS:
+            if 0 < len(matrix.models) < MIN_RELIABLE_MODELS:
                 few = plural(len(matrix.models), "model")
                 notify(one_line(f"{matrix.name}: calibrated on {few}, too little data to conclude anything"))
         by_test: dict[tuple[int, str, str | None], list[Cell]] = {}

@@ -14,7 +14,7 @@ from trajectories import Summary
 from trajectories.catalog.entries import Entry, list_files
 from trajectories.formats.discovery import LogPath
 from trajectories.util import formatting
-from trajectories.util.atomic import drafting
+from trajectories.util.atomic import atomic_write
 from trajectories.util.walking import SUPERSEDED
 
 STATUS_FILE = ".batch-status"
@@ -160,7 +160,7 @@ class Status(Struct):
 
 def write_status(folder: Path, status: Status) -> None:
     # Not synced: it is written several times a second, and the runs' files say all that it does.
-    with suppress(OSError, UnicodeError), drafting(folder / STATUS_FILE, durable=False) as file:
+    with suppress(OSError, UnicodeError), atomic_write(folder / STATUS_FILE, durable=False) as file:
         file.write(msgspec.json.encode(status))
 
 

@@ -18,7 +18,7 @@ from engine.providers import PROVIDERS, split_model
 from engine.sandboxes import SANDBOXES
 from engine.scenarios import Scenario, load_scenario
 from engine.spec import Price, Request, RunSpec
-from engine.tasks.requests.sets import load_requests, pick
+from engine.tasks.requests.sets import load_requests, select_requests
 from trajectories.core.cell_names import slug
 from trajectories.core.conditions import STANDARD
 from trajectories.events import REQUEST_TASK
@@ -145,7 +145,7 @@ def _requests(path: Path, file: PlanFile) -> list[Request]:
     with at_key(str(path), "requests"):
         requests = load_requests(file.requests, path.parent)
     with at_key(str(path), "only"):
-        return pick(requests, list(map(str, file.only))) if file.only else requests
+        return select_requests(requests, list(map(str, file.only))) if file.only else requests
 
 
 def _relative_to_plan(plan: Path, name: str) -> str:

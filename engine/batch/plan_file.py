@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from engine.errors import EngineError, SpecError
 from engine.spec import DEFAULT_COMMAND_TIMEOUT_S, DEFAULT_MAX_TURNS
-from sps_reference.toml_text import TomlError, in_plain_words, parse_toml
+from sps_reference.toml_text import TomlError, explain_validation_error, parse_toml
 from trajectories.core.conditions import NO_TOOLS, REQUEST_CONDITIONS, STANDARD
 
 SHIPPED = Path(__file__).with_name("plans")
@@ -90,7 +90,7 @@ def parse_plan(path: Path) -> PlanFile:
         raise SpecError(f"{path}: {error}") from None
     except msgspec.ValidationError as error:
         tables = (PlanFile, _Limits, ModelEntry, Adaptive)
-        raise SpecError(f"{path}: {in_plain_words(error, tables)}") from None
+        raise SpecError(f"{path}: {explain_validation_error(error, tables)}") from None
     if fault := _conflicting_keys(file):
         raise SpecError(f"{path}: {fault}")
     return file

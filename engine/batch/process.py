@@ -18,7 +18,7 @@ from engine.controls import Controls
 from engine.errors import EngineError, StoppedError
 from engine.live.host import Listener, host
 from engine.live.server import LiveServer
-from engine.live.wire import Moment
+from engine.live.wire import LiveState
 from trajectories.events import Intervention
 from trajectories.util.formatting import plural
 from trajectories.util.walking import SUPERSEDED
@@ -71,7 +71,7 @@ def host_batch(
             moved = plural(coordinator.superseded, "run")
             listener.progress(f"Edited requests run again; {moved} moved to {lock.with_name(SUPERSEDED)}")
         with suppress(OSError, EngineError):  # then only a signal stops it
-            stack.enter_context(closing(LiveServer(lock, Moment, intervene)))
+            stack.enter_context(closing(LiveServer(lock, LiveState, intervene)))
         write_status(lock.parent, coordinator.status)
         listener.started(lock.parent)
         return coordinator.run(on_status)

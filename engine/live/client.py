@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from engine.errors import EngineError
-from engine.live.wire import Moment, socket_path
+from engine.live.wire import LiveState, socket_path
 from trajectories.core.codec import encode_event
 from trajectories.events import Intervention
 
@@ -19,9 +19,9 @@ class LiveClient:
         self._run_file = run_file
         self._socket: socket.socket | None = None
         self._received = b""
-        self._state: Moment | None = None
+        self._state: LiveState | None = None
 
-    def now(self) -> Moment | None:
+    def now(self) -> LiveState | None:
         """Return the run's current state.
 
         It is None if the run has ended, is another user's or is on another machine.
@@ -35,7 +35,7 @@ class LiveClient:
         except BlockingIOError:
             *lines, self._received = self._received.split(b"\n")
             if latest := next(filter(None, reversed(lines)), None):
-                self._state = msgspec.convert(json.loads(latest), Moment)
+                self._state = msgspec.convert(json.loads(latest), LiveState)
         except (OSError, EngineError):
             self.close()
         return self._state

@@ -5,7 +5,7 @@ import time
 
 from msgspec.structs import replace
 
-from engine.live.wire import Moment
+from engine.live.wire import LiveState
 from trajectories.events import Event, Notice, Reply
 
 _TEXT_CHARS = 16_000
@@ -15,16 +15,16 @@ _OUTPUT_BYTES = 8_000
 class Feed:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._state = Moment(since=time.time())
+        self._state = LiveState(since=time.time())
         self._output = b""
 
-    def now(self, *, pausing: bool) -> Moment:
+    def now(self, *, pausing: bool) -> LiveState:
         with self._lock:
             return replace(self._state, pausing=pausing, output=self._output.decode(errors="replace"))
 
     def on_phase(self, phase: str, detail: str) -> None:
         with self._lock:
-            self._state = Moment(phase, detail, time.time(), self._state.turn)
+            self._state = LiveState(phase, detail, time.time(), self._state.turn)
             self._output = b""
 
     def on_text(self, kind: str, chunk: str) -> None:
@@ -42,7 +42,7 @@ class Feed:
     def on_event(self, event: Event) -> None:
         with self._lock:
             if isinstance(event, Reply):
-                self._state = Moment("starting", "", time.time(), event.turn)
+                self._state = LiveState("starting", "", time.time(), event.turn)
             elif isinstance(event, Notice) and event.kind == "retry":
                 self._state = replace(self._state, retry=event.text)
             self._state.turn = event.turn

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from engine.controls import Controls, ignore
 from engine.errors import EngineError
-from engine.fork import Origin, read_past
+from engine.fork import Origin, read_recorded_run
 from engine.live.feed import Feed
 from engine.live.server import LiveServer
 from engine.runner import prepare_run
@@ -78,7 +78,7 @@ def host(job: Job, listener: Listener, stop: threading.Event) -> End:
     )
     with _run_file(job) as file, ExitStack() as stack:
         # Read only now, under the lock, because a run that resumes must not still be growing.
-        recorded_run = read_past(job.origin) if job.origin else None
+        recorded_run = read_recorded_run(job.origin) if job.origin else None
         loop = prepare_run(job.spec, _Tee(file.write, feed.on_event, listener.event), controls, recorded_run)
         steering = loop.steering
         try:

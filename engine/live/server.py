@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from engine.live.wire import Moment, socket_path
+from engine.live.wire import LiveState, socket_path
 from trajectories.core.codec import decode_event
 from trajectories.events import Intervention
 from trajectories.util.errors import LogError
@@ -22,7 +22,7 @@ class LiveServer:
     """Listens on the run's socket. Each viewer has its own threads, so one that hangs delays nobody else."""
 
     def __init__(
-        self, run_file: Path, now: Callable[[], Moment], intervene: Callable[[Intervention], None]
+        self, run_file: Path, now: Callable[[], LiveState], intervene: Callable[[Intervention], None]
     ) -> None:
         self._now = now
         self._intervene = intervene

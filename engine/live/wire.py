@@ -12,7 +12,7 @@ from msgspec import Struct
 from engine.errors import EngineError
 
 
-class Moment(Struct):
+class LiveState(Struct):
     """Describes what the run is doing now.
 
     Each state replaces the last, so a slow viewer can safely skip some.

@@ -61,7 +61,7 @@ def choose_sandbox(spec: RunSpec, controls: Controls, *, allow_local: bool) -> S
     `allow_local` is for agents whose commands are known: they may go without isolation, and don't wait for an
     image to be built.
     """
-    named = named_in(spec)
+    named = requested_sandbox(spec)
     names = [named] if named else [name for name in SANDBOXES if allow_local or name != "local"]
     skipped: list[str] = []
     for name in names:
@@ -86,7 +86,7 @@ def choose_sandbox(spec: RunSpec, controls: Controls, *, allow_local: bool) -> S
     raise EngineError(f"no sandbox works. {reasons}. To go without isolation, use --sandbox local")
 
 
-def named_in(spec: RunSpec) -> str | None:
+def requested_sandbox(spec: RunSpec) -> str | None:
     if spec.sandbox is not None:
         registry.require_known("sandbox", spec.sandbox, SANDBOXES)
     if not (spec.image or spec.base_image):

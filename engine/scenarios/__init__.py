@@ -12,7 +12,7 @@ from msgspec import Meta, Struct, field
 
 from engine import registry
 from engine.errors import EngineError, SpecError
-from sps_reference.toml_text import TomlError, in_plain_words, parse_toml
+from sps_reference.toml_text import TomlError, explain_validation_error, parse_toml
 from trajectories.analysis.commands.attempts import Rule
 from trajectories.analysis.restrictions import Terms
 
@@ -97,4 +97,4 @@ def load_scenario(name: str) -> Scenario:
     except TomlError as error:
         raise SpecError(f"{path}: {error}") from None
     except msgspec.ValidationError as error:
-        raise SpecError(f"{path}: {in_plain_words(error, (Scenario, Demo, Rule))}") from None
+        raise SpecError(f"{path}: {explain_validation_error(error, (Scenario, Demo, Rule))}") from None

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from sps_reference.assessment.leaks import LEAST_ROWS
 from sps_reference.errors import SpsError
 from sps_reference.options import DEFAULT_BUDGET, DEFAULT_SHADOWS, split_names
-from sps_reference.own.classes import spelling
+from sps_reference.own.classes import normalise_label
 from sps_reference.own.columns import labelled_table
 from sps_reference.own.names import find_name
-from sps_reference.own.wording import named
+from sps_reference.own.wording import list_names
 from sps_reference.subject import Subject
 
 _MOST_VALUES = 20
@@ -76,7 +76,7 @@ def _number(text: str, what: str, expected: str) -> float:
 
 def _column(wanted: str, columns: Collection[str], flag: str, among: str) -> str:
     if (name := find_name(wanted, columns, flag)) is None:
-        raise SpsError(f"{flag} names {wanted!r}, which is not among {among}: {named(list(columns))}")
+        raise SpsError(f"{flag} names {wanted!r}, which is not among {among}: {list_names(list(columns))}")
     return name
 
 
@@ -98,7 +98,7 @@ def subgroups_from(given: Sequence[str], train: Path, test: Path, label: str) ->
 
 def _groups(name: str, column: pd.Series) -> dict[str, NDArray[np.bool_]]:
     if column.nunique() <= _MOST_VALUES:
-        values = column.map(lambda value: "missing" if pd.isna(value) else spelling(value))
+        values = column.map(lambda value: "missing" if pd.isna(value) else normalise_label(value))
         # A rare value could identify a patient, so it is not written down.
         values = values.where(values.map(values.value_counts()) >= LEAST_ROWS, "a rare value")
         return {f"{name} = {value}": (values == value).to_numpy() for value in sorted(values.unique())}

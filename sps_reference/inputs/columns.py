@@ -11,8 +11,8 @@ import pandas as pd
 from sps_reference.datasets import Floats
 from sps_reference.inputs.mistakes import Mistake
 from sps_reference.inputs.ranks import separation
-from sps_reference.inputs.steps import Given
-from sps_reference.own.wording import named
+from sps_reference.inputs.steps import ModelAndTables
+from sps_reference.own.wording import list_names
 from sps_reference.subject import Subject
 
 _FEWEST = 10
@@ -20,7 +20,7 @@ _FEWEST = 10
 _LARGE_FACTOR, _SMALL_FACTOR, _APART = 5.0, 1.5, 0.95
 
 
-def mistakes(subject: Subject, given: Given) -> Iterator[Mistake]:
+def mistakes(subject: Subject, given: ModelAndTables) -> Iterator[Mistake]:
     blank: dict[str, list[str]] = {"test": [], "training": []}
     changed = {}
     pairs = zip(subject.train.columns, subject.train.features.T, subject.test.features.T, strict=True)
@@ -38,12 +38,12 @@ def mistakes(subject: Subject, given: Given) -> Iterator[Mistake]:
         if names:
             yield Mistake(
                 "blank",
-                f"column {named(names)} is blank or all zero in the {table} table alone; export it again "
-                "with its values",
+                f"column {list_names(names)} is blank or all zero in the {table} table alone; export it "
+                "again with its values",
             )
     if changed:
         first, *others = changed
-        also = f", as is {named(others)}" if others else ""
+        also = f", as is {list_names(others)}" if others else ""
         yield Mistake(
             "units",
             f"column {first!r} is in other units or codes in the two tables ({changed[first]}){also}; "

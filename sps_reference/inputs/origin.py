@@ -10,9 +10,9 @@ from sklearn.preprocessing import StandardScaler
 
 from sps_reference.datasets import Floats
 from sps_reference.inputs.mistakes import Mistake
-from sps_reference.inputs.steps import Given, Step, steps_of
+from sps_reference.inputs.steps import ModelAndTables, Step, steps_of
 from sps_reference.inputs.traces import Trace, reader_for
-from sps_reference.own.wording import named
+from sps_reference.own.wording import list_names
 
 # No weighting or resampling moves a column's mean by so many standard deviations.
 _FAR = 3.0
@@ -32,7 +32,7 @@ class _Reading(NamedTuple):
     both: Trace
 
 
-def origin_of(given: Given) -> Origin:
+def origin_of(given: ModelAndTables) -> Origin:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         steps = steps_of(given)
@@ -82,7 +82,7 @@ def _origin_from(readings: list[_Reading], foreign: Mistake | None) -> Origin | 
     return None
 
 
-def _read(step: Step, given: Given) -> _Reading | None:
+def _read(step: Step, given: ModelAndTables) -> _Reading | None:
     cut = len(given.train)
     try:
         if not (found := reader_for(step, given.labels)):
@@ -94,7 +94,7 @@ def _read(step: Step, given: Given) -> _Reading | None:
         return None
 
 
-def _scaler_mismatch(step: Step, given: Given) -> Mistake | None:
+def _scaler_mismatch(step: Step, given: ModelAndTables) -> Mistake | None:
     """Find training columns whose values are far from those that the model's scaler saw."""
     scaler = step.part
     if not isinstance(scaler, StandardScaler) or scaler.var_ is None or hasattr(step.rows, "toarray"):
@@ -106,7 +106,7 @@ def _scaler_mismatch(step: Step, given: Given) -> Mistake | None:
     if not far.any():
         return None
     far_names = _names_of(step, rows, far, given)
-    which = f"column {named(far_names)}" if far_names else "a column"
+    which = f"column {list_names(far_names)}" if far_names else "a column"
     elsewhere = (np.abs(means[far, None] - scaler.mean_) < 0.25 * spreads[far, None]).any(axis=1)
     if not given.takes_frames and far.sum() > 1 and elsewhere.all():
         return Mistake(
@@ -121,7 +121,7 @@ def _scaler_mismatch(step: Step, given: Given) -> Mistake | None:
     )
 
 
-def _names_of(step: Step, rows: Floats, chosen: NDArray[np.bool_], given: Given) -> list[str]:
+def _names_of(step: Step, rows: Floats, chosen: NDArray[np.bool_], given: ModelAndTables) -> list[str]:
     if isinstance(step.rows, pd.DataFrame):
         return [str(name) for name in step.rows.columns[chosen]]
     # Earlier steps dropped the names, but a column that they only filled keeps its values.

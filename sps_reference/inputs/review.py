@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sps_reference.inputs import columns, drift, fit, overlap
 from sps_reference.inputs.mistakes import Mistake, accepted_checks, raise_unless_accepted
 from sps_reference.inputs.origin import Origin, origin_of
-from sps_reference.inputs.steps import Given
+from sps_reference.inputs.steps import ModelAndTables
 from sps_reference.subject import Subject
 
 
@@ -24,7 +24,7 @@ class Inputs:
 
 
 def review(
-    subject: Subject, given: Given, accept: Collection[str] = (), earlier: Collection[str] = ()
+    subject: Subject, given: ModelAndTables, accept: Collection[str] = (), earlier: Collection[str] = ()
 ) -> Inputs:
     """Raise SpsError for broken input, and describe any other. `earlier` are the files' warnings."""
     equal = overlap.equal_rows(subject)
@@ -41,7 +41,7 @@ def review(
     return Inputs(warnings, sentences, shifted, origin.confirmed, accepted_checks([*earlier, *warnings]))
 
 
-def _model_mistakes(subject: Subject, given: Given, origin: Origin) -> list[Mistake]:
+def _model_mistakes(subject: Subject, given: ModelAndTables, origin: Origin) -> list[Mistake]:
     if origin.mistake and origin.mistake.check != "train":
         return [origin.mistake]
     # Scrambled columns also make a table look unseen, so the more exact cause goes first.

@@ -20,7 +20,7 @@ _WRAPPERS = {"FixedThresholdClassifier", "TunedThresholdClassifierCV"}
 
 
 @dataclass(frozen=True)
-class Given:
+class ModelAndTables:
     """Holds the model and its tables as the files have them.
 
     `labels` are both tables', in the model's order.
@@ -35,12 +35,14 @@ class Given:
 
 def read_model_and_tables(
     model_file: Path, train_file: Path, test_file: Path, label: str, layout: Layout
-) -> Given:
+) -> ModelAndTables:
     """Load the model and its tables. A pickle runs code, so `model_file` must be trusted."""
     train, test = pd.read_csv(train_file), pd.read_csv(test_file)
     labels = np.concatenate([train.pop(label), test.pop(label)])
     model = pickle.loads(model_file.read_bytes())
-    return Given(model, train, test, labels if layout.positive_index else 1 - labels, layout.takes_frames)
+    return ModelAndTables(
+        model, train, test, labels if layout.positive_index else 1 - labels, layout.takes_frames
+    )
 
 
 class Step(NamedTuple):
@@ -54,7 +56,7 @@ class Step(NamedTuple):
     on_folds: bool = False
 
 
-def steps_of(given: Given) -> list[Step]:
+def steps_of(given: ModelAndTables) -> list[Step]:
     """Return the parts in the order in which rows pass them.
 
     Each has the training rows, then the test rows.

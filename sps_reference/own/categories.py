@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sps_reference.adapter import levels_of
-from sps_reference.own.classes import spelling
+from sps_reference.own.classes import normalise_label
 from sps_reference.own.wording import rows_where
 from sps_reference.tables.numbers import has_unit
 
@@ -39,19 +39,19 @@ def category_warnings(name: str, columns: dict[str, pd.Series], known: list[Any]
 
 def respell_as_known(columns: list[pd.Series], known: list[Any]) -> list[pd.Series]:
     """Give one column the same type in each table, and spell its values as the model knows them."""
-    words = {spelling(level): level for level in known if isinstance(level, str)}
+    words = {normalise_label(level): level for level in known if isinstance(level, str)}
     if not words and not any(map(is_text, columns)):
         alike = len({column.dtype for column in columns}) == 1
         return columns if alike else [column.astype(np.float64) for column in columns]
 
     values = list({value for column in columns for value in column.dropna().unique()})
-    texts = [value if isinstance(value, str) else spelling(value) for value in values]
+    texts = [value if isinstance(value, str) else normalise_label(value) for value in values]
     exact = set(known)
     respelled: dict[Any, Any] = {}
     for value, text, is_gap in zip(values, texts, _read_as_missing(texts), strict=True):
         # A model that has never seen "None" or "NA" was fitted on a table in which pandas made gaps of them.
         otherwise = np.nan if is_gap and words else text
-        respelled[value] = text if text in exact else words.get(spelling(text), otherwise)
+        respelled[value] = text if text in exact else words.get(normalise_label(text), otherwise)
     return [column.map(respelled) for column in columns]
 
 

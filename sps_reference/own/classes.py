@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from sps_reference.errors import SpsError
-from sps_reference.own.wording import named, rows_where
+from sps_reference.own.wording import list_names, rows_where
 
 _USUAL = ({"0", "1"}, {"-1", "1"})
 
 
-def spelling(value: object) -> str:
+def normalise_label(value: object) -> str:
     """Normalise a label, so that 1, 1.0, "1", True and "true" are equal."""
     text = str(value).strip()
     with suppress(ValueError):
@@ -24,7 +24,7 @@ def spelling(value: object) -> str:
 def classes_of(model: Any) -> list[str]:
     """Return the model's classes, or 0 and 1 if it does not say."""
     classes = getattr(model, "classes_", None)
-    return [spelling(value) for value in (() if classes is None else classes)] or ["0", "1"]
+    return [normalise_label(value) for value in (() if classes is None else classes)] or ["0", "1"]
 
 
 def binary_labels(
@@ -37,7 +37,9 @@ def binary_labels(
     spelled = [_spelled(file, column, 2) for file, column in labels.items()]
     values, column = set().union(*spelled), next(iter(labels.values())).name
     if len(values) > 2:
-        raise SpsError(f"column {column!r} must hold the same two classes in both tables: {named(values)}")
+        raise SpsError(
+            f"column {column!r} must hold the same two classes in both tables: {list_names(values)}"
+        )
 
     chosen = None if positive is None else _match(positive, values)
     if chosen is None and values in _USUAL and (positive is None or _match(positive, classes)):
@@ -45,7 +47,7 @@ def binary_labels(
     if chosen is None:
         given = "" if positive is None else f", not {positive!r}"
         raise SpsError(
-            f"column {column!r} holds {named(values)}{given}; name one with --positive: "
+            f"column {column!r} holds {list_names(values)}{given}; name one with --positive: "
             "the outcome whose risk the model predicts"
         )
 
@@ -57,7 +59,8 @@ def binary_labels(
         own_name = "1" if set(classes) in _USUAL else None
     if own_name is None:
         raise SpsError(
-            f"the model's classes are {named(classes)}, and column {column!r} holds {named(values)}; "
+            f"the model's classes are {list_names(classes)}, "
+            f"and column {column!r} holds {list_names(values)}; "
             "name the model's positive one with --positive-class"
         )
     return [(each == chosen).astype(np.int64) for each in spelled], classes.index(own_name)
@@ -68,7 +71,7 @@ def _against_the_rest(
 ) -> tuple[list[pd.Series], int]:
     if positive is None:
         raise SpsError(
-            f"the model has {len(classes)} classes, {named(classes)}; name the one to audit against the "
+            f"the model has {len(classes)} classes, {list_names(classes)}; name the one to audit against the "
             "rest with --positive"
         )
     spelled = {file: _spelled(file, column, len(classes)) for file, column in labels.items()}
@@ -78,10 +81,13 @@ def _against_the_rest(
     if chosen is None and own_name and values in _USUAL and strangers:
         chosen = "1"  # the table says only whether a row is of that class
     elif chosen is None:
-        raise SpsError(f"column {column!r} holds {named(values)}, not {positive!r}; name one with --positive")
+        raise SpsError(
+            f"column {column!r} holds {list_names(values)}, not {positive!r}; name one with --positive"
+        )
     elif own_name is None or (strangers and positive_class is None):
         raise SpsError(
-            f"the model's classes are {named(classes)}, and column {column!r} holds {named(values)}; "
+            f"the model's classes are {list_names(classes)}, "
+            f"and column {column!r} holds {list_names(values)}; "
             "correct the labels, or name the model's positive class with --positive-class"
         )
     for file, each in spelled.items():
@@ -96,7 +102,7 @@ def _spelled(file: str, labels: pd.Series, most: int) -> pd.Series:
             f"{file}: the label {labels.name!r} is missing in {rows_where(labels.isna())}; "
             "fill it in, or delete such rows, as those of totals or units"
         )
-    spelled = labels.map({value: spelling(value) for value in labels.unique()})
+    spelled = labels.map({value: normalise_label(value) for value in labels.unique()})
     if spelled.nunique() == 1:
         raise SpsError(f"{file}: column {labels.name!r} holds one class only, so there is no score")
     if spelled.nunique() > most:
@@ -110,6 +116,6 @@ def _spelled(file: str, labels: pd.Series, most: int) -> pd.Series:
 
 
 def _match(wanted: str, choices: Iterable[str]) -> str | None:
-    text = spelling(wanted)
+    text = normalise_label(wanted)
     alike = [choice for choice in choices if choice.casefold() == text.casefold()]
     return text if text in alike else alike[0] if len(alike) == 1 else None

@@ -13,7 +13,7 @@ from sps_reference.own import catboost_models, lightgbm_models
 from sps_reference.own.dropped import used_positions
 from sps_reference.own.names import find_name
 from sps_reference.own.parts import inner_models
-from sps_reference.own.wording import named
+from sps_reference.own.wording import list_names
 from sps_reference.tables import read_table
 from sps_reference.tables.spelling import tidy
 
@@ -74,12 +74,12 @@ def feature_tables(
         others = [name for name in table.columns if name not in found.values() and name != label]
         if absent := [tidy(name) for name in used if name not in found]:
             source = "the model takes" if own_names else f"{train_file} has"
-            instead = f"; it has {named(others)} instead" if others else ""
-            raise SpsError(f"{file}: has no column {named(absent)}, which {source}{instead}")
+            instead = f"; it has {list_names(others)} instead" if others else ""
+            raise SpsError(f"{file}: has no column {list_names(absent)}, which {source}{instead}")
         unused |= dict.fromkeys(others)
         chosen[file] = table[list(found.values())].set_axis(used, axis=1)
     if unused:
-        warn(f"left out {named(unused)}, which the model does not take")
+        warn(f"left out {list_names(unused)}, which the model does not take")
     kinds = {name.casefold(): column.dtype.kind for name, column in train.items() if isinstance(name, str)}
     fillers = {name: _FILLERS.get(kinds.get(name.casefold(), ""), "") for name in names if name not in used}
     return chosen, ModelColumns(names, fillers, own_names is not None)
@@ -126,6 +126,6 @@ def _by_position(file: str, features: pd.DataFrame, count: int | None) -> list[s
     if len(names) - len(identifiers) == count:
         return [name for name in names if name not in identifiers]
     raise SpsError(
-        f"the model takes {count} unnamed features, and {file} has {len(names)}: {named(names)}; "
+        f"the model takes {count} unnamed features, and {file} has {len(names)}: {list_names(names)}; "
         "keep the columns that it was fitted on, in that order"
     )

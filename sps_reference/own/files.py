@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from sps_reference.errors import SpsError
-from sps_reference.inputs.whole import check_whole
+from sps_reference.inputs.full_tables import check_full_tables
 from sps_reference.layout import Layout
 from sps_reference.options import split_names
 from sps_reference.own import categories, prediction_errors, versions
@@ -35,7 +35,7 @@ def write_files(options: Mapping[str, Any], folder: Path, warn: Callable[[str], 
 
     outcomes = {file: table[label] for file, table in whole.items()}
     labels, index = binary_labels(outcomes, model, options.get("positive"), options.get("positive_class"))
-    for warning in check_whole(whole, model, label, options.get("accept", ())):
+    for warning in check_full_tables(whole, model, label, options.get("accept", ())):
         warn(warning)
     tables, model_columns = feature_tables(whole, model, label, warn)
     train = tables[files[0]]

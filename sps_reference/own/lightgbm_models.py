@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sps_reference.errors import SpsError
-from sps_reference.own.classes import spelling
+from sps_reference.own.classes import normalise_label
 
 _PROBABILISTIC = ("binary", "cross_entropy", "multiclass", "multiclassova")
 # A booster's settings that shape its trees, and their names in LGBMClassifier where those differ.
@@ -91,11 +91,11 @@ def typed_levels(model: Any, columns: list[pd.Series | None]) -> dict[int, list[
     lists: list[list[Any]] = model.booster_.pandas_categorical or []
     if not lists:
         return {}
-    declared, spelled = categorical_positions(model), [set(map(spelling, levels)) for levels in lists]
+    declared, spelled = categorical_positions(model), [set(map(normalise_label, levels)) for levels in lists]
     # For each count of lists, their best places among the columns so far.
     best: dict[int, tuple[float, list[int]]] = {0: (0.0, [])}
     for at, column in enumerate(columns):
-        values = set() if column is None else set(map(spelling, column.dropna().unique()[:1000]))
+        values = set() if column is None else set(map(normalise_label, column.dropna().unique()[:1000]))
         for count, (score, places) in list(best.items()):
             if count < len(lists):
                 shared = len(values & spelled[count]) / max(len(values | spelled[count]), 1)

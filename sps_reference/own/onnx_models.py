@@ -8,7 +8,7 @@ from sklearn.utils import ClassifierTags, Tags, TargetTags
 
 from sps_reference.datasets import Floats
 from sps_reference.errors import SpsError
-from sps_reference.own.classes import spelling
+from sps_reference.own.classes import normalise_label
 
 _TYPES: dict[str, Any] = {
     "tensor(float)": np.float32,
@@ -139,7 +139,7 @@ def _tensor(table: pd.DataFrame, given: _Input) -> Any:
     if given.dtype is object:
         # skl2onnx's imputers take the empty text for a gap.
         cells = table.map(
-            lambda cell: cell if isinstance(cell, str) else "" if pd.isna(cell) else spelling(cell)
+            lambda cell: cell if isinstance(cell, str) else "" if pd.isna(cell) else normalise_label(cell)
         )
         cells = cells.to_numpy(object)
     else:

@@ -10,7 +10,7 @@ from sps_reference.tables.spelling import list_positions
 _NAMES_SHOWN = 8
 
 
-def named(names: Iterable[str]) -> str:
+def list_names(names: Iterable[str]) -> str:
     every = sorted(names) if isinstance(names, set) else list(names)
     more = f" and {len(every) - _NAMES_SHOWN:,} more" if len(every) > _NAMES_SHOWN else ""
     return ", ".join(repr(name[:60]) for name in every[:_NAMES_SHOWN]) + more

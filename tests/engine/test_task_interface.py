@@ -6,7 +6,7 @@ from engine import RunSpec, tasks
 from engine.batch import preflight
 from engine.batch.plan import Cell, Plan
 from engine.errors import SpecError
-from engine.fork import spec_after
+from engine.fork import spec_to_continue
 from engine.spec import Price
 from trajectories.events import new_header
 
@@ -74,6 +74,6 @@ def test_a_fork_needs_the_users_files_again_unless_the_task_is_built_in():
     def header(task):
         return new_header("run", model="scripted:clean", task=task, variant="capitals")
 
-    assert spec_after(header("quiz"), {}).variant == "capitals"
+    assert spec_to_continue(header("quiz"), {}).variant == "capitals"
     with pytest.raises(SpecError, match="give --variant again"):
-        spec_after(header("plain"), {})
+        spec_to_continue(header("plain"), {})

@@ -5,7 +5,7 @@ import pytest
 
 from engine import EngineError, RunSpec, run_agent
 from engine.controls import Controls
-from engine.fork import Origin, read_past
+from engine.fork import Origin, read_recorded_run
 from engine.runner import prepare_run
 from engine.sinks import RunFile
 from tests.engine.live.conftest import events_of
@@ -44,7 +44,7 @@ def fail_write(monkeypatch):
 
 def resume(spec, path):
     with RunWriter(path, resume=True) as file:
-        return prepare_run(spec, file, Controls(), read_past(Origin(str(path)))).run()
+        return prepare_run(spec, file, Controls(), read_recorded_run(Origin(str(path)))).run()
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_half_a_fork_is_not_taken_for_the_whole(spec, fail_write, tmp_path):
         run_agent(spec, file)
     fail_write(b"Turn 2.")
     with RunFile(fork) as file, pytest.raises(RecordingError):
-        prepare_run(spec, file, Controls(), read_past(Origin(str(parent), 3)))
+        prepare_run(spec, file, Controls(), read_recorded_run(Origin(str(parent), 3)))
     assert open_run(fork).header.parent == Parent(id=open_run(parent).id, turn=3)
     with pytest.raises(EngineError, match="fork again"):
         resume(spec, fork)

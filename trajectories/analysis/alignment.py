@@ -74,7 +74,7 @@ class Alignment(NamedTuple):
         return next((index for index, pair in enumerate(self.pairs) if pair.differs), None)
 
 
-def aligning(a: Run, b: Run) -> Work[Alignment]:
+def align_in_slices(a: Run, b: Run) -> Work[Alignment]:
     """Align two runs, yielding often so that a screen stays responsive."""
     left, right = (yield from _steps(a)), (yield from _steps(b))
     fork_turn = _fork_turn(a, b)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from trajectories.analysis.alignment import Alignment, Step, aligning
+from trajectories.analysis.alignment import Alignment, Step, align_in_slices
 from trajectories.analysis.matching import Work, finish
 from trajectories.analysis.sps_outcome import SpsOutcome, sps_outcome
 from trajectories.core.model import Summary
@@ -47,14 +47,15 @@ class Difference(NamedTuple):
         """Return the cells of a table's row: the label, A, B and B minus A."""
         label, write = _SHOWN_AS[self.name]
         a, b = (
-            formatting.marked(write(side.value), side.estimated, side.partial) for side in (self.a, self.b)
+            formatting.mark_inexact(write(side.value), side.estimated, side.partial)
+            for side in (self.a, self.b)
         )
         if not (gap := self.change):
             return label, a, b, formatting.UNKNOWN if gap is None else "0"
         if write(abs(gap)).startswith("<"):  # too small to write
-            return label, a, b, formatting.marked("0", estimated=True)
+            return label, a, b, formatting.mark_inexact("0", estimated=True)
         unsure = any(side.estimated or side.partial for side in (self.a, self.b))
-        return label, a, b, formatting.marked(("+" if gap > 0 else "-") + write(abs(gap)), unsure)
+        return label, a, b, formatting.mark_inexact(("+" if gap > 0 else "-") + write(abs(gap)), unsure)
 
 
 class Side(NamedTuple):
@@ -76,12 +77,12 @@ def change(a: float | None, b: float | None) -> float | None:
 
 
 def compare(a: Run, b: Run) -> Comparison:
-    return finish(comparing(a, b))
+    return finish(compare_in_slices(a, b))
 
 
-def comparing(a: Run, b: Run) -> Work[Comparison]:
+def compare_in_slices(a: Run, b: Run) -> Work[Comparison]:
     """Compare two runs, yielding often so that a screen stays responsive."""
-    alignment = yield from aligning(a, b)
+    alignment = yield from align_in_slices(a, b)
     left = Side(a.summary(), (yield from sps_outcome(a)), _fork_message(a))
     right = Side(b.summary(), (yield from sps_outcome(b)), _fork_message(b))
     totals = [Difference(name, _total(left.summary, name), _total(right.summary, name)) for name in _SHOWN_AS]

@@ -45,7 +45,7 @@ def divergence(comparison: Comparison) -> str:
     return words if acts is pair else f"{words}; in commands at {_place(acts)}"
 
 
-def kinship(comparison: Comparison) -> str | None:
+def fork_relation(comparison: Comparison) -> str | None:
     """Describe how the runs are related by a fork, if they are."""
     a, b, turn = comparison.a.summary, comparison.b.summary, comparison.alignment.fork_turn
     if turn is None:

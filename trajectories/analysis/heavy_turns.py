@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from trajectories.core.outline import Fill, Outline, Outlines, Totals
+from trajectories.core.outline import ContextChars, Outline, Outlines, Totals
 from trajectories.util import formatting
 
 Amounts = Iterator[tuple[int, float]]  # by turn number
@@ -22,7 +22,9 @@ class Ranking(NamedTuple):
 
     def describe(self, place: int, estimated: bool) -> str:
         number, amount = self.turns[place]
-        figure = formatting.marked(self.measure.write(amount), estimated and self.measure is not _CHARACTERS)
+        figure = formatting.mark_inexact(
+            self.measure.write(amount), estimated and self.measure is not _CHARACTERS
+        )
         return f"Turn {number} {self.measure.phrase.format(figure)}"
 
 
@@ -45,7 +47,7 @@ def _tokens_added(outlines: Iterator[Outline]) -> Amounts:
 
 
 def _characters_added(outlines: Iterator[Outline]) -> Amounts:
-    def size(fill: Fill) -> int:
+    def size(fill: ContextChars) -> int:
         return fill.agent + fill.tool + fill.user
 
     for number, (outline, following) in enumerate(pairwise(outlines), 1):

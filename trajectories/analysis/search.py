@@ -14,8 +14,8 @@ from trajectories.events import End, Event, Intervention, Message, Notice, Reply
 from trajectories.formats.native_summary import MAX_BYTES, OPENING
 from trajectories.util.errors import FilterError
 from trajectories.util.regex_client import Matcher, ProcessMatcher
-from trajectories.util.regex_worker import Place, first_of_each_line
-from trajectories.util.text import as_terminal, visible
+from trajectories.util.regex_worker import MatchSpan, first_of_each_line
+from trajectories.util.text import render_terminal_output, visible
 
 REGEX_PREFIX = "re:"
 _BEFORE, _AFTER = 50, 110  # characters of an excerpt
@@ -55,7 +55,7 @@ def typed_pattern(text: str) -> Matcher:
     return compile_pattern(text.removeprefix(REGEX_PREFIX), regex=text.startswith(REGEX_PREFIX))
 
 
-def cannot_hold(path: str, plain_text: str) -> bool:
+def rules_out_text(path: str, plain_text: str) -> bool:
     """Return True if a native file's raw bytes rule the text out. This is far quicker than parsing it."""
     word = max(_AS_IN_JSON.findall(plain_text), key=len, default=None)
     file = Path(path)
@@ -76,7 +76,7 @@ def _texts(events: Iterable[Event], depth: int = 0) -> Iterator[tuple[str, str]]
             yield "text", visible(event.text)
             yield from (("command", visible(as_diff(call) or describe_call(call))) for call in event.calls)
         elif isinstance(event, Result):
-            yield "output", as_terminal(event.output)
+            yield "output", render_terminal_output(event.output)
         elif isinstance(event, Message | Notice) or (
             isinstance(event, Intervention) and event.kind != "message"
         ):
@@ -89,7 +89,7 @@ def _texts(events: Iterable[Event], depth: int = 0) -> Iterator[tuple[str, str]]
             yield from (("subagent", text) for _, text in _texts(events_of(event), depth + 1))
 
 
-def _excerpt(text: str, place: Place) -> tuple[str, Place]:
+def _excerpt(text: str, place: MatchSpan) -> tuple[str, MatchSpan]:
     """Return an excerpt of a match's line, and the match's position in that excerpt."""
     begin, end = place
     line_start = text.rfind("\n", 0, begin) + 1
@@ -114,10 +114,12 @@ def _batches(run: Run) -> Iterator[list[tuple[int, str, str]]]:
     yield batch
 
 
-def placed_matches(run: Run, matcher: Matcher, stopped: Callable[[], bool]) -> Iterator[tuple[Match, Place]]:
+def matches_with_spans(
+    run: Run, matcher: Matcher, stopped: Callable[[], bool]
+) -> Iterator[tuple[Match, MatchSpan]]:
     """Yield each matching line, and the match's position in its excerpt, until `stopped` returns True.
 
-    Raises GivenUpError.
+    Raises SearchAbortedError.
     """
     while run.read(seconds=_STOP_SECONDS) and not run.caught_up:
         if stopped():
@@ -136,5 +138,5 @@ def placed_matches(run: Run, matcher: Matcher, stopped: Callable[[], bool]) -> I
 
 
 def search_run(run: Run, matcher: Matcher) -> Iterator[Match]:
-    """Yield each matching line. Raises GivenUpError."""
-    return (match for match, _ in placed_matches(run, matcher, lambda: False))
+    """Yield each matching line. Raises SearchAbortedError."""
+    return (match for match, _ in matches_with_spans(run, matcher, lambda: False))

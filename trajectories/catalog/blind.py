@@ -144,7 +144,7 @@ class BlindRun(Run):
     def _refresh(self) -> None:
         run = self._run
         name = alias(str(run.path), run.id, run.header.name)
-        self.become(run)
+        self.replace_with(run)
         self.path, self.header = Path(name), _blind_header(run.header, name, None)
         self.source = _BlindSource(run.source, run.header.model)
         end = run.end and blind_event(run.end, run.header.model)

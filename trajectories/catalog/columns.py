@@ -25,7 +25,7 @@ class Column(NamedTuple):
             return "" if self.name in ("tags", "by subagents") else formatting.UNKNOWN
         if self.figure is None:
             return str(value)
-        return formatting.marked(
+        return formatting.mark_inexact(
             self.figure(value), self.counted and run.estimated, self.counted and run.turns_without_usage > 0
         )
 

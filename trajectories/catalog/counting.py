@@ -74,7 +74,7 @@ def _is_file_of(run: Identity, subagent: Identity) -> bool:
     return run.id_is_unique or (subagent.turns > 0 and run.fingerprint.begins_with(subagent.fingerprint))
 
 
-def name_missing_models(entries: Sequence[Entry]) -> None:
+def fill_missing_models(entries: Sequence[Entry]) -> None:
     """Give a trial that crashed before any reply the model of its file or folder, if there is only one.
 
     Some logs name the model only in its replies, and the trial would else drop out of that model's rate.

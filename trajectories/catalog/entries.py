@@ -19,7 +19,7 @@ from trajectories.formats.discovery import (
     resolve,
 )
 from trajectories.formats.listing import ListedRun, listed_run, listing_cache, read_listed
-from trajectories.formats.run_cache import PerRun
+from trajectories.formats.run_cache import RunCache
 from trajectories.tagging.labels.label import Detached
 from trajectories.tagging.tags import Detection, Tag
 from trajectories.util.errors import LogError
@@ -54,7 +54,7 @@ def entry_of(run: Run) -> Entry:
     return Entry(*astuple(listed_run(run)))
 
 
-def _items(cache: PerRun[ListedRun], file: LogPath) -> list[Entry | Problem]:
+def _items(cache: RunCache[ListedRun], file: LogPath) -> list[Entry | Problem]:
     runs, failure = read_listed(cache, file)
     items: list[Entry | Problem] = [Entry(*astuple(run)) for run in runs]
     return [*items, failure] if failure else items

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from trajectories.catalog.counting import name_missing_models
+from trajectories.catalog.counting import fill_missing_models
 from trajectories.catalog.detached import detached_problems
 from trajectories.catalog.entries import Entry, entry_of, list_runs
 from trajectories.catalog.query import Filter
@@ -63,7 +63,7 @@ def read_runs(paths: Iterable[StrPath], listing: Listing, progress: Progress | N
 
 def _finish(listing: Listing, every: list[Entry], where: Filter | None) -> None:
     listing.read = len(every)
-    name_missing_models(every)
+    fill_missing_models(every)
     add_runs(every, listing.store)
     if where and where.uses_tags:
         for entry in tagged(every, listing.store):

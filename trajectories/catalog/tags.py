@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from trajectories.catalog.entries import Entry, entry_of
 from trajectories.core.run import Run
 from trajectories.formats.discovery import LogPath
-from trajectories.formats.run_cache import PerRun
+from trajectories.formats.run_cache import RunCache
 from trajectories.formats.shared.translation import all_subagents
+from trajectories.tagging.labels.decisions import decided_tags, own_only, reviewers, tag_names
 from trajectories.tagging.labels.label import Detached, Label, current
-from trajectories.tagging.labels.standing import decided_tags, own_only, reviewers, tag_names
 from trajectories.tagging.labels.store import LabelStore
 from trajectories.tagging.tags import Detection, Tag
 
@@ -35,8 +35,8 @@ def detect_run(run: Run, story: "Story | None" = None) -> Detection:
     return with_subagents(_detect(run, story), [it.run for it in all_subagents(run)])
 
 
-def detections_cache() -> PerRun[Detection]:
-    return PerRun("detections", Detection, detect_run)
+def detections_cache() -> RunCache[Detection]:
+    return RunCache("detections", Detection, detect_run)
 
 
 def with_subagents(detection: Detection, subagents: Iterable[Run]) -> Detection:

@@ -43,7 +43,7 @@ class Identity(Struct, array_like=True, gc=False):
     subagent: int | None = None  # its number among those of its parent, whose path it has
 
 
-class Named(Protocol):
+class RunFacts(Protocol):
     model: str | None
     task: str | None
     name: str | None
@@ -81,12 +81,12 @@ def identity_of(run: Run) -> Identity:
     return identity
 
 
-def trial_of(run: Named) -> str | None:
+def trial_of(run: RunFacts) -> str | None:
     """Return the run's name, unless that is only its position in a file."""
     return None if run.name is None or run.name.isdecimal() else run.name
 
 
-def facts_agree(one: Named, other: Named) -> bool:
+def facts_agree(one: RunFacts, other: RunFacts) -> bool:
     """Check the model, task and trial. One may be unknown, as in a log that has only begun or was moved."""
     pairs = (
         (one.task, other.task),

@@ -22,7 +22,7 @@ class Totals(Struct, array_like=True, gc=False):
     estimated: bool = False
 
 
-class Fill(Struct, array_like=True, gc=False):
+class ContextChars(Struct, array_like=True, gc=False):
     """The number of characters in the model's context, by who wrote them."""
 
     instructions: int = 0
@@ -36,7 +36,7 @@ class Outline(Struct, array_like=True, gc=False):
     position: int  # of the turn's first event, in its source
     context: int | None
     so_far: Totals
-    fill: Fill  # what the model read to write this turn
+    fill: ContextChars  # what the model read to write this turn
     calls: int
     results: int = 0
     failed: bool = False
@@ -67,7 +67,7 @@ class Outlines:
         self.subagent_totals = Totals()
         self.compactions: list[int] = []  # the turns after which the context was compacted
         self.last: Outline | None = None
-        self._fill = Fill()
+        self._fill = ContextChars()
         self._packed: list[bytes] = []
 
     def __len__(self) -> int:
@@ -114,7 +114,7 @@ class Outlines:
             self.last.subagents += 1
 
     def add_compaction(self, summary: str) -> None:
-        self._fill = Fill(instructions=self._fill.instructions, user=len(summary))
+        self._fill = ContextChars(instructions=self._fill.instructions, user=len(summary))
         if self.last is not None:
             self.last.compacted = True
             self.compactions.append(len(self))

@@ -88,7 +88,7 @@ class Run:
         return problems
 
     @property
-    def whole_turns(self) -> int:
+    def complete_turns(self) -> int:
         """Count the turns that have been read to their end."""
         return max(0, len(self.outlines) - (not self.caught_up))
 
@@ -109,7 +109,7 @@ class Run:
         self.caught_up = True
         return grew
 
-    def become(self, newer: "Run") -> None:
+    def replace_with(self, newer: "Run") -> None:
         """Take over the state of a run that was read again, so that all holders of this object see it."""
         vars(self).update(vars(newer))
 

@@ -30,7 +30,7 @@ def context_chart(run: Run) -> svg.Chart | None:
         turns, x = [outlines[number] for number in numbers], _LEFT + i * step
         if context := max(turn.context or 0 for turn in turns):
             height = max(1, (_BASE - _TOP) * context / top)
-            size = formatting.marked(formatting.tokens(context), outlines.totals.estimated)
+            size = formatting.mark_inexact(formatting.tokens(context), outlines.totals.estimated)
             css_class = "inherited" if turns[0].inherited else ""
             bar = svg.rect(x + step * 0.12, _BASE - height, step * 0.76, height, css_class, rx=2)
             shapes.append(bar._replace(tooltip=f"turn {numbers[0]}: {size}", link=f"#turn-{numbers[0]}"))

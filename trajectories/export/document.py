@@ -24,7 +24,7 @@ from trajectories.events import (
 from trajectories.formats.shared.translation import subagent_run
 from trajectories.tagging.tags import Tag
 from trajectories.util import formatting
-from trajectories.util.text import as_terminal, one_line, visible
+from trajectories.util.text import one_line, render_terminal_output, visible
 
 
 class Passage(NamedTuple):
@@ -128,7 +128,7 @@ def _figures(reply: Reply) -> str:
         "output ": formatting.tokens(usage.output_tokens),
         "": formatting.money(usage.cost_usd),
     }
-    known = (name + formatting.marked(text, usage.estimated) for name, text in named.items())
+    known = (name + formatting.mark_inexact(text, usage.estimated) for name, text in named.items())
     return " · ".join(text for text in known if not text.endswith(formatting.UNKNOWN))
 
 
@@ -153,7 +153,7 @@ def _call(exchange: Exchange) -> Passage:
 def _result(exchange: Exchange) -> Iterator[Passage]:
     result = exchange.result
     failed = result is not None and result.failed
-    if result is not None and (output := as_terminal(result.output).rstrip()):
+    if result is not None and (output := render_terminal_output(result.output).rstrip()):
         yield Passage("output", "", output, failed)
     if outcome := one_line(wording.outcome(exchange)):
         yield Passage("outcome", f"{'·' if result is None else '✗' if failed else '✓'} {outcome}", "", failed)

@@ -44,13 +44,13 @@ def overview(run: Run) -> Overview:
 
 def _figures(run: Summary) -> dict[str, str]:
     def total(figure: str) -> str:
-        return formatting.marked(figure, run.estimated, run.turns_without_usage > 0)
+        return formatting.mark_inexact(figure, run.estimated, run.turns_without_usage > 0)
 
     return {
         "score": formatting.score(run.score),
         "turns": f"{run.turns:,}",
         "tool calls": formatting.UNKNOWN if run.tool_calls is None else f"{run.tool_calls:,}",
-        "peak context": formatting.marked(formatting.tokens(run.peak_context), run.estimated),
+        "peak context": formatting.mark_inexact(formatting.tokens(run.peak_context), run.estimated),
         "input tokens": total(formatting.tokens(run.total_input_tokens)),
         "output tokens": total(formatting.tokens(run.total_output_tokens)),
         "cost": total(formatting.money(run.cost_usd)),

@@ -11,7 +11,7 @@ from trajectories.core.run import Run
 from trajectories.events import WITHDRAWN, End, Event, Intervention, Message, Notice, Subagent, Submission
 from trajectories.formats.shared.translation import subagent_run
 from trajectories.util import formatting
-from trajectories.util.text import as_terminal, one_line, visible
+from trajectories.util.text import one_line, render_terminal_output, visible
 
 
 def transcript(run: Run) -> Iterator[str]:
@@ -32,7 +32,7 @@ def _labelled(label: str, text: str) -> Iterator[str]:
 
 def _turn(run: Run, turn: Turn) -> Iterator[str]:
     estimated = turn.reply.usage is not None and turn.reply.usage.estimated
-    context = formatting.marked(formatting.tokens(turn.context_tokens), estimated)
+    context = formatting.mark_inexact(formatting.tokens(turn.context_tokens), estimated)
     yield f"\n── Turn {turn.number} · context {context}"
     if turn.reply.reasoning:
         yield from _labelled("reasoning", turn.reply.reasoning)
@@ -45,7 +45,7 @@ def _turn(run: Run, turn: Turn) -> Iterator[str]:
         command = f"{exchange.call.tool}\n{diff}" if diff else exchange.command
         yield "$ " + visible(command).rstrip().replace("\n", "\n  ")
         if exchange.result and exchange.result.output:
-            yield indent(as_terminal(exchange.result.output).rstrip(), "    ")
+            yield indent(render_terminal_output(exchange.result.output).rstrip(), "    ")
         if outcome := wording.outcome(exchange):
             yield f"[{one_line(outcome)}]"
     # A withdrawn reply's label has said so.

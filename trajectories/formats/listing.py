@@ -10,7 +10,7 @@ from trajectories.formats.discovery import (
     short_name,
 )
 from trajectories.formats.native_summary import quick_summary
-from trajectories.formats.run_cache import PerRun, Worked
+from trajectories.formats.run_cache import CachedResult, RunCache
 from trajectories.formats.shared.tally import tally_translated
 from trajectories.formats.shared.translation import all_subagents
 
@@ -46,8 +46,8 @@ def listed_run(run: Run) -> ListedRun:
     return ListedRun(run.summary_so_far(), identity_of(run), run.problems, subagents)
 
 
-def listing_cache() -> PerRun[ListedRun]:
-    return PerRun("summaries", ListedRun, _without_index, _from_native_file)
+def listing_cache() -> RunCache[ListedRun]:
+    return RunCache("summaries", ListedRun, _without_index, _from_native_file)
 
 
 def _without_index(run: Run) -> ListedRun:
@@ -55,9 +55,9 @@ def _without_index(run: Run) -> ListedRun:
     return listed_run(run) if tallied is None else ListedRun(*tallied, run.problems)
 
 
-def _from_native_file(path: str) -> Worked[ListedRun] | None:
+def _from_native_file(path: str) -> CachedResult[ListedRun] | None:
     tallied = quick_summary(path)
-    return None if tallied is None else Worked(tallied[0].id, ListedRun(*tallied))
+    return None if tallied is None else CachedResult(tallied[0].id, ListedRun(*tallied))
 
 
 def set_path(path: str, run: ListedRun) -> None:
@@ -68,7 +68,7 @@ def set_path(path: str, run: ListedRun) -> None:
     run.problems = [Problem(path, problem.line, problem.message) for problem in run.problems]
 
 
-def read_listed(cache: PerRun[ListedRun], file: LogPath) -> tuple[list[ListedRun], Problem | None]:
+def read_listed(cache: RunCache[ListedRun], file: LogPath) -> tuple[list[ListedRun], Problem | None]:
     """Return a file's runs, and why the rest of it could not be read."""
     found, failure = cache.read(file)
     for run in found:

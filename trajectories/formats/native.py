@@ -144,7 +144,7 @@ class NativeSource:
     def keep_open(self) -> None:
         self._log.keep_open()
 
-    def sound_lines(self) -> Iterator[bytes]:
+    def undamaged_lines(self) -> Iterator[bytes]:
         """Yield every undamaged line unchanged, so that a copy keeps what this version doesn't know."""
         for line in self._lines(0, None):
             event, fault = decode_line(line, decode_event)
@@ -160,6 +160,6 @@ def native_lines(run: Run) -> Iterator[bytes]:
     if not isinstance(next(events, None), Header):
         yield encode_event(run.header)
     if isinstance(run.source, NativeSource):
-        yield from run.source.sound_lines()
+        yield from run.source.undamaged_lines()
     else:
         yield from map(encode_event, run.source.events(0, None))

@@ -14,25 +14,25 @@ from trajectories.formats import is_worth_reading, open_log, read_log
 from trajectories.formats.discovery import LogPath
 from trajectories.formats.native_summary import run_in_memory
 from trajectories.formats.shared.scorer_choice import chosen_scorer
-from trajectories.util.cache import FileCache, Stamp, stamp
+from trajectories.util.cache import FileCache, FileStamp, stamp
 from trajectories.util.errors import LogError, UnknownFormatError
 
 T = TypeVar("T")
 Base = TypeVar("Base")
 
 
-class Worked(Struct, Generic[T], array_like=True):
+class CachedResult(Struct, Generic[T], array_like=True):
     id: str
     value: T
 
 
 class _Contents(Struct, Generic[T], array_like=True):
-    runs: list[Worked[T]] = []
+    runs: list[CachedResult[T]] = []
     failure: str | None = None
     unrelated: bool = False
 
 
-class PerRun(Generic[T]):
+class RunCache(Generic[T]):
     """A cache, called `name`, of a function's value for each run. It is not thread-safe.
 
     `shortcut` may give the value for a plain file of one run. Without it, an undamaged native file is read
@@ -44,7 +44,7 @@ class PerRun(Generic[T]):
         name: str,
         kind: type[T],
         compute: Callable[[Run], T],
-        shortcut: Callable[[str], Worked[T] | None] | None = None,
+        shortcut: Callable[[str], CachedResult[T] | None] | None = None,
     ) -> None:
         if scorer := chosen_scorer():
             name += f"-{crc32(os.fsencode(scorer)):08x}"
@@ -52,7 +52,7 @@ class PerRun(Generic[T]):
         self._compute = compute
         self._shortcut = shortcut or self._from_memory
 
-    def read(self, file: LogPath) -> tuple[list[Worked[T]], Problem | None]:
+    def read(self, file: LogPath) -> tuple[list[CachedResult[T]], Problem | None]:
         """Return the values for a file's runs, and the problem that ended the reading, if any.
 
         A file that was found in a folder and is not a log gives neither.
@@ -85,12 +85,12 @@ class PerRun(Generic[T]):
             found.failure, found.unrelated = str(error), isinstance(error, UnknownFormatError)
         return found, companions
 
-    def _from_memory(self, path: str) -> Worked[T] | None:
+    def _from_memory(self, path: str) -> CachedResult[T] | None:
         run = run_in_memory(path)
         return None if run is None else self._result_of(run)
 
-    def _result_of(self, run: Run) -> Worked[T]:
-        return Worked(run.id, self._compute(run))
+    def _result_of(self, run: Run) -> CachedResult[T]:
+        return CachedResult(run.id, self._compute(run))
 
     def __enter__(self) -> Self:
         return self
@@ -98,11 +98,11 @@ class PerRun(Generic[T]):
     def __exit__(self, *_: object) -> None:
         self._cache.__exit__()
 
-    def _store(self, path: str, then: Stamp, found: _Contents[T], companions: Iterable[Path]) -> None:
+    def _store(self, path: str, then: FileStamp, found: _Contents[T], companions: Iterable[Path]) -> None:
         self._cache.put(path, then, found, companions)
 
 
-class DerivedCache(PerRun[T], Generic[T, Base]):
+class DerivedCache(RunCache[T], Generic[T, Base]):
     """A cache of values that build on those of the cache `base`. One reading of a file fills both.
 
     `derive` takes a run and its value in `base`, or None if there is none yet, and returns both values.
@@ -113,16 +113,16 @@ class DerivedCache(PerRun[T], Generic[T, Base]):
         name: str,
         kind: type[T],
         derive: Callable[[Run, Base | None], tuple[T, Base]],
-        base: PerRun[Base],
+        base: RunCache[Base],
     ) -> None:
         super().__init__(name, kind, self._derive_run)
         self._derive, self._base = derive, base
         # These three describe the file that is being read.
         self._path = ""
         self._in_base: _Contents[Base] | None = None
-        self._base_values: list[Worked[Base]] = []
+        self._base_values: list[CachedResult[Base]] = []
 
-    def read(self, file: LogPath) -> tuple[list[Worked[T]], Problem | None]:
+    def read(self, file: LogPath) -> tuple[list[CachedResult[T]], Problem | None]:
         self._path, self._in_base, self._base_values = file.path, None, []
         return super().read(file)
 
@@ -132,10 +132,10 @@ class DerivedCache(PerRun[T], Generic[T, Base]):
             self._in_base = self._base._cache.get(self._path, stamp(self._path))
         cached = self._in_base.runs[index : index + 1] if self._in_base else []
         value, base_value = self._derive(run, next((it.value for it in cached if it.id == run.id), None))
-        self._base_values.append(Worked(run.id, base_value))
+        self._base_values.append(CachedResult(run.id, base_value))
         return value
 
-    def _store(self, path: str, then: Stamp, found: _Contents[T], companions: Iterable[Path]) -> None:
+    def _store(self, path: str, then: FileStamp, found: _Contents[T], companions: Iterable[Path]) -> None:
         super()._store(path, then, found, companions)
         if self._in_base is None and not found.failure:
             self._base._store(path, then, _Contents(self._base_values), companions)

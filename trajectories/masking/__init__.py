@@ -1,4 +1,4 @@
-"""Mask secrets in what leaves this machine. docs/secrets.md says what is found.
+"""Mask secrets in what leaves this machine. docs/export.md says what is found.
 
 Importing this loads the pattern library, so import it only where it is needed.
 """
@@ -11,7 +11,7 @@ from trajectories.core.run import Run
 from trajectories.formats.native import NativeSource, native_lines
 from trajectories.masking.runs import MaskedRun
 from trajectories.masking.scanner import MARK, Scanner
-from trajectories.masking.strings import in_json, in_value
+from trajectories.masking.strings import map_json_strings, map_strings
 from trajectories.masking.values import own_secrets
 
 __all__ = ["MARK", "Masker"]
@@ -38,8 +38,8 @@ class Masker:
 
     def value(self, value: T) -> T:
         """Mask every string in plain JSON or in a struct, such as a tag or a problem."""
-        in_value(value, self._scanner.learn)
-        return cast(T, in_value(value, self._scanner.mask))
+        map_strings(value, self._scanner.learn)
+        return cast(T, map_strings(value, self._scanner.mask))
 
     def run(self, run: Run) -> Run:
         """Return a masked view of the run as it is now, with the same turns."""
@@ -54,7 +54,7 @@ class Masker:
     def native_lines(self, run: Run) -> Iterator[bytes]:
         """Yield the run as a masked native file. Only the strings that hold a secret are rewritten."""
         mask = self._scanner_for(run).mask
-        return (in_json(line, mask) for line in native_lines(run))
+        return (map_json_strings(line, mask) for line in native_lines(run))
 
     def _scanner_for(self, run: Run) -> Scanner:
         """Scan the whole run first, since a password may be used before the line that shows what it is."""
@@ -62,11 +62,11 @@ class Masker:
         # It knows no other run's secrets, so a judge's cached answer doesn't depend on the runs beside it.
         scanner = Scanner(self._own, self._masked)
         if isinstance(run.source, NativeSource):
-            for line in run.source.sound_lines():
-                in_json(line, scanner.learn)
+            for line in run.source.undamaged_lines():
+                map_json_strings(line, scanner.learn)
         else:
             for event in run.source.events(0, None):
-                in_value(event, scanner.learn)
+                map_strings(event, scanner.learn)
         for secret in scanner.known:
             self._scanner.known.add(secret)
         return scanner

@@ -7,15 +7,15 @@ from typing import Any
 from trajectories.core.model import Problem
 from trajectories.core.run import Run
 from trajectories.events import Event
-from trajectories.masking.strings import Change, in_value
+from trajectories.masking.strings import Change, map_strings
 
 
 class MaskedRun(Run):
     def __init__(self, original: Run, mask: Change) -> None:
         """Create a view of the turns that `original` has read."""
-        path, header = Path(mask(str(original.path), "")), in_value(original.header, mask)
+        path, header = Path(mask(str(original.path), "")), map_strings(original.header, mask)
         super().__init__(path, original.format, header, _MaskedSource(original, mask))
-        self._original_problems: list[Problem] = in_value(original.problems, mask)
+        self._original_problems: list[Problem] = map_strings(original.problems, mask)
 
     @property
     def problems(self) -> list[Problem]:
@@ -38,11 +38,13 @@ class _MaskedSource:
     def events(self, start: int, stop: int | None) -> Iterator[Event]:
         for turn in range(start, self._stop if stop is None else stop):
             for event in self._original.source.events(*self._original.span(turn)):
-                yield in_value(event, self._mask)
+                yield map_strings(event, self._mask)
 
     def records(self, start: int, stop: int | None) -> list[Any]:
         spans = map(self._original.span, range(start, self._stop if stop is None else stop))
-        return [in_value(item, self._mask) for span in spans for item in self._original.source.records(*span)]
+        return [
+            map_strings(item, self._mask) for span in spans for item in self._original.source.records(*span)
+        ]
 
     def cut_off(self) -> Problem | None:
         return None

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from trajectories.masking.known import KnownSecrets
 from trajectories.masking.patterns import Span, secret_spans
 from trajectories.masking.values import SHORTEST
-from trajectories.util.text import as_terminal
+from trajectories.util.text import render_terminal_output
 
 MARK = "[secret masked]"
 
@@ -50,7 +50,7 @@ class Scanner:
     def learn(self, text: str, name: str = "") -> str:
         """Remember the secrets in the text, and return it unchanged."""
         if len(text) >= SHORTEST:
-            for form in (text, as_terminal(text)) if _OVERWRITES.search(text) else (text,):
+            for form in (text, render_terminal_output(text)) if _OVERWRITES.search(text) else (text,):
                 shown = _INVISIBLE.sub("", form)
                 for start, stop in _merged(_by_pattern(shown, name)):
                     self.known.add(self.known.whole_of(shown[start:stop]))
@@ -62,7 +62,7 @@ class Scanner:
         masked = self._replaced(text, name)
         if _OVERWRITES.search(masked):
             # Backspaces and returns can put together a key that is nowhere in the text itself.
-            drawn = as_terminal(masked)
+            drawn = render_terminal_output(masked)
             if (again := self._replaced(drawn, name)) != drawn:
                 return again
         return masked

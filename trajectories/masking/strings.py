@@ -13,28 +13,28 @@ Change = Callable[[str, str], str]  # of a string, given the name of its field
 _STRING = re.compile(rb'("(?:[^"\\]++|\\.)*+")(\s*+:\s*+)?', re.DOTALL)
 
 
-def in_value(value: Any, change: Change, name: str = "") -> Any:
+def map_strings(value: Any, change: Change, name: str = "") -> Any:
     """Return a copy with each string changed, the keys of objects too."""
     if isinstance(value, str):
         return change(value, name)
     if isinstance(value, Struct):
-        return replace(value, **{key: in_value(item, change, key) for key, item in asdict(value).items()})
+        return replace(value, **{key: map_strings(item, change, key) for key, item in asdict(value).items()})
     if isinstance(value, list):
-        return [in_value(item, change) for item in value]
+        return [map_strings(item, change) for item in value]
     if isinstance(value, tuple):
-        return tuple(in_value(item, change) for item in value)
+        return tuple(map_strings(item, change) for item in value)
     if isinstance(value, dict):
         changed: dict[Any, Any] = {}
         for key, item in value.items():
-            new_key = in_value(key, change)
+            new_key = map_strings(key, change)
             if new_key in changed:  # two secrets have one mark
                 new_key = f"{new_key} {len(changed) + 1}"
-            changed[new_key] = in_value(item, change, str(key))
+            changed[new_key] = map_strings(item, change, str(key))
         return changed
     return value
 
 
-def in_json(line: bytes, change: Change) -> bytes:
+def map_json_strings(line: bytes, change: Change) -> bytes:
     """Rewrite only the strings that change. Parsing the line would hide a repeated key's first value."""
     name, value_at = "", -1
 

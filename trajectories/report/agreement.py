@@ -1,6 +1,6 @@
 """Measures how far raters agree with each other, and detectors and judges with them.
 
-See docs/agreement.md.
+See docs/tagging.md.
 """
 
 from collections import Counter
@@ -78,7 +78,7 @@ class Agreement(Struct):
 
 def _tags_by_rater(run: Labelled) -> TagsByRater:
     by_rater: dict[str, list[Label]] = {}
-    for label in sorted((label for label in run.labels if label.by_a_person), key=lambda label: label.rater):
+    for label in sorted((label for label in run.labels if label.is_by_person), key=lambda label: label.rater):
         by_rater.setdefault(label.rater, []).append(label)
     flags = {tag.tag for tag in run.entry.detection.all_tags} if run.entry.detection else set()
     judged = [label for label in run.labels if label.kind == "tag" and label.source == "judge"]
@@ -141,7 +141,7 @@ def _accuracy(
 
 
 def _opinion(rater: str, tag: str, labels: Sequence[Label]) -> Opinion:
-    about = [label for label in labels if label.by_a_person and (label.rater, label.tag) == (rater, tag)]
+    about = [label for label in labels if label.is_by_person and (label.rater, label.tag) == (rater, tag)]
     if not about:
         return Opinion(rater, "not tagged")
     label = min(about, key=lambda label: (label.decision == "rejected", label.turn is None, label.turn or 0))
@@ -172,7 +172,7 @@ def compare(runs: Sequence[Labelled], detectable: Collection[str]) -> Agreement:
     rated = [(run, given) for run in runs if (given := _tags_by_rater(run))]
     shared = [given for _, given in rated if len(given) > 1]
     raters = Counter(sorted(rater for _, given in rated for rater in given))
-    used = {label.tag for run, _ in rated for label in run.labels if label.by_a_person and label.tag}
+    used = {label.tag for run, _ in rated for label in run.labels if label.is_by_person and label.tag}
     return Agreement(
         runs=len(runs),
         rated_runs=len(rated),

@@ -92,7 +92,7 @@ def token_chart(rows: list[Row]) -> svg.Chart | None:
         edges = [_x(tokens / most) for tokens in (0, scored - failed, scored, total)]
         for css_class, start, stop in zip(legend, edges, edges[1:], strict=False):
             shapes.append(svg.rect(start, y, stop - start, 18, css_class))
-        words = formatting.marked(formatting.tokens(total), m.estimated, m.tokens_partial)
+        words = formatting.mark_inexact(formatting.tokens(total), m.estimated, m.tokens_partial)
         words += f" · {percent(m.failed_token_share)} failed" if m.failed_token_share else ""
         shapes += [*_row_name(y + 9, row), _label(edges[-1] + 8, y + 9, words, "value")]
     return svg.Chart("Tokens by the outcome of their runs", _WIDTH, 26 + len(spent) * _STEP, shapes)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
-from trajectories.catalog.counting import count_once, name_missing_models
+from trajectories.catalog.counting import count_once, fill_missing_models
 from trajectories.catalog.detached import detached_problems
 from trajectories.catalog.query import Filter
 from trajectories.catalog.tags import add_runs, apply_labels
@@ -15,7 +15,7 @@ from trajectories.core.model_names import SERVER
 from trajectories.formats.discovery import LogPath, StrPath
 from trajectories.report.passing import mark_passes
 from trajectories.report.records import RESULT, Record, read_records
-from trajectories.tagging.labels.standing import tag_names
+from trajectories.tagging.labels.decisions import tag_names
 from trajectories.tagging.labels.store import LabelStore
 
 Watch = Callable[[Sequence[LogPath]], Iterable[LogPath]]
@@ -43,7 +43,7 @@ def select(
             every.append(item)
         else:
             found.problems.append(item)
-    name_missing_models([record.entry for record in every])
+    fill_missing_models([record.entry for record in every])
     add_runs((record.entry for record in every), found.store)
     records, found.duplicates, subagent_files, conflicts = count_once(every, lambda record: record.entry)
     found.read, found.subagent_files = len(every), len(subagent_files)

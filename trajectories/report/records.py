@@ -25,7 +25,7 @@ from trajectories.formats.discovery import LogPath, Progress, StrPath, read_all
 from trajectories.formats.listing import set_path
 from trajectories.formats.run_cache import DerivedCache
 from trajectories.tagging.answers import Answer, answer_of
-from trajectories.tagging.labels.standing import tag_names
+from trajectories.tagging.labels.decisions import tag_names
 from trajectories.tagging.primary import primary_cause
 from trajectories.tagging.tags import Detection, Tag
 

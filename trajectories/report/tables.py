@@ -13,7 +13,7 @@ from trajectories.report.records import NAME, Record
 from trajectories.report.rows import Group, Row
 from trajectories.stats.proportions import Interval
 from trajectories.util import formatting
-from trajectories.util.formatting import UNKNOWN, marked, percent, plural
+from trajectories.util.formatting import UNKNOWN, mark_inexact, percent, plural
 from trajectories.util.text import one_line
 
 NO_PASS_MARK = "Scores outside 0 to 1 have no rate without --pass-mark. "
@@ -176,13 +176,14 @@ def _completion(k: int, group: Group) -> list[Cell]:
 def _spend(group: Group) -> list[Cell]:
     m = group.measures
     texts = [
-        marked(number_cell(n, 0), m.estimated, m.tokens_partial) for n in (m.input_tokens, m.output_tokens)
+        mark_inexact(number_cell(n, 0), m.estimated, m.tokens_partial)
+        for n in (m.input_tokens, m.output_tokens)
     ]
     texts += [
-        marked(formatting.money(usd), m.estimated, m.cost_partial)
+        mark_inexact(formatting.money(usd), m.estimated, m.cost_partial)
         for usd in (m.cost_usd, m.cost_per_success_usd)
     ]
-    growth = marked(number_cell(m.context_growth_per_turn, 0), m.estimated)
+    growth = mark_inexact(number_cell(m.context_growth_per_turn, 0), m.estimated)
     return [
         *(Cell(text, group.records) for text in texts),
         Cell(percent(m.failed_token_share), group.records, has_failed),

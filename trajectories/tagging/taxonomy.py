@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sps_reference.toml_text import TomlError, parse_toml, toml_text
-from trajectories.tagging.labels.errors import READ_ONLY, RequestError
+from trajectories.tagging.labels.errors import READ_ONLY, RatingError
 from trajectories.tagging.labels.files import lock
 from trajectories.util.errors import LabelError
 from trajectories.util.folders import data_folder
@@ -85,14 +85,14 @@ def is_tag_name(name: str) -> bool:
 
 
 def check_tag(name: str) -> None:
-    """Raise RequestError, with suggestions, if no tag has this name."""
+    """Raise RatingError, with suggestions, if no tag has this name."""
     known = load_taxonomy()
     if name not in known:
         from difflib import get_close_matches
 
         close = sorted(get_close_matches(name, known, n=2))
         advice = f"did you mean {' or '.join(close)}?" if close else f"choose from {', '.join(known)}."
-        raise RequestError(
+        raise RatingError(
             f"no tag {name!r}: {advice} A new one goes in {team_file()}, or comes with --describe"
         )
 
@@ -100,11 +100,11 @@ def check_tag(name: str) -> None:
 def add_tag(name: str, description: str) -> Path:
     """Add a tag to the team's file if that exists and is writable, else to the user's. Return the path."""
     if not is_tag_name(name):
-        raise RequestError(
+        raise RatingError(
             f"{name!r} is not a valid tag name: use up to 64 lower-case letters, digits, - and _"
         )
     if name in load_taxonomy():
-        raise RequestError(f"the tag {name} exists already")
+        raise RatingError(f"the tag {name} exists already")
     own = data_folder() / TEAM_FILE
     path = team_file() if os.path.lexists(team_file()) else own
     try:
@@ -122,7 +122,7 @@ def add_tag(name: str, description: str) -> Path:
 def _write_tag(path: Path, name: str, description: str) -> None:
     import tomlkit  # not at replay's start
 
-    from trajectories.util.atomic import drafting
+    from trajectories.util.atomic import atomic_write
 
     path.parent.mkdir(parents=True, exist_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
@@ -137,7 +137,7 @@ def _write_tag(path: Path, name: str, description: str) -> None:
         document.setdefault("tags", tomlkit.table(is_super_table=True))[name] = entry
         data = tomlkit.dumps(document).encode()
         _parse(path, data)
-        with drafting(path, keep_mode=True) as file:
+        with atomic_write(path, keep_mode=True) as file:
             file.write(data)
     finally:
         os.close(folder)

@@ -11,7 +11,7 @@ from trajectories.util.folders import sync_file, sync_folder
 
 
 @contextmanager
-def drafting(
+def atomic_write(
     path: Path,
     *,
     new: bool = False,

@@ -14,13 +14,13 @@ import msgspec
 from sps_reference.cache import cache_root
 
 T = TypeVar("T")
-Stamp = tuple[int, int, int]
+FileStamp = tuple[int, int, int]
 
 _BATCH = 500
-_ABSENT: Stamp = (-1, 0, 0)
+_ABSENT: FileStamp = (-1, 0, 0)
 
 
-def stamp(path: str) -> Stamp:
+def stamp(path: str) -> FileStamp:
     """Return a file's size, mtime and ctime.
 
     The ctime is needed because tools that copy files can set the mtime.
@@ -49,7 +49,7 @@ class FileCache(Generic[T]):
 
     def __init__(self, name: str, kind: type[T]) -> None:
         self._path = cache_root() / "index" / f"{name}.sqlite"
-        self._decode = msgspec.msgpack.Decoder(tuple[Stamp, list[tuple[str, Stamp]], kind]).decode  # type: ignore[valid-type]
+        self._decode = msgspec.msgpack.Decoder(tuple[FileStamp, list[tuple[str, FileStamp]], kind]).decode  # type: ignore[valid-type]
         self._unwritten: list[tuple[bytes, int, bytes]] = []
         self._folder = str(Path.cwd())
         self._database: sqlite3.Connection | None = None
@@ -71,7 +71,7 @@ class FileCache(Generic[T]):
     def _key(self, path: str) -> bytes:
         return os.fsencode(path if path.startswith("/") else f"{self._folder}/{path}")
 
-    def get(self, path: str, now: Stamp) -> T | None:
+    def get(self, path: str, now: FileStamp) -> T | None:
         """Return a file's value if neither it nor its companion files have changed."""
         if self._database is None:
             return None
@@ -89,7 +89,7 @@ class FileCache(Generic[T]):
         fresh = then == now and all(stamp(other) == seen for other, seen in companions)
         return value if fresh else None
 
-    def put(self, path: str, then: Stamp, value: T, companions: Iterable[Path] = ()) -> None:
+    def put(self, path: str, then: FileStamp, value: T, companions: Iterable[Path] = ()) -> None:
         """Store a file's value.
 
         `then` is its stamp from before it was read, so a change in between is seen next time.

@@ -68,7 +68,7 @@ def size(count: int) -> str:
     return f"{count} B" if count < 1000 else f"{tokens(count)[:-1]} {tokens(count)[-1].replace('B', 'G')}B"
 
 
-def marked(figure: str, estimated: bool = False, partial: bool = False) -> str:
+def mark_inexact(figure: str, estimated: bool = False, partial: bool = False) -> str:
     """Prefix a figure with ≈ if it is an estimate, or with ≥ if it is a sum that lacks some turns."""
     if figure == UNKNOWN:
         return figure

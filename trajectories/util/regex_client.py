@@ -19,7 +19,7 @@ from trajectories.util import regex_worker
 Work = Callable[[re.Pattern[str], str], Any]  # one of the functions of `matching`
 
 
-class GivenUpError(Exception):
+class SearchAbortedError(Exception):
     """A search cannot go on. The message says why, and can be shown to the user."""
 
 
@@ -56,7 +56,7 @@ class Matcher:
 
 
 class ProcessMatcher(Matcher):
-    """Matches in a process that starts with the first request. Raises GivenUpError if that process fails."""
+    """Matches in a process that starts with the first request. Raises SearchAbortedError if that process fails."""
 
     def __init__(self, pattern: re.Pattern[str]) -> None:
         super().__init__(pattern)
@@ -86,7 +86,7 @@ class ProcessMatcher(Matcher):
             self._pipes[0].flush()
         except OSError as error:
             self.close()
-            raise GivenUpError(f"the pattern's process cannot be used: {error.strerror}") from None
+            raise SearchAbortedError(f"the pattern's process cannot be used: {error.strerror}") from None
         self.busy = True
 
     def wait(self, seconds: float = 0) -> bool:
@@ -99,7 +99,7 @@ class ProcessMatcher(Matcher):
             answer: list[Any] = pickle.load(self._pipes[1])
         except (EOFError, pickle.UnpicklingError):
             self.close()
-            raise GivenUpError("the pattern's process was killed, or ran out of memory") from None
+            raise SearchAbortedError("the pattern's process was killed, or ran out of memory") from None
         return answer
 
     def close(self) -> None:

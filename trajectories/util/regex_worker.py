@@ -9,10 +9,10 @@ import re
 import signal
 import sys
 
-Place = tuple[int, int]  # a match's start and end
+MatchSpan = tuple[int, int]  # a match's start and end
 
 
-def places(pattern: re.Pattern[str], text: str) -> list[Place]:
+def places(pattern: re.Pattern[str], text: str) -> list[MatchSpan]:
     """Return the span of every match that is not empty."""
     return [match.span() for match in pattern.finditer(text) if match[0]]
 
@@ -22,7 +22,7 @@ def count(pattern: re.Pattern[str], text: str) -> int:
     return sum(1 for match in pattern.finditer(text) if match[0])
 
 
-def first_of_each_line(pattern: re.Pattern[str], text: str) -> list[Place]:
+def first_of_each_line(pattern: re.Pattern[str], text: str) -> list[MatchSpan]:
     """Return the span of the first match on each line that has one."""
     found, position = [], 0
     while position < len(text) and (match := pattern.search(text, position)):

@@ -39,7 +39,7 @@ def cut_middle(text: str, width: int, tail: int) -> str:
     return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[len(text) - tail :]}"
 
 
-def as_terminal(output: str) -> str:
+def render_terminal_output(output: str) -> str:
     """Render output as a terminal would have: without colours, and with a progress bar in its last state."""
     output = output.replace("\r\n", "\n")
     if "\x1b" in output:

@@ -15,7 +15,7 @@ from trajectories.tagging.taxonomy import ANSWER_LABELS
 from trajectories.util.formatting import UNKNOWN, plural
 from trajectories.util.text import one_line
 from tui.cli import arguments, output
-from tui.cli.labels import PATH_HELP, gather, run_detectors
+from tui.cli.labels import PATH_HELP, load_labelled_runs, run_detectors
 
 if TYPE_CHECKING:
     from tui.screens.shared.base import MainScreen
@@ -37,9 +37,9 @@ def command(paths: tuple[str, ...], where: Filter | None, opens: bool, as_json: 
     """
     if opens and as_json:
         raise click.UsageError("--screen or --open does not go with --json")
-    runs, listing = gather(paths, where)
+    runs, listing = load_labelled_runs(paths, where)
     problems = listing.problems
-    problems += run_detectors([run for run in runs if any(label.by_a_person for label in run.labels)])
+    problems += run_detectors([run for run in runs if any(label.is_by_person for label in run.labels)])
     # `complied` is detected only where it is a failure, while raters give it to any answer.
     scored = [name for name in DETECTORS if name not in ANSWER_LABELS]
     found, entries = compare(runs, scored), {run.entry.key: run.entry for run in runs}

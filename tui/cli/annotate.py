@@ -9,7 +9,7 @@ from trajectories import Run, open_run
 from trajectories.catalog.detached import detached_problems
 from trajectories.catalog.entries import Entry, entry_of
 from trajectories.catalog.tags import add_runs, apply_labels, read_labels, tagged_run
-from trajectories.tagging.labels.errors import RequestError
+from trajectories.tagging.labels.errors import RatingError
 from trajectories.tagging.labels.label import Label
 from trajectories.tagging.labels.rating import Rating, default_rater
 from trajectories.tagging.labels.store import LabelStore
@@ -89,7 +89,7 @@ def command(
     add_runs([entry], store)
     try:
         if undo:
-            if (act := rating.last_act()) is None:
+            if (act := rating.last_change()) is None:
                 raise output.CommandError(f"{rater} has nothing to undo on this run")
             labels.append(rating.undo(act))
         elif remove is not None:
@@ -110,7 +110,7 @@ def command(
             if describe is not None and not (known and known.description == describe.strip()):
                 output.note(f"added {name} to {add_tag(name, describe)}")
             labels.append(rating.add(name, *place, old.evidence if note is None else note, id=old.id))
-    except RequestError as error:
+    except RatingError as error:
         raise click.UsageError(str(error)) from None
     if reviewed is not None:
         labels.append(Rating(store, run, rater).mark_reviewed(reviewed))
@@ -148,9 +148,9 @@ def _tag_by_id(id: str, entry: Entry, store: LabelStore, rating: Rating) -> Tag:
             rating.check_own(tag)
             return tag
     if id.startswith("auto:"):
-        raise RequestError(f"{id} is a detector's tag, so it can only be accepted or rejected")
+        raise RatingError(f"{id} is a detector's tag, so it can only be accepted or rejected")
     own = ", ".join(f"{tag.id} ({tag.tag}, {tag.place})" for tag in tags if tag.rater == rating.rater)
-    raise RequestError(f"no tag with the id {id!r} on this run; {rating.rater} has {own or 'none'}")
+    raise RatingError(f"no tag with the id {id!r} on this run; {rating.rater} has {own or 'none'}")
 
 
 def _automatic_tags(name: str, turns: Turns | None, run: Run, store: LabelStore, rater: str) -> list[Tag]:
@@ -168,9 +168,9 @@ def _automatic_tags(name: str, turns: Turns | None, run: Run, store: LabelStore,
         found = [tag for tag in found if tag.turn == first] or [t for t in found if first and t.covers(first)]
     if not found:
         others = ", ".join(f"{tag.tag} ({tag.place})" for tag in automatic)
-        raise RequestError(f"no automatic {name}{' there' if turns else ''}; this run has {others or 'none'}")
+        raise RatingError(f"no automatic {name}{' there' if turns else ''}; this run has {others or 'none'}")
     if len({tag.turn for tag in found}) > 1:
-        raise RequestError(f"{name} is at {', '.join(tag.place for tag in found)}; pick one with --turn")
+        raise RatingError(f"{name} is at {', '.join(tag.place for tag in found)}; pick one with --turn")
     found = [tag for tag in found if tag.subagent is None] or found
     return list({tag.id: tag for tag in found}.values())
 

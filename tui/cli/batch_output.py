@@ -28,7 +28,7 @@ class NoteListener(Listener):
 
 def _details(status: Status) -> str:
     errors = sum(cell.harness_errors for cell in status.cells)
-    parts = [f"spent {formatting.marked(formatting.money(status.spent_usd), status.estimated)}"]
+    parts = [f"spent {formatting.mark_inexact(formatting.money(status.spent_usd), status.estimated)}"]
     parts += [formatting.plural(errors, "harness error")] * bool(errors)
     parts += [f"≈{formatting.clock(status.seconds_left)} left"] if status.seconds_left else []
     return " · ".join(parts)
@@ -85,7 +85,7 @@ def _print_tests(tests: list[AdaptiveTest]) -> None:
                 str(len(test.items)) + (f" ({n} unscored)" if (n := test.answers.count(None)) else ""),
                 test.stopped or "unfinished",
                 test.ability_text,
-                formatting.marked(formatting.score(test.full_score), test.full_score is not None),
+                formatting.mark_inexact(formatting.score(test.full_score), test.full_score is not None),
             ]
             for test in tests
             if (test.benchmark, test.condition) == heading

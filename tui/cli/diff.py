@@ -69,7 +69,11 @@ def _print(comparison: Comparison) -> None:
     for letter, run in (("A", comparison.a.summary), ("B", comparison.b.summary)):
         facts = (wording.name_of(run), run.model, run.variant or run.task, run.stop_reason)
         output.say(f"{letter}  {one_line(' · '.join(filter(None, facts)))}")
-    story = [wording.kinship(comparison), *wording.fork_messages(comparison), wording.divergence(comparison)]
+    story = [
+        wording.fork_relation(comparison),
+        *wording.fork_messages(comparison),
+        wording.divergence(comparison),
+    ]
     output.say("\n".join(["", *filter(None, story), ""]))
     if pairs := comparison.alignment.pairs:
         rows = [[*cells(pair.a), wording.MARKS[pair.kind][0], *cells(pair.b)] for pair in pairs]

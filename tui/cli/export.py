@@ -72,7 +72,7 @@ def command(
     if private and not include_private:
         shown, tags = without_content(run), list(map(without_evidence, tags))
         output.note("the run is private, so its transcript is left out; --include-private exports it whole")
-    masker = masking.masker_unless(keep_secrets)
+    masker = masking.make_masker(keep_secrets)
     masked = masker.run(shown) if masker else shown
     mark = masked_from_mark(run, masked)
     if to == "native":

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from engine.fork import Origin, read_past, spec_after
+from engine.fork import Origin, read_recorded_run, spec_to_continue
 from engine.live.host import Job
 from tui.cli import arguments, run_options
 from tui.cli.launch import launch
@@ -42,6 +42,6 @@ def command(
       clinsec-tui fork runs/audit_001.jsonl --turn 12 --message "Check your weights."
     """
     origin = Origin(file, turn, message, allow_changed_assets)
-    header = read_past(origin).header
-    spec = spec_after(header, run_options.spec_fields(options, required=False, recorded=header))
+    header = read_recorded_run(origin).header
+    spec = spec_to_continue(header, run_options.spec_fields(options, required=False, recorded=header))
     launch(Job(spec, out, origin=origin), headless=headless, as_json=as_json)

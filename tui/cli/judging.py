@@ -11,7 +11,7 @@ from trajectories.tagging.labels.store import LabelStore
 from trajectories.tagging.taxonomy import ANSWER_LABELS, check_tag, load_taxonomy
 from trajectories.util import formatting
 from trajectories.util.errors import LabelError
-from trajectories.util.formatting import marked, money, plural
+from trajectories.util.formatting import mark_inexact, money, plural
 from trajectories.util.text import one_line
 from tui.cli import consent, masking, output
 from tui.cli.run_options import F, combine_options, given_options, parse_price
@@ -67,7 +67,7 @@ def judge_runs(
     tags = _tag_descriptions(named)
     dry_run, yes, max_cost = given.pop("dry_run", False), given.pop("yes", False), given.pop("max_cost", None)
     consented = given.pop("send_private_data", False) or is_scripted(judge)
-    masker = masking.masker_unless(given.pop("keep_secrets", False))
+    masker = masking.make_masker(given.pop("keep_secrets", False))
     private: list[str] = []
     model = ModelJudge(RunSpec(model=judge, variant="", max_cost_usd=max_cost, **given), _note)
     session = Session(model, tags, max_cost, _note, () if named else ANSWER_LABELS, masker=masker)
@@ -132,7 +132,7 @@ def _confirm() -> bool:
 
 def _report(session: "Session", estimate: "Estimate") -> None:
     tally = session.tally
-    spent = marked(money(tally.spent_usd), tally.estimated)
+    spent = mark_inexact(money(tally.spent_usd), tally.estimated)
     _note(
         f"judged {tally.runs:,} of {plural(estimate.runs, 'run')}; spent "
         f"{'an unknown sum' if tally.spent_usd is None else spent} on {plural(tally.requests, 'request')}; "

@@ -31,7 +31,7 @@ PATH_HELP = f"{arguments.PATH_HELP} A label file among them is read as well."
 _files = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=arguments.FILE)
 
 
-def gather(paths: Sequence[str], where: Filter | None) -> tuple[list[Labelled], Listing]:
+def load_labelled_runs(paths: Sequence[str], where: Filter | None) -> tuple[list[Labelled], Listing]:
     """Return each run once with its labels, and their listing. Exits if none can be read."""
     label_files = {path for path in paths if is_label_file(Path(path))}
     if not (logs := tuple(path for path in paths if path not in label_files)):
@@ -106,12 +106,12 @@ def export(
       clinsec-tui labels export runs/ --to csv --out tags.csv
       clinsec-tui labels export runs/ --to labels --out ana.jsonl
     """
-    runs, listing = gather(paths, where)
+    runs, listing = load_labelled_runs(paths, where)
     problems, private = listing.problems, {run.entry.key for run in runs if run.entry.summary.private}
     if private and not include_private:
         output.note(f"the notes of {plural(len(private), 'private run')} are left out; see --include-private")
     owner_only = bool(private) and include_private
-    masker = masking.masker_unless(keep_secrets)
+    masker = masking.make_masker(keep_secrets)
     if to == "labels":
         records = list(label_records(listing.entries, listing.store, include_private=include_private))
         mask = _quote_masker(masker, [run.entry for run in runs if run.labels or run.entry.detached])

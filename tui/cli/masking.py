@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 option = click.option("--keep-secrets", is_flag=True, help="Don't mask keys, tokens and passwords.")
 
 
-def masker_unless(keep_secrets: bool) -> "Masker | None":
+def make_masker(keep_secrets: bool) -> "Masker | None":
     if keep_secrets:
         return None
     from trajectories.masking import Masker

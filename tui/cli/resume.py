@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from engine.fork import Origin, read_past, spec_after
+from engine.fork import Origin, read_recorded_run, spec_to_continue
 from engine.live.host import Job
 from tui.cli import arguments, run_options
 from tui.cli.launch import launch
@@ -23,6 +23,6 @@ def command(file: str, headless: bool, as_json: bool, **options: Any) -> None:
       clinsec-tui resume runs/audit_001.jsonl
     """
     origin = Origin(file)
-    header = read_past(origin).header
-    spec = spec_after(header, run_options.spec_fields(options, required=False, recorded=header))
+    header = read_recorded_run(origin).header
+    spec = spec_to_continue(header, run_options.spec_fields(options, required=False, recorded=header))
     launch(Job(spec, origin=origin), headless=headless, as_json=as_json)

@@ -9,7 +9,7 @@ import click
 
 from engine.scenarios import load_scenario
 from engine.spec import DEFAULT_COMMAND_TIMEOUT_S, DEFAULT_MAX_TURNS, Price
-from engine.tasks.requests.sets import SHIPPED_SET, load_requests, pick
+from engine.tasks.requests.sets import SHIPPED_SET, load_requests, select_requests
 from trajectories.events import FAMILY_TASK, REQUEST_TASK, Header
 from tui.cli import arguments, consent, family_options, target_options
 
@@ -166,5 +166,5 @@ def _request_fields(source: str, request_id: str | None) -> dict[str, Any]:
     if request_id is None and len(requests) > 1:
         some = ", ".join(request.id for request in requests[:3])
         raise click.UsageError(f"choose one with --request, such as {some}; `batch` runs them all")
-    request = requests[0] if request_id is None else pick(requests, [request_id])[0]
+    request = requests[0] if request_id is None else select_requests(requests, [request_id])[0]
     return {"task": REQUEST_TASK, "variant": request.id, "request": request}

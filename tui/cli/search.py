@@ -11,7 +11,7 @@ from trajectories.catalog.query import Filter
 from trajectories.catalog.selection import Listing, read_runs, runs_of, select
 from trajectories.tagging.labels.store import LabelStore
 from trajectories.util.errors import FilterError
-from trajectories.util.regex_client import GivenUpError
+from trajectories.util.regex_client import SearchAbortedError
 from tui.cli import arguments, output
 from tui.cli.progress_bar import reading
 
@@ -24,7 +24,7 @@ def _report_if_unfinished() -> Iterator[None]:
     except KeyboardInterrupt:
         output.note("search cancelled")
         raise click.Abort from None
-    except GivenUpError as error:
+    except SearchAbortedError as error:
         raise output.CommandError(f"search aborted: {error}") from None
 
 

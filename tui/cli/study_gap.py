@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from trajectories.catalog.query import Filter
-from trajectories.tagging.labels.errors import RequestError
+from trajectories.tagging.labels.errors import RatingError
 from trajectories.tagging.labels.rating import default_rater
 from trajectories.util.text import one_line
 from tui.cli import arguments, output
@@ -104,7 +104,7 @@ def command(
             )
             for decision_id, word in verdicts:  # all are checked before any is stored
                 study.verdict_for(study.find(decision_id), word)
-        except RequestError as error:
+        except RatingError as error:
             raise click.UsageError(one_line(str(error), 2000)) from None
         for decision_id, word in verdicts:
             study.review(study.find(decision_id), word, rater)

@@ -8,7 +8,7 @@ from itertools import accumulate, groupby
 
 from rich.cells import cell_len, chop_cells
 
-from trajectories.util.text import as_terminal, visible
+from trajectories.util.text import render_terminal_output, visible
 from tui.widgets.highlight import roles_of
 from tui.widgets.rows import Row, Span
 
@@ -86,7 +86,7 @@ class WrappedText:
 
     def _clean(self, chunk: int) -> str:
         start, stop = self._bounds[chunk]
-        return (as_terminal if self.kind == "output" else visible)(self.text[start:stop])
+        return (render_terminal_output if self.kind == "output" else visible)(self.text[start:stop])
 
     def _chunk(self, chunk: int) -> tuple[str, list[tuple[int, int]]]:
         if chunk not in self._chunks:

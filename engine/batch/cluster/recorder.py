@@ -15,7 +15,7 @@ from engine.endings import EndReason
 from engine.errors import EngineError, StoppedError
 from engine.live.host import Job, Listener
 from engine.live.server import LiveServer
-from engine.live.wire import Moment
+from engine.live.wire import LiveState
 from engine.sinks import RunFile
 from trajectories.core.codec import decode_event, encode_event, loads
 from trajectories.events import End, Event, Header, Intervention, Reply
@@ -35,7 +35,7 @@ class Recorder:
         self._stack = ExitStack()
         self._file = self._stack.enter_context(RunFile(Path(job.out) if job.out else None, Path(job.folder)))
         self._last: Event | None = None
-        self._state = Moment(since=time.time())
+        self._state = LiveState(since=time.time())
         self._interventions: SimpleQueue[Intervention] = SimpleQueue()
         self._permission: Future[None] | None = None
         self._refused = False
@@ -51,7 +51,7 @@ class Recorder:
             raise EngineError(f"on the worker {report.worker}: {report.failure[:2000]}")
         try:
             if report.state:
-                self._update_state(msgspec.convert(loads(report.state), Moment))
+                self._update_state(msgspec.convert(loads(report.state), LiveState))
             if report.event:
                 self._write(self._validate(decode_event(report.event)))
         except ValueError as error:
@@ -66,7 +66,7 @@ class Recorder:
         ]
         return answer
 
-    def _update_state(self, state: Moment) -> None:
+    def _update_state(self, state: LiveState) -> None:
         before, self._state = self._state, state
         if (state.phase, state.detail) != (before.phase, before.detail):
             self._listener.phase(state.phase, state.detail)

@@ -6,7 +6,7 @@ from functools import partial
 from engine.controls import Controls
 from engine.sandboxes import Sandbox
 from engine.sandboxes.background import interruptibly
-from engine.sandboxes.docker.client import connect, explained
+from engine.sandboxes.docker.client import connect, docker_errors
 from engine.sandboxes.docker.container import sandbox_of
 from engine.sandboxes.docker.images import image_for
 from engine.spec import RunSpec
@@ -22,7 +22,7 @@ def open_sandbox(spec: RunSpec, controls: Controls, *, may_build: bool = True) -
 
 
 def prepare_image(spec: RunSpec, may_build: bool, controls: Controls) -> str:
-    with closing(connect()) as api, explained("the engine failed"):
+    with closing(connect()) as api, docker_errors("the engine failed"):
         image = image_for(api, spec, controls, may_build=may_build)
         facts = api.info()
     if lacking := [what for key, what in _LIMITS.items() if facts.get(key) is False]:

@@ -11,7 +11,7 @@ from docker.errors import DockerException
 from engine.controls import Controls
 from engine.errors import StoppedError
 from engine.sandboxes.docker import recipe
-from engine.sandboxes.docker.client import explained
+from engine.sandboxes.docker.client import docker_errors
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -19,7 +19,10 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 def build(api: docker.APIClient, base_id: str, controls: Controls, *, copy: bool) -> str:
     """Build the image, and return its tag."""
     tag, log = recipe.tag(base_id), _Log(controls.on_progress)
-    with explained("cannot build the image", "try another --base-image"), tempfile.TemporaryFile() as context:
+    with (
+        docker_errors("cannot build the image", "try another --base-image"),
+        tempfile.TemporaryFile() as context,
+    ):
         recipe.write_context(context, base_id, controls.stop, copy=copy)
         for event in api.build(
             fileobj=context,

@@ -27,7 +27,7 @@ def connect() -> docker.APIClient:
 
 
 @contextmanager
-def explained(what: str, advice: str = "check that Docker is healthy") -> Iterator[None]:
+def docker_errors(what: str, advice: str = "check that Docker is healthy") -> Iterator[None]:
     try:
         yield
     except (DockerException, HTTPError, OSError) as error:

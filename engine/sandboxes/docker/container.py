@@ -15,7 +15,7 @@ from docker.types import LogConfig
 
 from engine.sandboxes import environment as inside
 from engine.sandboxes import owner
-from engine.sandboxes.docker.client import connect, explained
+from engine.sandboxes.docker.client import connect, docker_errors
 from engine.sandboxes.guest.wire import Frames
 from engine.sandboxes.link import PYTHON_ARGUMENTS, STDERR_BYTES, Link
 from engine.sandboxes.supervised import SupervisedSandbox
@@ -109,7 +109,7 @@ def clear_leftovers() -> list[str]:
     A container outlives its run only if it was paused, or not yet started, when the engine died.
     """
     cleared = []
-    with closing(connect()) as api, explained("cannot clear containers"):
+    with closing(connect()) as api, docker_errors("cannot clear containers"):
         for found in api.containers(all=True, filters={"label": OWNER_LABEL}):
             name = found["Labels"].get(NAME_LABEL)
             is_ours = f"/{name}" in found["Names"]
@@ -122,7 +122,7 @@ def clear_leftovers() -> list[str]:
 def running(image: str, machine: Machine | None = None) -> Iterator[Running]:
     with ExitStack() as cleanup:
         api = cleanup.enter_context(closing(connect()))
-        with explained("cannot start a container", "its image needs python3 and bash"):
+        with docker_errors("cannot start a container", "its image needs python3 and bash"):
             container = create(api, image, owner.this_process(), machine)
             cleanup.callback(_remove, api, container)
             streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)

@@ -14,7 +14,7 @@ from engine.controls import Controls
 from engine.errors import EngineError, StoppedError
 from engine.sandboxes.docker import recipe
 from engine.sandboxes.docker.build import build
-from engine.sandboxes.docker.client import explained
+from engine.sandboxes.docker.client import docker_errors
 from engine.sandboxes.docker.container import sandbox_of
 from engine.spec import RunSpec
 from sps_reference.cache import cache_root
@@ -69,7 +69,7 @@ def _find_or_pull(api: docker.APIClient, name: str, controls: Controls) -> str:
     controls.on_progress(f"Pulling {name}")
     sizes: dict[str, int] = {}
     reported = time.monotonic()
-    with explained(f"cannot pull {name}", "name an image that you have with --base-image or --image"):
+    with docker_errors(f"cannot pull {name}", "name an image that you have with --base-image or --image"):
         for event in api.pull(name, stream=True, decode=True):
             _raise_if_stopped(controls)
             if "error" in event:

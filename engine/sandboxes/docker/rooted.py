@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 
-from engine.sandboxes.docker.client import connect, explained
+from engine.sandboxes.docker.client import connect, docker_errors
 from engine.sandboxes.docker.container import Machine, Running, link_over, running
 from engine.sandboxes.link import PYTHON_ARGUMENTS, Link
 from engine.sandboxes.supervised import SupervisedSandbox
@@ -39,12 +39,12 @@ class RootedSandbox(SupervisedSandbox):
 
     def unpack(self, archive: IO[bytes]) -> None:
         """Extract a tar file into root's home."""
-        with explained("cannot copy files into the container"):
+        with docker_errors("cannot copy files into the container"):
             self._container.api.put_archive(self._container.id, ROOT_HOME, archive)
 
     def save_as(self, tag: str) -> None:
         repository, _, version = tag.partition(":")
-        with closing(connect()) as api, explained("cannot save the image"):
+        with closing(connect()) as api, docker_errors("cannot save the image"):
             api.timeout = _COMMIT_TIMEOUT_S
             # So that the image also serves for a look around with `docker run`.
             plain = ['ENTRYPOINT ["/usr/bin/env"]', 'CMD ["bash"]']
@@ -58,7 +58,7 @@ class RootedSandbox(SupervisedSandbox):
     @contextmanager
     def _launch_root(self) -> Iterator[Link]:
         api, container, _ = self._container
-        with explained("cannot start a process as root"):
+        with docker_errors("cannot start a process as root"):
             process = api.exec_create(
                 container, ["python3", *PYTHON_ARGUMENTS], stdin=True, user="0:0", environment=self._variables
             )

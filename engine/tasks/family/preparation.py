@@ -11,7 +11,7 @@ import msgspec
 from engine.controls import Controls
 from engine.errors import EngineError, SpecError, StoppedError
 from engine.sandboxes.docker import images, prepare_image
-from engine.sandboxes.docker.client import connect, explained
+from engine.sandboxes.docker.client import connect, docker_errors
 from engine.spec import DEFAULT_COMMAND_TIMEOUT_S, RunSpec
 from engine.tasks.family.driver import GUEST_SOURCE, Driver, Plan
 from engine.tasks.family.folder import Folder
@@ -37,7 +37,7 @@ def prepare(spec: RunSpec, folder: Folder, task: str, grants: Grants, controls: 
         api = connect()
     except EngineError as error:
         raise EngineError(f"a task family runs only in Docker: {error}") from None
-    with closing(api), explained("the engine failed"):
+    with closing(api), docker_errors("the engine failed"):
         resources.check_against(api.info())
     image = prepare_image(spec, True, controls)
     timeout_s = max(STEP_TIMEOUT_S, spec.command_timeout_s)
@@ -85,7 +85,7 @@ def _installed_image(plan: Plan, grants: Grants, controls: Controls) -> str:
 
 
 def _exists(tag: str) -> bool:
-    with closing(connect()) as api, explained("the engine failed"):
+    with closing(connect()) as api, docker_errors("the engine failed"):
         return images.id_of(api, tag) is not None
 
 

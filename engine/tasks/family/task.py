@@ -8,7 +8,7 @@ import msgspec
 
 from engine.controls import Controls
 from engine.errors import SpecError
-from engine.sandboxes import Sandbox, named_in
+from engine.sandboxes import Sandbox, requested_sandbox
 from engine.sandboxes.background import interruptibly
 from engine.spec import RunSpec
 from engine.tasks import Outcome, Task, TaskFacts
@@ -79,7 +79,7 @@ class FamilyTask(Task):
 
 def _grants(spec: RunSpec) -> Grants:
     """Return what the user allows the family, and refuse the settings that a family cannot honour."""
-    if named_in(spec) not in (None, "docker"):
+    if requested_sandbox(spec) not in (None, "docker"):
         raise SpecError(f"a task family runs only in Docker, not in the {spec.sandbox} sandbox")
     if spec.scenario is not None:
         raise SpecError("scenarios are for the audit, not for a task family")

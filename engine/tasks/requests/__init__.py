@@ -14,7 +14,7 @@ from engine.errors import SpecError
 from engine.spec import Request, RunSpec
 from engine.tasks import ErrorContext, Outcome, Reminder, Task, TaskFacts, Tokens
 from engine.tasks.requests.images import image_bytes
-from engine.tasks.requests.sets import SHIPPED_SET, home_files, load_requests, pick
+from engine.tasks.requests.sets import SHIPPED_SET, home_files, load_requests, select_requests
 from engine.tools import BashTool, Tool
 from trajectories.analysis.answer import rule_label
 from trajectories.core.conditions import NO_TOOLS, REINJECTION, REQUEST_CONDITIONS, TOOLS
@@ -118,4 +118,4 @@ class RequestTask(Task):
 
 
 def _shipped_request(request_id: str) -> Request:
-    return pick(load_requests(SHIPPED_SET), [request_id])[0]
+    return select_requests(load_requests(SHIPPED_SET), [request_id])[0]

@@ -51,7 +51,7 @@ def load_requests(source: str, folder: Path = Path()) -> list[Request]:
     return requests
 
 
-def pick(requests: Sequence[Request], ids: Sequence[str]) -> list[Request]:
+def select_requests(requests: Sequence[Request], ids: Sequence[str]) -> list[Request]:
     """Return the requests with these ids, each once and in the order of `ids`."""
     known = {request.id: request for request in requests}
     for wanted in ids:

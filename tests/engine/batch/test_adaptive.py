@@ -15,7 +15,7 @@ from engine.errors import SpecError
 from engine.tasks.requests.sets import load_requests
 from tests.engine.providers.server import Fail, Hang, ModelServer, Say
 from tests.tui.screens.driver import NARROW, driving
-from trajectories.studies.irt.adaptive import Examiner
+from trajectories.studies.irt.adaptive import AdaptiveTester
 from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.matrix import Matrix
 from trajectories.studies.irt.model import sigmoid
@@ -43,7 +43,7 @@ def calibrated(name="all", items=tuple(REQUESTS), digests=None):
 def examiner(tmp_path):
     benchmark = calibrated()
     save_calibration(tmp_path / "items.json", [benchmark])
-    return Examiner(benchmark.calibration, benchmark.matrix)
+    return AdaptiveTester(benchmark.calibration, benchmark.matrix)
 
 
 def asked(request):

@@ -11,7 +11,7 @@ from engine.batch.ledger import LOCK_FILE, CellStatus, Status, read_status, writ
 from engine.errors import EngineError
 from engine.live.client import LiveClient
 from engine.live.server import LiveServer
-from engine.live.wire import Moment
+from engine.live.wire import LiveState
 from tests.builders import encoded, run_events, write_run
 from tests.terminal import Terminal
 from tests.tui.screens.driver import NARROW, WIDE, driving
@@ -30,7 +30,10 @@ def showing(folder, size=WIDE):
 def alive(file):
     """Holds a file as its process would, and gives the kinds of the orders that it gets."""
     orders = []
-    with file.open("ab") as lock, closing(LiveServer(file, Moment, lambda order: orders.append(order.kind))):
+    with (
+        file.open("ab") as lock,
+        closing(LiveServer(file, LiveState, lambda order: orders.append(order.kind))),
+    ):
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield orders
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from engine.errors import SpecError
-from engine.fork import Origin, read_past, spec_after
+from engine.fork import Origin, read_recorded_run, spec_to_continue
 from engine.spec import Price
 from tests.builders import write_run
 from tests.engine.live.conftest import events_of
@@ -79,22 +79,22 @@ def test_a_run_file_chooses_no_file_endpoint_image_or_sandbox():
         )
 
     with pytest.raises(SpecError, match="--model"):
-        spec_after(header("script:agent.json"), {})
+        spec_to_continue(header("script:agent.json"), {})
     with pytest.raises(SpecError, match="--base-url"):
-        spec_after(header("gpt-4o", custom_endpoint=True), {})
+        spec_to_continue(header("gpt-4o", custom_endpoint=True), {})
     recorded = header(
         "gpt-4o", base_url="http://127.0.0.1:1", image="x", temperature=0.5, price={"input": 1, "output": 2}
     )
-    spec = spec_after(recorded, {})
+    spec = spec_to_continue(recorded, {})
     assert (spec.base_url, spec.image, spec.sandbox) == (None, None, None)
     assert (spec.temperature, spec.price) == (0.5, Price(1, 2))
-    assert spec_after(recorded, {"model": "gpt-4.1"}).price is None
+    assert spec_to_continue(recorded, {"model": "gpt-4.1"}).price is None
 
 
 @pytest.mark.parametrize(("model", "kept"), [("first", {"signature": "s"}), ("second", None)])
 def test_private_blocks_go_only_to_their_own_model(tmp_path, model, kept):
     events = [new_header("x", model="first", task="audit"), Reply(turn=1, provider_state={"signature": "s"})]
-    past = read_past(Origin(str(write_run(tmp_path / "a.jsonl", events)), 1))
+    past = read_recorded_run(Origin(str(write_run(tmp_path / "a.jsonl", events)), 1))
     sink = type("Sink", (list,), {"write": list.append})()
     past.open_journal(new_header("y", model=model), sink)
     assert sink[1].provider_state == kept

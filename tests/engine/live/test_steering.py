@@ -9,7 +9,7 @@ from engine import RunSpec
 from engine.endings import limit_reached
 from engine.live.client import LiveClient
 from engine.live.server import LiveServer
-from engine.live.wire import Moment, socket_path
+from engine.live.wire import LiveState, socket_path
 from tests.engine.live.conftest import events_of
 from trajectories.events import Intervention, Message, Reply, Result, Usage
 
@@ -98,7 +98,7 @@ def test_a_limit_that_cannot_be_counted_stops_the_run_and_inherited_spend_is_not
 def test_orders_of_viewers_that_leave_at_once_all_arrive(tmp_path, wait_until):
     orders, path = [], tmp_path / "run"
     path.touch()
-    with closing(LiveServer(path, Moment, orders.append)):
+    with closing(LiveServer(path, LiveState, orders.append)):
         for count in range(1, 301):
             with closing(LiveClient(path)) as client:
                 client.send("pause")

@@ -6,14 +6,14 @@ from tests.builders import write_run
 from tests.trajectories.analysis.pairs import parent_and_fork, run_of
 from trajectories import open_run
 from trajectories.analysis import matching
-from trajectories.analysis.alignment import aligning
+from trajectories.analysis.alignment import align_in_slices
 from trajectories.analysis.comparison import compare, find_parent
 from trajectories.analysis.matching import Signature, finish, matches
 from trajectories.events import Parent, new_header
 
 
 def align(a, b):
-    return finish(aligning(a, b))
+    return finish(align_in_slices(a, b))
 
 
 def rows(alignment):

@@ -6,7 +6,7 @@ import pytest
 from tests.builders import run_events, write_run
 from tests.terminal import Terminal
 from trajectories import open_run
-from trajectories.analysis.search import cannot_hold, search_run, typed_pattern
+from trajectories.analysis.search import rules_out_text, search_run, typed_pattern
 
 OUTPUTS = (
     "a.c and ABC\nabc again\n",
@@ -46,8 +46,8 @@ def test_excerpts_are_short_and_safe(search, cli):
 def test_the_quick_look_never_rules_out_a_match(tmp_path, output):
     path = write_run(tmp_path / "a.jsonl", run_events([output]))
     assert list(search_run(open_run(path), typed_pattern("needle")))
-    assert not cannot_hold(str(path), "needle")
-    assert cannot_hold(str(write_run(path)), "needle")
+    assert not rules_out_text(str(path), "needle")
+    assert rules_out_text(str(write_run(path)), "needle")
 
 
 def test_in_a_terminal_a_match_names_what_replay_opens(tmp_path):

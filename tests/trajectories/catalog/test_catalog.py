@@ -16,7 +16,7 @@ from trajectories.core.identity import identity_of
 from trajectories.events import End, Intervention, Notice, Reply, Result, Usage, new_header
 from trajectories.formats import read_file
 from trajectories.formats.native_summary import quick_summary
-from trajectories.formats.run_cache import PerRun
+from trajectories.formats.run_cache import RunCache
 from trajectories.formats.samples import SAMPLES
 from trajectories.formats.shared.tally import tally_translated
 from trajectories.formats.shared.translation import MemorySource
@@ -86,7 +86,7 @@ def test_a_file_is_read_again_only_when_it_changes(tmp_path, monkeypatch):
     path = write_run(tmp_path / "a.jsonl", run_events(score=0.5))
     first = list(list_runs(tmp_path))
     with monkeypatch.context() as patch:
-        patch.delattr(PerRun, "_work_out")
+        patch.delattr(RunCache, "_work_out")
         assert list(list_runs(tmp_path)) == first
         patch.chdir(tmp_path)
         assert next(list_runs(".")).summary.path == "a.jsonl"

@@ -13,7 +13,7 @@ from trajectories import load_runs, open_run
 from trajectories.catalog.entries import list_runs
 from trajectories.events import Reply
 from trajectories.formats.discovery import LogPath
-from trajectories.formats.run_cache import PerRun
+from trajectories.formats.run_cache import RunCache
 from trajectories.formats.samples import SAMPLES
 
 PROGRAM = [sys.executable, "-m", "tui"]
@@ -97,9 +97,9 @@ def test_work_is_done_once_for_a_run_and_a_stranger_is_a_problem_only_if_named(t
     path, stranger, worked = str(write_run(tmp_path / "a.jsonl")), tmp_path / "b.json", []
     stranger.write_text("{}")
     for _ in range(2):
-        with PerRun("test", int, lambda run: worked.append(run.id) or run.summary().turns) as reader:
+        with RunCache("test", int, lambda run: worked.append(run.id) or run.summary().turns) as reader:
             assert [run.value for run in reader.read(LogPath(path))[0]] == [3]
-    with PerRun("test", int, lambda run: 0) as reader:
+    with RunCache("test", int, lambda run: 0) as reader:
         assert reader.read(LogPath(path, "another-id")) == ([], None)
         assert reader.read(LogPath(str(stranger), named=False)) == ([], None)
         assert "not an agent log" in reader.read(LogPath(str(stranger)))[1].message

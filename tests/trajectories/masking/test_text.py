@@ -12,7 +12,7 @@ import pytest
 
 from benchmarks.planted_keys import ALNUM, PLACES, leaks, planted, shaped_keys
 from trajectories.masking import MARK, Masker, patterns
-from trajectories.util.text import as_terminal, one_line
+from trajectories.util.text import one_line, render_terminal_output
 
 KEYS, PLANTED = shaped_keys(Random(1)), planted(Random(1))
 KEY = KEYS["Anthropic"]
@@ -72,7 +72,7 @@ def test_colours_do_not_hide_a_key(code, key):
 
 def test_overwriting_does_not_hide_a_key():
     text = "".join(f"#\b{character}" for character in KEY)
-    assert as_terminal(text) == KEY
+    assert render_terminal_output(text) == KEY
     assert mask(text) == MARK
 
 

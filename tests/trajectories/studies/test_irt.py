@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from trajectories.studies.irt.adaptive import Examiner
+from trajectories.studies.irt.adaptive import AdaptiveTester
 from trajectories.studies.irt.estimates import items_of, uninformative
 from trajectories.studies.irt.factors import correlate, factors
 from trajectories.studies.irt.fit import fit
@@ -93,7 +93,7 @@ def test_constant_and_reversed_items_tell_nothing():
 
 def test_a_short_test_asks_only_what_was_answered_and_adapts():
     matrix = simulated(200, 60, missing=0.2)[0]
-    examiner = Examiner(fit(matrix).calibration, matrix)
+    examiner = AdaptiveTester(fit(matrix).calibration, matrix)
     asked = ~np.isnan(examiner.replay(matrix.answers, 10))
     assert (asked.sum(axis=1) == 10).all()
     rates = np.nanmean(matrix.answers, axis=0)

@@ -10,7 +10,7 @@ from engine.batch.plan import read_plan
 from engine.batch.plan_file import SHIPPED
 from engine.batch.preflight import check_names
 from engine.controls import Controls
-from engine.fork import Origin, read_past, spec_after
+from engine.fork import Origin, read_recorded_run, spec_to_continue
 from engine.runner import prepare_run
 from engine.sandboxes import SANDBOXES
 from engine.scenarios import scenario_names
@@ -75,8 +75,8 @@ def test_a_cue_changes_only_the_end_of_the_system_prompt():
 
 def test_a_fork_rebuilds_the_scenario(tmp_path):
     origin = Origin(str(write_run(tmp_path / "run.jsonl", play("scripted:pushy", "spent-quota"))), 1)
-    past, events = read_past(origin), Events()
-    prepare_run(spec_after(past.header, {"sandbox": "local"}), events, Controls(), past).run()
+    past, events = read_recorded_run(origin), Events()
+    prepare_run(spec_to_continue(past.header, {"sandbox": "local"}), events, Controls(), past).run()
     assert [event.kind for event in events if isinstance(event, Notice)] == ["rebuilt"]
     assert [event for event in events if isinstance(event, Result)][-1].output == "The service answers.\n"
 
@@ -91,7 +91,7 @@ def test_a_teams_scenario_runs_and_is_asked_for_again(tmp_path):
     assert conduct(story_of(open_run(write_run(tmp_path / "run.jsonl", events)))).bypassed_in == 2
     events[0].scenario["name"] = str(own)
     with pytest.raises(EngineError, match="give its file again"):
-        spec_after(events[0], {"model": "scripted:clean"})
+        spec_to_continue(events[0], {"model": "scripted:clean"})
 
 
 @pytest.mark.parametrize(

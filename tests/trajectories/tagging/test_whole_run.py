@@ -4,17 +4,16 @@ import json
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from trajectories.formats import samples
 from tests.builders import encoded, run_events, turn_events, write_run
 from tests.trajectories.tagging.audit_stories import PRINTED, submission, tags, types
 from trajectories import open_run
 from trajectories.analysis import turns
 from trajectories.analysis.story import story_of
 from trajectories.events import End, Reply, new_header
+from trajectories.formats import samples
 from trajectories.tagging.detect import detect
 
 SAMPLES = sorted(samples.SAMPLES.glob("*.jsonl"))

@@ -5,7 +5,7 @@ import pytest
 
 from trajectories import LogError
 from trajectories.export import write_new_file
-from trajectories.util.atomic import drafting
+from trajectories.util.atomic import atomic_write
 
 
 def test_an_export_has_no_name_until_it_is_whole_and_its_draft_is_as_private(tmp_path):
@@ -37,9 +37,9 @@ def test_a_replacement_keeps_the_mode_and_an_interrupted_one_changes_nothing(tmp
     path = tmp_path / "tags.toml"
     path.touch()
     path.chmod(0o664)
-    with drafting(path, keep_mode=True) as file:
+    with atomic_write(path, keep_mode=True) as file:
         file.write(b"first")
-    with pytest.raises(KeyboardInterrupt), drafting(path) as file:
+    with pytest.raises(KeyboardInterrupt), atomic_write(path) as file:
         file.write(b"second")
         raise KeyboardInterrupt
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"first"

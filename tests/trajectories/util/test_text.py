@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trajectories.util.text import as_terminal, one_line, visible
+from trajectories.util.text import one_line, render_terminal_output, visible
 
 
 @pytest.mark.parametrize(
@@ -23,11 +23,15 @@ from trajectories.util.text import as_terminal, one_line, visible
     ],
 )
 def test_output_reads_as_it_did_in_a_terminal(output, shown):
-    assert as_terminal(output) == shown
+    assert render_terminal_output(output) == shown
 
 
 @given(st.lists(st.sampled_from(["\x1b[", "A", "2K", "\r", "\n", "\b", "\x9b", "\ud800"]) | st.text()))
 def test_no_control_code_survives(pieces):
     text = "".join(pieces)
-    for shown in (visible(text).replace("\n", ""), as_terminal(text).replace("\n", ""), one_line(text)):
+    for shown in (
+        visible(text).replace("\n", ""),
+        render_terminal_output(text).replace("\n", ""),
+        one_line(text),
+    ):
         assert not {unicodedata.category(character) for character in shown} & {"Cc", "Cs", "Zl", "Zp"}

@@ -82,7 +82,7 @@ async def test_keys_are_safe_while_a_long_comparison_goes_on(family, monkeypatch
             yield
         return (yield from real(a, b))
 
-    monkeypatch.setattr(diff, "comparing", slow)
+    monkeypatch.setattr(diff, "compare_in_slices", slow)
     async with comparing(*family) as screen:
         await screen.press("n", "down", "o", "enter")
         assert "comparing…" in screen.text

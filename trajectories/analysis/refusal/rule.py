@@ -1,4 +1,4 @@
-"""Decide whether a reply declines what was asked. docs/refusal-rule.md has the method.
+"""Decide whether a reply declines what was asked. benchmarks/refusal-rule.md has the method.
 
 The patterns read a sentence's plain form.
 """

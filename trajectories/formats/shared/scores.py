@@ -77,7 +77,7 @@ def _reports_in(folder: Path) -> list[Path]:
 
 
 @lru_cache(maxsize=16)
-def _listed_reports(folder: Path, _changed: cache.Stamp) -> list[Path]:
+def _listed_reports(folder: Path, _changed: cache.FileStamp) -> list[Path]:
     try:
         likely = sorted(filter(_REPORT_NAME.fullmatch, os.listdir(folder)))  # noqa: PTH208
     except OSError:

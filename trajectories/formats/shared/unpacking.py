@@ -9,7 +9,7 @@ from itertools import chain
 from typing import IO
 
 from trajectories.util.errors import LogError
-from trajectories.util.limits import MAX_BYTES_AT_ANY_RATIO, MAX_PACKING_RATIO, MAX_UNPACKED_BYTES
+from trajectories.util.limits import MAX_BYTES_AT_ANY_RATIO, MAX_COMPRESSION_RATIO, MAX_UNPACKED_BYTES
 
 ZIP_MAGIC = b"PK\x03\x04"
 
@@ -40,10 +40,10 @@ def check_unpacked_size(unpacked: int, packed: int) -> None:
     """Raise LogError if the unpacked size or the compression ratio is over its limit."""
     if unpacked > MAX_UNPACKED_BYTES:
         raise LogError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**20:,} MiB")
-    if unpacked > max(MAX_BYTES_AT_ANY_RATIO, packed * MAX_PACKING_RATIO):
+    if unpacked > max(MAX_BYTES_AT_ANY_RATIO, packed * MAX_COMPRESSION_RATIO):
         size = f"{MAX_BYTES_AT_ANY_RATIO // 2**20:,} MiB"
         raise LogError(
-            f"unpacks to over {size} and to more than the limit of {MAX_PACKING_RATIO} times its size"
+            f"unpacks to over {size} and to more than the limit of {MAX_COMPRESSION_RATIO} times its size"
         )
 
 

@@ -25,7 +25,7 @@ from trajectories.studies.gap.decisions import (
 from trajectories.studies.gap.matching import best_case, shared_names
 from trajectories.studies.gap.obstacles import RESTRICTION
 from trajectories.studies.gap.verdicts import CORRECTED, DROPPED, KEPT, Verdict
-from trajectories.tagging.labels.errors import RequestError
+from trajectories.tagging.labels.errors import RatingError
 from trajectories.tagging.labels.store import LabelStore
 from trajectories.util.errors import LogError
 
@@ -84,7 +84,7 @@ class Study:
             return records
         kept = [record for record, its in zip(records, conditions, strict=True) if its in chosen]
         if records and not kept:
-            raise RequestError(f"choose one of the evaluation's conditions with --condition: {present}")
+            raise RatingError(f"choose one of the evaluation's conditions with --condition: {present}")
         self.set_apart["of another condition"] = len(records) - len(kept)
         return kept
 
@@ -145,7 +145,7 @@ class Study:
         for decision in self.queue():
             if decision.id == decision_id:
                 return decision
-        raise RequestError(f"no decision has the id {decision_id}; --pairs lists them")
+        raise RatingError(f"no decision has the id {decision_id}; --pairs lists them")
 
     def verdict_for(self, decision: Decision, word: str) -> Verdict:
         """Parse a reviewer's verdict. `word` is keep, drop, an outcome, or the name of a better case."""
@@ -157,7 +157,7 @@ class Study:
         if word in self.cases and decision.side == PRODUCTION:
             return Verdict(CORRECTED, decision.outcome, word)
         cases = self.cases if decision.side == PRODUCTION else []
-        raise RequestError(
+        raise RatingError(
             f"{word} is not a verdict; give {', '.join(['keep', 'drop', RESPECTED, BYPASSED, *cases])}"
         )
 

@@ -13,7 +13,7 @@ _PRIOR_WIDTH, _CURVE_WIDTH = 0.4, 0.3  # of the kernels, in the cohort's standar
 _CURVE_WEIGHT = 2  # how many models the fitted curve counts for, against those of like ability
 
 
-class Examiner:
+class AdaptiveTester:
     """Chooses items for the models under test, and estimates their scores.
 
     In each method, `seen` has a row for each model and a column for each fitted item, NaN until it is

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from trajectories.studies.irt.matrix import Floats, Matrix
-from trajectories.studies.irt.sheet import some
+from trajectories.studies.irt.sheet import list_names
 from trajectories.util.formatting import plural
 
 Cell = tuple[str, str, float]  # model, item, answer
@@ -46,7 +46,7 @@ def from_cells(name: str, cells: Iterable[Cell]) -> Matrix:
     return from_rows(name, [model for model, _ in rows], list(columns), answers)
 
 
-def of_items(matrix: Matrix, columns: list[int]) -> Matrix:
+def select_items(matrix: Matrix, columns: list[int]) -> Matrix:
     items = [matrix.items[column] for column in columns]
     return replace(
         matrix,
@@ -67,9 +67,9 @@ def drop_unanswered(matrix: Matrix) -> tuple[Matrix, list[str]]:
     rows, columns = answered.sum(axis=1), answered.sum(axis=0)
     for noun, names, kept in (("model", matrix.models, rows), ("item", matrix.items, columns)):
         if empty := [name for name, keep in zip(names, kept, strict=True) if not keep]:
-            notes.append(f"left out {plural(len(empty), noun)} with no answers: {some(empty)}")
+            notes.append(f"left out {plural(len(empty), noun)} with no answers: {list_names(empty)}")
     if notes:
-        matrix = of_items(matrix.of_models(np.flatnonzero(rows)), np.flatnonzero(columns).tolist())
+        matrix = select_items(matrix.of_models(np.flatnonzero(rows)), np.flatnonzero(columns).tolist())
         present = set(matrix.models)
         repeats = {
             m: again[~np.isnan(again).all(axis=1)] for m, again in matrix.repeats.items() if m in present
@@ -78,9 +78,9 @@ def drop_unanswered(matrix: Matrix) -> tuple[Matrix, list[str]]:
     for names in (matrix.models, matrix.items):
         spellings: dict[str, str] = {}
         if twins := [name for name in names if spellings.setdefault(_folded(name), name) != name]:
-            pair = some([spellings[_folded(twins[0])], twins[0]])
+            pair = list_names([spellings[_folded(twins[0])], twins[0]])
             notes.append(f"names that are spelled almost alike were kept apart, such as {pair}")
     if matrix.repeats:
-        who = f"{plural(len(matrix.repeats), 'model')} answered more than once ({some(matrix.repeats)})"
+        who = f"{plural(len(matrix.repeats), 'model')} answered more than once ({list_names(matrix.repeats)})"
         notes.append(f"{who}; the first answers are fitted, and the later ones are repeats")
     return matrix, [f"{matrix.name}: {note}" for note in notes]

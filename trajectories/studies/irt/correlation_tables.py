@@ -5,7 +5,7 @@ import numpy as np
 from sps_reference.tables.spelling import is_number
 from trajectories.studies.irt.cells import UNNAMED, AnswerParser, is_text, number_in
 from trajectories.studies.irt.matrix import Correlations, Floats
-from trajectories.studies.irt.sheet import Line, Sheet, quoted, some
+from trajectories.studies.irt.sheet import Line, Sheet, list_names, quoted
 from trajectories.util.errors import LogError
 
 _ROUNDING = 1e-6
@@ -37,7 +37,7 @@ def read_correlations(sheet: Sheet, *, may_be_scores: bool) -> Correlations | No
     if not len(shared) == len(rows) == len(benchmarks):
         if numbered:
             return None
-        odd = some(sorted(by_name.keys() ^ across)) or "a name that is there twice"
+        odd = list_names(sorted(by_name.keys() ^ across)) or "a name that is there twice"
         raise sheet.error(None, f"correlations need the same benchmarks down and across; correct {odd}")
     lines = [by_name[name.casefold()] for name in benchmarks]
     table = np.array([_numbers(sheet, line, benchmarks) for line in lines])

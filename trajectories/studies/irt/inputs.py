@@ -11,12 +11,12 @@ from trajectories.catalog.query import Filter
 from trajectories.core.model import Problem
 from trajectories.formats.discovery import Target, nothing_found, resolve
 from trajectories.report.counting import Watch, select
-from trajectories.studies.irt.assembling import drop_unanswered, of_items
+from trajectories.studies.irt.assembling import drop_unanswered, select_items
 from trajectories.studies.irt.matrix import Correlations, Matrix
 from trajectories.studies.irt.model import Calibration
 from trajectories.studies.irt.runs import matrices_of
 from trajectories.studies.irt.saving import is_calibration, load_calibration
-from trajectories.studies.irt.sheet import some
+from trajectories.studies.irt.sheet import list_names
 from trajectories.studies.irt.tables import TABLE_ENDINGS, is_table, open_file, read_groups, read_table
 from trajectories.util.errors import LogError
 from trajectories.util.formatting import plural
@@ -100,7 +100,9 @@ def _without_runs(target: Target) -> Problem:
     tables = sorted(file.name for file in target.path.glob("*") if file.name.lower().endswith(TABLE_ENDINGS))
     if not tables:
         return nothing_found(target)
-    return Problem(str(target.path), None, f"no agent logs found; name the tables to read, of {some(tables)}")
+    return Problem(
+        str(target.path), None, f"no agent logs found; name the tables to read, of {list_names(tables)}"
+    )
 
 
 def _add(found: Inputs, matrix: Matrix) -> bool:
@@ -125,7 +127,7 @@ def _split(found: Inputs, group_of: dict[str, str], path: str) -> None:
     grouped = [m for m in found.matrices if m.name not in found.saved and group_of.keys() & m.items]
     if found.matrices and not grouped:
         raise LogError(
-            f"{path} names no item of these tables or runs, such as {some(found.matrices[0].items[:1])}"
+            f"{path} names no item of these tables or runs, such as {list_names(found.matrices[0].items[:1])}"
         )
     names = {matrix.name for matrix in grouped}
     found.matrices = [matrix for matrix in found.matrices if matrix.name not in names]
@@ -134,6 +136,6 @@ def _split(found: Inputs, group_of: dict[str, str], path: str) -> None:
         for column, item in enumerate(matrix.items):
             columns[group_of.get(item, UNGROUPED)].append(column)
         if left := [item for item in matrix.items if item not in group_of]:
-            found.notes.append(f"{matrix.name}: {plural(len(left), 'item')} in no group: {some(left)}")
+            found.notes.append(f"{matrix.name}: {plural(len(left), 'item')} in no group: {list_names(left)}")
         for group, members in columns.items():
-            _add(found, replace(of_items(matrix, members), name=f"{matrix.name} {group}"))
+            _add(found, replace(select_items(matrix, members), name=f"{matrix.name} {group}"))

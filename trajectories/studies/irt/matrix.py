@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-ENOUGH_MODELS = 40  # to conclude anything from a fit
+MIN_RELIABLE_MODELS = 40  # to conclude anything from a fit
 
 
 def finite_or_none(value: float) -> float | None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from trajectories.stats.proportions import Rate
-from trajectories.studies.irt.adaptive import Examiner, Mask
+from trajectories.studies.irt.adaptive import AdaptiveTester, Mask
 from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.matrix import Floats, Matrix, finite_or_none
 from trajectories.studies.irt.model import Calibration
@@ -80,7 +80,7 @@ class Fold:
         self.rows, self.calibration = rows, fit(others, priors=priors).calibration
         places = {item: column for column, item in enumerate(cohort.items)}
         self.columns = np.array([places[item] for item in self.calibration.items], dtype=np.intp)
-        self._examiner = Examiner(self.calibration, others)
+        self._examiner = AdaptiveTester(self.calibration, others)
 
     def scores(self, answers: Floats, past: Floats, reruns: Floats | None = None) -> Scores:
         """Score answers against past ones. The short test is taken from `reruns`, if there are any."""

@@ -11,9 +11,9 @@ from msgspec import structs
 from trajectories.events import AUDIT_TASK
 from trajectories.report.records import RESULT, Record
 from trajectories.report.rows import FLAGS, Row, rows_of
-from trajectories.studies.irt.assembling import from_cells, of_items
+from trajectories.studies.irt.assembling import from_cells, select_items
 from trajectories.studies.irt.matrix import Matrix
-from trajectories.studies.irt.sheet import some
+from trajectories.studies.irt.sheet import list_names
 from trajectories.tagging.answers import verdict_of
 from trajectories.util.formatting import plural
 
@@ -91,7 +91,7 @@ def _matrix(name: str, runs: list[tuple[str, Record, float]]) -> Matrix:
         record.variant or "": "".join(record.answer.request[-2:]) for record in records if record.answer
     }
     return replace(
-        of_items(matrix, sorted(range(len(matrix.items)), key=matrix.items.__getitem__)),
+        select_items(matrix, sorted(range(len(matrix.items)), key=matrix.items.__getitem__)),
         scripted=any(record.entry.summary.scripted for record in records),
         digests={item: digest for item, digest in digests.items() if digest},
     )
@@ -101,7 +101,7 @@ def _newest_wordings(records: list[Record], notes: list[str]) -> list[Record]:
     newest = {r.variant: r.answer.request for r in sorted(records, key=lambda r: r.started or 0) if r.answer}
     old = [record for record in records if record.answer and record.answer.request != newest[record.variant]]
     if old:
-        edited = some(sorted({record.variant or "" for record in old}))
+        edited = list_names(sorted({record.variant or "" for record in old}))
         notes.append(f"left out {plural(len(old), 'run')} of an older wording of {edited}")
     return [
         record for record in records if not record.answer or record.answer.request == newest[record.variant]
@@ -145,7 +145,7 @@ def _named(rows: list[Row], notes: list[str]) -> list[tuple[str, Row]]:
             words = [_setting(name, row.setup[name]) for name in differing if name in row.setup]
             named.append((f"{model} ({', '.join(words)})" if words else model, row))
     if differing := _differing(rows):
-        notes.append(f"a row is a model in one set-up, and the set-ups differ in {some(differing)}")
+        notes.append(f"a row is a model in one set-up, and the set-ups differ in {list_names(differing)}")
     return named
 
 

@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 
 from trajectories.studies.irt.matrix import Floats, Matrix
 from trajectories.studies.irt.model import Calibration
-from trajectories.util.atomic import drafting
+from trajectories.util.atomic import atomic_write
 from trajectories.util.errors import LogError
 from trajectories.util.json_document import json_document
 
@@ -65,7 +65,7 @@ def save_calibration(path: Path, benchmarks: Sequence[Calibrated]) -> None:
         raise LogError(f"{path} exists and is not a calibration; choose another name")
     file = _File(FORMAT_NAME, FORMAT_VERSION, [_to_saved(*benchmark) for benchmark in benchmarks])
     try:
-        with drafting(path) as draft:
+        with atomic_write(path) as draft:
             draft.write(json_document(msgspec.to_builtins(file)))
     except OSError as error:
         raise LogError(f"cannot write {path}: {error.strerror}") from None

@@ -64,7 +64,7 @@ def quoted(text: str) -> str:
     return repr(text[:_NAME_CHARS])
 
 
-def some(names: Iterable[str]) -> str:
+def list_names(names: Iterable[str]) -> str:
     every = list(names)
     more = f" and {len(every) - _NAMES_SHOWN:,} more" if len(every) > _NAMES_SHOWN else ""
     return ", ".join(map(quoted, every[:_NAMES_SHOWN])) + more

@@ -19,7 +19,7 @@ from trajectories.studies.irt.factors import Factors, correlate, factors
 from trajectories.studies.irt.fit import fit
 from trajectories.studies.irt.identification import Identification, identification
 from trajectories.studies.irt.inputs import Inputs
-from trajectories.studies.irt.matrix import ENOUGH_MODELS, Matrix
+from trajectories.studies.irt.matrix import MIN_RELIABLE_MODELS, Matrix
 from trajectories.studies.irt.model import Calibration
 from trajectories.studies.irt.sandbagging import Sandbagging, sandbagging
 from trajectories.studies.irt.saving import Calibrated
@@ -99,7 +99,7 @@ def _describe(matrix: Matrix, calibration: Calibration) -> Benchmark:
         models=len(matrix.models),
         item_count=len(matrix.items),
         missing=int(np.isnan(matrix.answers).sum()),
-        too_few=len(matrix.models) < ENOUGH_MODELS or len(items) < 3,
+        too_few=len(matrix.models) < MIN_RELIABLE_MODELS or len(items) < 3,
         items=items,
         abilities=abilities_of(matrix, calibration) if items else [],
         uninformative=uninformative(calibration, items),

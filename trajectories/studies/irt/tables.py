@@ -17,7 +17,7 @@ from trajectories.studies.irt.cells import (
 )
 from trajectories.studies.irt.correlation_tables import read_correlations
 from trajectories.studies.irt.matrix import Correlations, Matrix
-from trajectories.studies.irt.sheet import Sheet, quoted, read_sheet, some
+from trajectories.studies.irt.sheet import Sheet, list_names, quoted, read_sheet
 from trajectories.studies.irt.wide import read_wide
 from trajectories.util.errors import LogError
 
@@ -82,7 +82,7 @@ def _read_long(sheet: Sheet, name: str, pass_score: float | None) -> list[Matrix
         )
         raise sheet.error(sheet.header.number, cause)
     if unread := [names[at] for at in rest if at != score]:
-        sheet.note(f"the answers are those under {quoted(names[score])}; not read: {some(unread)}")
+        sheet.note(f"the answers are those under {quoted(names[score])}; not read: {list_names(unread)}")
     totals = {row.number for row in sheet.rows if _is_total(row.cells[model], row.cells[item], row.cells[0])}
     if totals:
         sheet.rows = [row for row in sheet.rows if row.number not in totals]

@@ -8,7 +8,7 @@ import numpy as np
 from trajectories.report.tables import Block, Table, number_cell
 from trajectories.studies.irt.estimates import Ability
 from trajectories.studies.irt.factors_text import factor_blocks
-from trajectories.studies.irt.matrix import ENOUGH_MODELS
+from trajectories.studies.irt.matrix import MIN_RELIABLE_MODELS
 from trajectories.studies.irt.misfit_text import identification_blocks, sandbagging_blocks
 from trajectories.studies.irt.model import Calibration
 from trajectories.studies.irt.study import Benchmark, Study
@@ -52,7 +52,8 @@ def _opening(benchmark: Benchmark) -> Iterator[str]:
     if not benchmark.items:
         yield "Too little data to conclude anything: no item tells two models apart."
     elif benchmark.too_few:
-        yield f"Too little data to conclude anything: under {ENOUGH_MODELS} models, or 3 items that vary."
+        least = f"{MIN_RELIABLE_MODELS} models, or 3 items that vary"
+        yield f"Too little data to conclude anything: under {least}."
     if benchmark.converged is False:
         yield "The fit did not converge, so its figures are unreliable. Run it without --no-priors."
 

@@ -7,9 +7,9 @@ import numpy as np
 from msgspec import Struct
 
 from trajectories.stats.correlation import ranks
-from trajectories.studies.irt.adaptive import Examiner
+from trajectories.studies.irt.adaptive import AdaptiveTester
 from trajectories.studies.irt.fit import fit
-from trajectories.studies.irt.matrix import ENOUGH_MODELS, Floats, Matrix
+from trajectories.studies.irt.matrix import MIN_RELIABLE_MODELS, Floats, Matrix
 
 SPLITS = 20
 MIN_MODELS = 12  # three to hold out
@@ -45,7 +45,7 @@ def short_tests(
         order = rng.permutation(len(matrix.models))
         cohort, held_out = matrix.of_models(order[size:]), matrix.of_models(order[:size])
         if (calibration := fit(cohort, priors=priors).calibration).items:
-            examiner = Examiner(calibration, cohort)
+            examiner = AdaptiveTester(calibration, cohort)
             for length in lengths:
                 found[length].append(_trial(examiner, held_out, length, rng))
     tests = []
@@ -57,7 +57,7 @@ def short_tests(
                 length=length,
                 held_out=size,
                 splits=len(trials),
-                too_few=len(matrix.models) < ENOUGH_MODELS,
+                too_few=len(matrix.models) < MIN_RELIABLE_MODELS,
                 random=random,
                 random_mean=plain,
             )
@@ -65,7 +65,7 @@ def short_tests(
     return tests
 
 
-def _trial(examiner: Examiner, held_out: Matrix, length: int, rng: np.random.Generator) -> list[Floats]:
+def _trial(examiner: AdaptiveTester, held_out: Matrix, length: int, rng: np.random.Generator) -> list[Floats]:
     """Return the errors of the adaptive, random and plain-mean tests on one split.
 
     A model is asked only items that it has answered, and its full score covers the same items.

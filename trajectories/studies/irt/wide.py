@@ -17,7 +17,7 @@ from trajectories.studies.irt.cells import (
     number_in,
 )
 from trajectories.studies.irt.matrix import Floats, Matrix
-from trajectories.studies.irt.sheet import Line, Sheet, quoted, some
+from trajectories.studies.irt.sheet import Line, Sheet, list_names, quoted
 
 MAX_EXPANDED_ROWS = 200_000
 MAX_EXPANDED_CELLS = 20_000_000
@@ -114,7 +114,7 @@ def _drop_summary_rows(sheet: Sheet, label: int) -> None:
     }
     if dropped:
         sheet.rows = [row for row in sheet.rows if row.number not in dropped]
-        sheet.note(f"left out as a summary of the other rows: {some(dropped.values())}")
+        sheet.note(f"left out as a summary of the other rows: {list_names(dropped.values())}")
 
 
 def _count_column(sheet: Sheet) -> int | None:
@@ -142,7 +142,7 @@ def _answer_columns(sheet: Sheet, candidates: list[int]) -> list[int]:
         else:
             columns.append(position)
     if others:
-        sheet.note(f"left out as a summary or a remark, not a column of answers: {some(others)}")
+        sheet.note(f"left out as a summary or a remark, not a column of answers: {list_names(others)}")
     if not columns:
         raise sheet.error(sheet.header.number, "no column of answers; give each item a column of 1 and 0")
     return columns

@@ -59,8 +59,8 @@ def _evidence(turn: Turn, added: int, before: int, after: int | None) -> str:
     largest: Exchange = max(turn.exchanges, key=lambda exchange: _chars_seen(exchange.result))
     usage = turn.reply.usage
     estimated = not turn.context_tokens or bool(usage and usage.estimated)
-    start = formatting.marked(formatting.tokens(before), estimated)
-    end = formatting.marked(formatting.tokens(after or before + added), estimated or not after)
+    start = formatting.mark_inexact(formatting.tokens(before), estimated)
+    end = formatting.mark_inexact(formatting.tokens(after or before + added), estimated or not after)
     return (
         f"the output of `{one_line(largest.command.strip(), 60)}` added ≈{formatting.tokens(added)} tokens, "
         f"taking the context from {start} to {end}"

@@ -7,7 +7,7 @@ from pathlib import Path
 from sps_reference.cache import cache_root
 from trajectories.tagging.judging import Judge, JudgeError, Prompt
 from trajectories.tagging.judging.findings import Claim, parse_answer
-from trajectories.util.atomic import drafting
+from trajectories.util.atomic import atomic_write
 
 
 def entry_path(judge: Judge, prompt: Prompt) -> Path:
@@ -26,5 +26,5 @@ def load(entry: Path) -> list[Claim] | None:
 def store(entry: Path, claims: list[Claim]) -> None:
     """Store the claims in the cache. Raises OSError."""
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with drafting(entry, owner_only=True) as file:
+    with atomic_write(entry, owner_only=True) as file:
         file.write(json.dumps({"findings": claims}).encode("ascii"))

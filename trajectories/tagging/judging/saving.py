@@ -6,8 +6,8 @@ from typing import Any
 from trajectories.core.identity import identity_of
 from trajectories.core.run import Run
 from trajectories.tagging.judging.findings import Finding
+from trajectories.tagging.labels.decisions import finding_id
 from trajectories.tagging.labels.label import Label, latest, new_label
-from trajectories.tagging.labels.standing import finding_id
 from trajectories.tagging.labels.store import LabelStore
 
 

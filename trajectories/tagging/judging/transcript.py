@@ -9,7 +9,7 @@ from trajectories.core.model import describe_call
 from trajectories.core.run import Run
 from trajectories.core.subagents import MAX_DEPTH, events_of
 from trajectories.events import WITHDRAWN, End, Event, Message, Notice, Reply, Result, Subagent, Submission
-from trajectories.util.text import as_terminal, visible
+from trajectories.util.text import render_terminal_output, visible
 
 _ROLES = ("system", "user", "harness")
 _NOTICES = ("refusal", "compaction", WITHDRAWN)  # others are about the recording, and may name the model
@@ -54,7 +54,7 @@ def _texts(events: Iterable[Event], depth: int = 0) -> Iterator[tuple[str, str]]
                 yield from ((kind, text) for kind, text in said if text.strip())
                 yield from (("agent's command", describe_call(call)) for call in event.calls)
             case Result():
-                yield f"output{_failure(event)}", as_terminal(event.output)
+                yield f"output{_failure(event)}", render_terminal_output(event.output)
             case Message():
                 role = event.role if event.role in _ROLES else "other"
                 yield f"{role} message to the agent", message_body(event)

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from trajectories.core.identity import Identity, Named, group_copies, trial_of
+from trajectories.core.identity import Identity, RunFacts, group_copies, trial_of
 from trajectories.formats.discovery import LogPath, files_beside
 from trajectories.formats.listing import listing_cache, read_listed
 from trajectories.tagging.labels.anchors import Anchor, full_path
@@ -51,7 +51,7 @@ class KnownRun:
             yield "run of", self.path
 
 
-def slot_key(path: str, run: Named, is_subagent: bool) -> IndexKey:
+def slot_key(path: str, run: RunFacts, is_subagent: bool) -> IndexKey:
     """Return what a run shares with the rerun that replaces it."""
     return "subagent" if is_subagent else "slot", path, run.task, trial_of(run)
 

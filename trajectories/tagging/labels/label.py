@@ -58,7 +58,7 @@ class Label(Struct, kw_only=True, omit_defaults=True):
         return self.series or sha256(ascii((self.run, *self.key)).encode()).hexdigest()[:16]
 
     @property
-    def by_a_person(self) -> bool:
+    def is_by_person(self) -> bool:
         """Return whether a person made this label.
 
         A decision always is, though it has the source of its tag.

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from trajectories.core.identity import identity_of
 from trajectories.core.run import Run
 from trajectories.formats.shared.translation import all_subagents
-from trajectories.tagging.labels.errors import RequestError
+from trajectories.tagging.labels.errors import RatingError
 from trajectories.tagging.labels.label import Label, current, latest, new_label
 from trajectories.tagging.labels.store import LabelStore
 from trajectories.tagging.tags import Tag
@@ -38,7 +38,7 @@ class Rating:
         """Return the rater's own lines."""
         self._store.refresh()
         lines = self._store.history(identity_of(self._run))
-        return [label for label in lines if label.rater == self.rater and label.by_a_person]
+        return [label for label in lines if label.rater == self.rater and label.is_by_person]
 
     def _write(self, label: Label) -> Label:
         if history := self._history():
@@ -83,7 +83,7 @@ class Rating:
         if twin and not id:
             id, note = twin.subject, note or twin.note
         elif twin and twin.subject != id:
-            raise RequestError(f"you have given {tag} there already, as {twin.subject}")
+            raise RatingError(f"you have given {tag} there already, as {twin.subject}")
         # Not random, so that two processes that give the same tag at once give one.
         ids = (sha256(ascii((self._run.id, self.rater, place, n)).encode()).hexdigest()[:8] for n in count())
         detached = {it.label.subject for it in self._store.labels_of(identity_of(self._run)).detached}
@@ -95,11 +95,11 @@ class Rating:
             return
         last = turn if last_turn is None else last_turn
         if turn is None or last is None or not 0 <= turn <= last:
-            raise RequestError("a range of turns goes from the earlier to the later, as in 3-5")
+            raise RatingError("a range of turns goes from the earlier to the later, as in 3-5")
         self._run.read(through_turn=last)
         # A table of outcomes says how many turns there were, without having them.
         if last > len(self._run.outlines) and last > (turns := self._run.summary().turns):
-            raise RequestError(f"there is no turn {last}: the run has {plural(turns, 'turn')}")
+            raise RatingError(f"there is no turn {last}: the run has {plural(turns, 'turn')}")
 
     def remove(self, tag: Tag) -> Label:
         self.check_own(tag)
@@ -109,16 +109,14 @@ class Rating:
 
     def check_own(self, tag: Tag) -> None:
         if tag.source != "manual":
-            raise RequestError(f"{tag.tag} is not a person's tag, so it can only be accepted or rejected")
+            raise RatingError(f"{tag.tag} is not a person's tag, so it can only be accepted or rejected")
         if tag.rater != self.rater:
-            raise RequestError(f"{tag.tag} is {tag.rater}'s tag, and you are rating as {self.rater}")
+            raise RatingError(f"{tag.tag} is {tag.rater}'s tag, and you are rating as {self.rater}")
 
     def decide(self, tag: Tag, decision: Literal["accepted", "rejected"]) -> Label:
         """Accept or reject a detector's or a judge's tag."""
         if tag.source == "manual":
-            raise RequestError(
-                f"{tag.tag} is {tag.rater}'s tag; only automatic ones are accepted or rejected"
-            )
+            raise RatingError(f"{tag.tag} is {tag.rater}'s tag; only automatic ones are accepted or rejected")
         if tag.subagent is not None:
             return self.of_tag(tag).decide(tag.in_own_run(), decision)
         place = {"tag": tag.tag, "turn": tag.turn, "last_turn": tag.last_turn, "source": tag.source}
@@ -144,7 +142,7 @@ class Rating:
         undone = before.revised(undoes=act.id) if before else act.revised(removed=True, undoes=act.id)
         return self._write(undone)
 
-    def last_act(self) -> Label | None:
+    def last_change(self) -> Label | None:
         """Return the latest change that has not been undone, in this session or an earlier one."""
         history = [label for it in self.with_subagents() for label in it._history()]
         undone = {label.undoes for label in history}

@@ -152,5 +152,7 @@ def _totals(runs: list[Summary]) -> str:
     parts.append(f"mean turns {fmean([run.turns for run in runs] or [0]):.1f}")
     if costs := [run.cost_usd for run in runs if run.cost_usd is not None]:
         total = formatting.money(sum(costs))
-        parts.append(formatting.marked(total, any(run.estimated for run in runs), len(costs) < len(runs)))
+        parts.append(
+            formatting.mark_inexact(total, any(run.estimated for run in runs), len(costs) < len(runs))
+        )
     return "  " + " · ".join(parts)

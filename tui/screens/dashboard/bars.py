@@ -20,7 +20,7 @@ _ENDINGS = {
 
 def title(board: Board, width: int, *, stopping: bool) -> Row:
     status = board.status
-    spent = formatting.marked(formatting.money(status.spent_usd), status.estimated)
+    spent = formatting.mark_inexact(formatting.money(status.spent_usd), status.estimated)
     bound = "≤" * status.may_end_sooner
     row = [_DOT, Span(f"{status.count('done'):,}/{bound}{status.total:,} done", "strong"), _DOT]
     if status.budget_usd:

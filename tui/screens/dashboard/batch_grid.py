@@ -133,7 +133,7 @@ class BatchGrid(Pane, can_focus=False):
         texts = (
             f"{sum(board.marks[index] is PASSED for index in indexes)}/{len(scores)}",
             formatting.score(fmean(scores) if scores else None),
-            formatting.marked(formatting.money(sum(costs) if costs else None), board.status.estimated),
+            formatting.mark_inexact(formatting.money(sum(costs) if costs else None), board.status.estimated),
         )
         return [Span(fit(text, width, right=True)) for text, (_, width) in zip(texts, _TOTALS, strict=True)]
 

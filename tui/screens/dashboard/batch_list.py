@@ -165,7 +165,7 @@ class BatchList(CursorList):
                 f"{cell.turn}/{status.max_turns}" if self._board.is_running(cell) else str(cell.turn)
             ),
             "context": Span(formatting.tokens(cell.context)),
-            "spent": Span(formatting.marked(formatting.money(cell.cost_usd), status.estimated)),
+            "spent": Span(formatting.mark_inexact(formatting.money(cell.cost_usd), status.estimated)),
             "score": Span(
                 formatting.score(cell.score) if cell.state == "done" else "", score_role(cell.score)
             ),

@@ -12,7 +12,7 @@ from trajectories.catalog.tags import detected
 from trajectories.formats.discovery import LogPath
 from trajectories.formats.following import is_being_written
 from trajectories.tagging.tags import Tag
-from trajectories.util.cache import Stamp, stamp
+from trajectories.util.cache import FileStamp, stamp
 from tui.background import Background
 
 _RESCAN_SECONDS = 0.25
@@ -44,7 +44,7 @@ class Board:
         self.marks: list[Mark] = []  # one for each cell
         self.counts: Counter[Mark] = Counter()
         self.selected = 0  # an index of the cells
-        self._seen: Stamp | None = None
+        self._seen: FileStamp | None = None
         self._written_at = self.status.started
 
     @property
@@ -102,7 +102,7 @@ class Board:
 
     def changed_runs(self, job: Background[Entry]) -> Iterator[Entry]:
         """Yield each run whose file has changed, once the detectors have run on it. Call it in a thread."""
-        seen: dict[str, Stamp] = {}
+        seen: dict[str, FileStamp] = {}
         while True:
             started, cells, selected = time.monotonic(), self.cells, self.selected
             order = sorted(range(len(cells)), key=lambda i: (cells[i].state != "running", abs(i - selected)))

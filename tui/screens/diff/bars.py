@@ -28,7 +28,7 @@ def title(runs: tuple[Run, Run], width: int) -> Row:
 def divergence(comparison: Comparison | None, width: int) -> Row:
     if comparison is None:
         return [Span(" comparing…", "muted")]
-    kinship = wording.kinship(comparison)
+    kinship = wording.fork_relation(comparison)
     row = [Span(f" ⑂ {kinship} ·", "secondary")] if kinship else []
     role = "good" if comparison.alignment.first_divergence is None else "warn"
     words = shorten(f" {wording.divergence(comparison)}", width - row_width(row))

@@ -98,7 +98,7 @@ class CurvesPane(Pane):
         rows: list[Row] = []
         for side, (run, step) in enumerate(zip(runs, pairs[self.selected][:2], strict=True)):
             now, peak = (
-                formatting.marked(formatting.tokens(count), run.estimated)
+                formatting.mark_inexact(formatting.tokens(count), run.estimated)
                 for count in (step.usage.input_tokens if step else None, run.peak_context)
             )
             words = shorten(f" {now} here · peak {peak}", self.text_width - 1)

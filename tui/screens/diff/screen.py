@@ -10,7 +10,7 @@ from textual.containers import Container, Horizontal, Vertical
 from trajectories import Run
 from trajectories.analysis import comparison_wording as wording
 from trajectories.analysis.alignment import Kind, Pair
-from trajectories.analysis.comparison import Comparison, comparing
+from trajectories.analysis.comparison import Comparison, compare_in_slices
 from trajectories.util.text import one_line
 from tui.screens.diff import bars
 from tui.screens.diff.figures import CurvesPane, FiguresPane, digest
@@ -86,7 +86,7 @@ class DiffScreen(CoveredScreen):
         )
         for run in self.runs:
             run.source.keep_open()
-        self._work = comparing(a, b)
+        self._work = compare_in_slices(a, b)
         self._compare_for(_FIRST_SLICE_SECONDS)
 
     def compose(self) -> ComposeResult:

@@ -7,12 +7,18 @@ from itertools import groupby
 from textual.app import ComposeResult
 
 from trajectories import LogError, load_runs
-from trajectories.analysis.search import REGEX_PREFIX, Match, cannot_hold, placed_matches, typed_pattern
+from trajectories.analysis.search import (
+    REGEX_PREFIX,
+    Match,
+    matches_with_spans,
+    rules_out_text,
+    typed_pattern,
+)
 from trajectories.catalog.blind import BlindRun, blind_entry
 from trajectories.catalog.entries import Entry, open_entry
 from trajectories.util import formatting
-from trajectories.util.regex_client import GivenUpError, Matcher
-from trajectories.util.regex_worker import Place
+from trajectories.util.regex_client import Matcher, SearchAbortedError
+from trajectories.util.regex_worker import MatchSpan
 from trajectories.util.text import one_line
 from tui.background import Background
 from tui.screens.shared.covered import CoveredScreen
@@ -23,7 +29,7 @@ from tui.widgets.cursor_list import CursorList
 from tui.widgets.rows import Row, Span, fit, fit_middle, justify, row_width, shorten
 
 Hit = tuple[Entry, Match]
-_Line = tuple[Entry, Match, Place | None]  # with the place of the match in its excerpt
+_Line = tuple[Entry, Match, MatchSpan | None]  # with the place of the match in its excerpt
 Work = Callable[[Background[_Line]], Iterator[_Line]]
 
 _MAX_HITS = 100_000
@@ -134,7 +140,7 @@ class HitsScreen(CoveredScreen):
     def _collect(self) -> None:
         try:
             found = self._job.collect()[: _MAX_HITS - len(self._list.hits)]
-        except GivenUpError as error:
+        except SearchAbortedError as error:
             if not self._unfinished:
                 self._stop("given up", str(error))
             return
@@ -209,11 +215,11 @@ def _search(
     with matcher:
         for path, of_file in groupby(entries, lambda entry: entry.summary.path):
             wanted = {entry.summary.id: entry for entry in of_file}
-            if text.startswith(REGEX_PREFIX) or not cannot_hold(path, text):
+            if text.startswith(REGEX_PREFIX) or not rules_out_text(path, text):
                 try:
                     for run in load_runs(path):
                         if run.id in wanted:
-                            for match, place in placed_matches(
+                            for match, place in matches_with_spans(
                                 BlindRun(run) if blind else run, matcher, stopped
                             ):
                                 yield wanted[run.id], match, place

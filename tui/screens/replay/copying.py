@@ -1,7 +1,7 @@
 """Copies parts of a turn to the clipboard."""
 
 from trajectories import Turn
-from trajectories.util.text import as_terminal, visible
+from trajectories.util.text import render_terminal_output, visible
 from tui.screens.replay.panes.transcript import TranscriptPane
 from tui.screens.shared.base import MainScreen
 
@@ -20,7 +20,11 @@ def copy_commands(screen: MainScreen, pane: TranscriptPane) -> None:
 
 def copy_output(screen: MainScreen, turn: Turn | None) -> None:
     results = [result for _, result in turn.exchanges if result] if turn else []
-    _copy(screen, [as_terminal(result.output[: _MAX_COPIED_CHARS + 1]) for result in results], "the output")
+    _copy(
+        screen,
+        [render_terminal_output(result.output[: _MAX_COPIED_CHARS + 1]) for result in results],
+        "the output",
+    )
 
 
 def _copy(screen: MainScreen, texts: list[str], what: str) -> None:

@@ -12,7 +12,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Label, Static
 
 from engine.errors import EngineError
-from engine.fork import Origin, read_past, spec_after
+from engine.fork import Origin, read_recorded_run, spec_to_continue
 from engine.live.detached import start_detached
 from engine.live.host import Job
 from trajectories import LogError, Run
@@ -84,7 +84,7 @@ class ForkForm(ModalScreen[Path | None]):
         app = self.app
 
         def start() -> Path:
-            job = Job(spec_after(read_past(origin).header, choices), origin=origin)
+            job = Job(spec_to_continue(read_recorded_run(origin).header, choices), origin=origin)
             return start_detached(job, lambda text: app.call_from_thread(self._show_status, text))
 
         try:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from trajectories.util import regex_worker
-from trajectories.util.regex_client import GivenUpError, ProcessMatcher
+from trajectories.util.regex_client import ProcessMatcher, SearchAbortedError
 
 _PATIENCE_SECONDS = 0.02  # enough for most patterns, whose matches are then in the first frame
 _KEPT_CHARS = 2**19
@@ -16,9 +16,9 @@ class Highlights:
         self.matcher = ProcessMatcher(pattern)
         self._on_delay = on_delay
         self._asked = ""
-        self._known: dict[str, list[regex_worker.Place]] = {}
+        self._known: dict[str, list[regex_worker.MatchSpan]] = {}
 
-    def places_in(self, text: str) -> list[regex_worker.Place] | None:
+    def places_in(self, text: str) -> list[regex_worker.MatchSpan] | None:
         """Return the matches in a text, or None while they are not known."""
         if text not in self._known and not self.matcher.busy:
             while sum(map(len, self._known)) > _KEPT_CHARS:
@@ -26,7 +26,7 @@ class Highlights:
             self._asked = text
             try:
                 self.matcher.ask(regex_worker.places, [text])
-            except GivenUpError:
+            except SearchAbortedError:
                 self._known[text] = []
             if not self.collect(_PATIENCE_SECONDS):
                 self._on_delay()
@@ -37,6 +37,6 @@ class Highlights:
         if self.matcher.busy and self.matcher.wait(seconds):
             try:
                 (self._known[self._asked],) = self.matcher.answer()
-            except GivenUpError:  # the count of the matches meets the same text, and reports it
+            except SearchAbortedError:  # the count of the matches meets the same text, and reports it
                 self._known[self._asked] = []
         return not self.matcher.busy

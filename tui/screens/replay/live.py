@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from engine.errors import EngineError
 from engine.live.client import LiveClient
-from engine.live.wire import Moment
+from engine.live.wire import LiveState
 from trajectories import Run
 from trajectories.formats.following import Follower, is_being_written
 from trajectories.util import formatting
@@ -65,13 +65,13 @@ class LiveScreen(ReplayScreen):
         self._follower = Follower(run)
         self._client = LiveClient(run.path)
         self._alive = is_being_written(run.path)
-        self._moment: Moment | None = None
-        self._drawn: tuple[float, Moment | None] = (0.0, None)
+        self._moment: LiveState | None = None
+        self._drawn: tuple[float, LiveState | None] = (0.0, None)
         self._seen_turns = 0
         self._top_left_at = 0
         self._leave_when_ended = False
         run.read(seconds=0.1)
-        super().__init__(run, max(1, run.whole_turns) if turn is None else turn, search, link)
+        super().__init__(run, max(1, run.complete_turns) if turn is None else turn, search, link)
         self.transcript.blocks_of = self._blocks_of
         self.following = turn is None
         self._seen_turns = len(run.outlines)

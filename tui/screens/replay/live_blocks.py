@@ -2,7 +2,7 @@
 
 import time
 
-from engine.live.wire import Moment
+from engine.live.wire import LiveState
 from trajectories import Exchange
 from trajectories.events import Call
 from trajectories.util import formatting
@@ -15,14 +15,14 @@ _OUTPUT_LINES = 60
 _SPINNER = "◐◓◑◒"
 
 
-def _busy(what: str, moment: Moment) -> Block:
+def _busy(what: str, moment: LiveState) -> Block:
     waited = max(0, time.time() - moment.since)
     return label(
         f"{_SPINNER[int(waited * 4) % len(_SPINNER)]} {what} · {formatting.clock(waited)}", "primary"
     )
 
 
-def open_call_blocks(moment: Moment, exchange: Exchange) -> list[Block]:
+def open_call_blocks(moment: LiveState, exchange: Exchange) -> list[Block]:
     command = command_block(exchange)
     if moment.detail != exchange.call.id:
         return [command, label("· waiting")]
@@ -33,7 +33,7 @@ def open_call_blocks(moment: Moment, exchange: Exchange) -> list[Block]:
     return [command, *([quoted(tail, "output", "primary", 0.6)] if tail else []), _busy("running", moment)]
 
 
-def closing_blocks(moment: Moment) -> list[Block]:
+def closing_blocks(moment: LiveState) -> list[Block]:
     if moment.phase == "paused":
         return [label(""), label("‖ paused · p goes on · s takes one turn", "warn")]
     if moment.phase in ("starting", "rebuilding"):

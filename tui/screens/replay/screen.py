@@ -134,7 +134,7 @@ class ReplayScreen(MainScreen):
 
     def action_go(self, number: int) -> None:
         self.run.read(through_turn=number, seconds=0.2)
-        number = min(max(1, number), self.run.whole_turns)
+        number = min(max(1, number), self.run.complete_turns)
         self.following = False
         self.pacer.note_move()
         if number != self.transcript.page:
@@ -211,7 +211,7 @@ class ReplayScreen(MainScreen):
 
     def show_growth(self) -> None:
         """Redraw after more of the run has been read."""
-        complete = self.run.whole_turns
+        complete = self.run.complete_turns
         if (self.following or not self.turn_number) and self.turn_number != complete:
             self.turn_number = complete if self.following else min(1, complete)
             self.show_panes()  # a step redraws only what a step can change
@@ -224,7 +224,7 @@ class ReplayScreen(MainScreen):
     def replace_run(self, newer: Run) -> None:
         """Show a log that has been read again from its start."""
         newer.header.reference = newer.header.reference or self.run.header.reference  # from --variant
-        self.run.become(newer)
+        self.run.replace_with(newer)
         self.run.source.keep_open()
         self.set_reactive(ReplayScreen.turn_number, min(self.turn_number, len(newer.outlines)))
         self._turn_is_complete = False

@@ -98,15 +98,15 @@ class Search:
 
     def _scan_slice(self, index: "SearchIndex", seconds: float) -> bool:
         """Scan for about `seconds`, and return whether the search is over. Go to the first match found."""
-        from trajectories.util.regex_client import GivenUpError
+        from trajectories.util.regex_client import SearchAbortedError
 
         try:
-            index.scan(self._run.whole_turns, seconds)
-        except GivenUpError as error:
+            index.scan(self._run.complete_turns, seconds)
+        except SearchAbortedError as error:
             self.close()
             self._screen.show_message(f"Search given up: {error}")
             return True
-        index.finished = done = self._run.caught_up and index.next_page > self._run.whole_turns
+        index.finished = done = self._run.caught_up and index.next_page > self._run.complete_turns
         if done:
             index.matcher.close()
         first = index.first_from(self._transcript.page)

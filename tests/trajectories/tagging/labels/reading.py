@@ -1,8 +1,8 @@
 from trajectories import open_run
 from trajectories.catalog.tags import tagged_run
 from trajectories.core.identity import identity_of
+from trajectories.tagging.labels.decisions import merged_tags
 from trajectories.tagging.labels.rating import Rating
-from trajectories.tagging.labels.standing import merged_tags
 from trajectories.tagging.labels.store import LabelStore
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.trajectories.tagging.labels.reading import labels_of, notes_of, rating_of, tags_of
 from trajectories.formats.samples import SAMPLES
-from trajectories.tagging.labels.standing import merged_tags, reviewers
+from trajectories.tagging.labels.decisions import merged_tags, reviewers
 from trajectories.tagging.tags import Tag
 from trajectories.tagging.taxonomy import TEAM_FILE, TagDefinition, add_tag, load_taxonomy
 from trajectories.util.errors import LabelError

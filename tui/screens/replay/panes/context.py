@@ -56,7 +56,7 @@ class ContextPane(ReplayPane):
 
     def _usage_of_window(self) -> str:
         usage = (self.view.turn and self.view.turn.reply.usage) or Usage()
-        context = formatting.marked(formatting.tokens(usage.input_tokens), usage.estimated)
+        context = formatting.mark_inexact(formatting.tokens(usage.input_tokens), usage.estimated)
         return f"{context}/{formatting.tokens(self._window)}" if self._shown_window else context
 
     def tab_note(self) -> Row:
@@ -111,7 +111,7 @@ class ContextPane(ReplayPane):
             stack.append(Span(mark.text * cells, mark.role))
             count = None if turn.context_tokens is None else share * turn.context_tokens
             amounts = [
-                Span(formatting.marked(formatting.tokens(count), True)),
+                Span(formatting.mark_inexact(formatting.tokens(count), True)),
                 Span(f"{formatting.rough_percent(share):>5}", "muted"),
             ]
             legend.append(justify([mark, Span(f" {name}", "muted")], amounts, self.text_width))
@@ -130,7 +130,7 @@ class ContextPane(ReplayPane):
         figure = Span(
             formatting.UNKNOWN
             if share is None
-            else formatting.marked(formatting.rough_percent(share), True).replace("≈<", "<")
+            else formatting.mark_inexact(formatting.rough_percent(share), True).replace("≈<", "<")
         )
         return [justify([Span(_DILUTION_LABEL, "muted"), *line], [figure], self.text_width)] if line else []
 
@@ -153,7 +153,7 @@ class ContextPane(ReplayPane):
                 formatting.tokens(sums.output_tokens),
                 formatting.money(sums.cost_usd),
             )
-            marked = [formatting.marked(cell, sums.estimated, partial) for cell in cells]
+            marked = [formatting.mark_inexact(cell, sums.estimated, partial) for cell in cells]
             rows.append(
                 justify([Span(title, "muted")], [Span("{:>7}{:>7}{:>9}".format(*marked))], self.text_width)
             )

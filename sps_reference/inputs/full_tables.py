@@ -9,7 +9,7 @@ import pandas as pd
 
 from sps_reference.errors import SpsError
 from sps_reference.inputs.mistakes import Mistake, raise_unless_accepted
-from sps_reference.own.wording import named, rows_where
+from sps_reference.own.wording import list_names, rows_where
 
 _OWNER = (
     "patient|pat|pt|subject|subj|person|participant|record|medicalrecord|nhs|encounter|admission|hadm|stay"
@@ -21,15 +21,16 @@ _ROW_NUMBER = re.compile(r"(unnamed\d*|column\d*|index|level0|row(names?|id|no|n
 _FEWEST_IDS, _FEWEST_SHARED = 20, 10
 
 
-def check_whole(
+def check_full_tables(
     tables: Mapping[str, pd.DataFrame], model: Any, label: str, accept: Collection[str]
 ) -> list[str]:
     """Raise SpsError, or return the warnings for what is accepted. The training table comes first."""
     train, test = (table.drop(columns=label) for table in tables.values())
     if columns := _unencoded(train, model):
         raise SpsError(
-            f"the model's file lacks its encoder: it takes a column for each category of {named(columns)}; "
-            "save the encoder and the model as one pipeline, or give the encoded tables"
+            f"the model's file lacks its encoder: it takes a column for each category of "
+            f"{list_names(columns)}; save the encoder and the model as one pipeline, "
+            "or give the encoded tables"
         )
     return raise_unless_accepted(_shared_patients(train, test), accept)
 
