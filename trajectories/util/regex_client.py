@@ -56,7 +56,7 @@ class Matcher:
 
 
 class ProcessMatcher(Matcher):
-    """Matches in a process that starts with the first request. Raises SearchAbortedError if that process fails."""
+    """Matches in a process that starts on first use, and raises SearchAbortedError if that fails."""
 
     def __init__(self, pattern: re.Pattern[str]) -> None:
         super().__init__(pattern)

@@ -35,7 +35,7 @@ class SearchIndex:
         self._before = array("q")  # how many matches precede each
 
     def scan(self, last_page: int, seconds: float) -> None:
-        """Continue counting for about `seconds`, however slow the pattern is. May raise SearchAbortedError."""
+        """Continue counting for about `seconds`, even with a slow pattern. May raise SearchAbortedError."""
         deadline = time.monotonic() + seconds
         while self.next_page <= last_page and time.monotonic() < deadline:
             if not self.matcher.busy:
