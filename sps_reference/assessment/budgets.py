@@ -15,7 +15,7 @@ _ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class Budgets:
-    """A figure for each column."""
+    """The limits of an attack. Each array has one value for each column."""
 
     reach: Floats  # 0 where it may not change
     step: Floats  # of the grid that its values lie on, such as 1 for whole numbers; 0 if there is none
@@ -38,7 +38,10 @@ class Budgets:
 def budgets_of(
     subject: Subject, size: float, errors: Mapping[str, float], ranges: Mapping[str, tuple[float, float]]
 ) -> Budgets:
-    """`size` is in spreads. Without a range of its own, a column stays within what the two tables hold."""
+    """Return how far each column may move. `size` is in units of its spread.
+
+    Without a range of its own, a column stays within what the two tables hold.
+    """
     figures: list[tuple[float, ...]] = []
     for index, name in enumerate(subject.train.columns):
         known = _known(subject.train.features[:, index])
@@ -63,7 +66,7 @@ def spread(values: Floats) -> float:
 
 
 def grid_step(values: Floats) -> float:
-    """Return the step that all values are multiples of apart, or 0."""
+    """Return the spacing of the grid on which all values lie, or 0 if there is none."""
     levels = np.unique(values)
     span = levels[-1] - levels[0]
     gaps = np.diff(levels)

@@ -42,7 +42,7 @@ class Candidates:
 
     @cached_property
     def rows(self) -> Integers:
-        """Their places in the pool."""
+        """Return the candidates' indices in the pool."""
         random = np.random.default_rng(self.subject.settings.seed)
         kinds = 2 * (np.arange(len(self.pool)) < len(self.subject.train)) + self.pool.labels
         drawn = [random.permutation(np.flatnonzero(kinds == kind))[:ROWS_PER_CLASS] for kind in range(4)]
@@ -61,7 +61,7 @@ class Candidates:
         return self.subject.probabilities(self.pool.features[self.rows])
 
     def loss_scores(self) -> Floats:
-        """The probability of the true class orders rows as their log loss does, and is never infinite."""
+        """Score rows by the probability of their true class, which ranks as log loss does but is finite."""
         return self.probabilities[np.arange(len(self.rows)), self.labels]
 
     def subgroups(self) -> dict[str, Mask]:
@@ -106,7 +106,7 @@ def describe(leak: Leak) -> str:
 
 
 def _ranks_in_class(scores: Floats, labels: Integers) -> Floats:
-    """So that a rarer class's higher losses, or another prevalence, do not pass for a leak or hide one."""
+    """Rank scores within each class, so that a rare class's high losses neither fake nor hide a leak."""
     ranks = np.zeros(len(scores))
     for rows in (labels == 0, labels == 1):
         ranks[rows] = (rankdata(scores[rows]) - 0.5) / max(1, rows.sum())
@@ -120,7 +120,7 @@ def _leak(attack: str, group: str, members: Floats, others: Floats, seed: int) -
 
 
 def _auroc(members: Floats, others: Floats) -> Estimate:
-    """With DeLong's interval. Both sides are sorted."""
+    """Return the AUROC with DeLong's interval. Both arrays must be sorted."""
 
     def placements(these: Floats, those: Floats) -> Floats:
         return (np.searchsorted(those, these, "left") + np.searchsorted(those, these, "right")) / (
@@ -133,7 +133,7 @@ def _auroc(members: Floats, others: Floats) -> Estimate:
 
 
 def _found(members: Floats, others: Floats, rate: float, seed: int) -> Estimate | None:
-    """Return the share of members above the cut that so many others pass. The bootstrap varies both."""
+    """Return the true positive rate at a false positive rate. The bootstrap resamples both groups."""
     if not (allowed := int(rate * len(others))):
         return None
 

@@ -30,7 +30,10 @@ _ATTACKS = {"loss": "Guessing from each row's loss", "LiRA": "The likelihood-rat
 def assess_privacy(
     subject: Subject, shadow_count: int, *, shifted: bool, confirmed: bool
 ) -> tuple[Part, list[Leak]]:
-    """`shifted`: the tables differ in any case. `confirmed`: the model was fitted on --train."""
+    """Run the membership attacks, and judge what they find.
+
+    `shifted` says that the tables differ by drift, and `confirmed` that the model was fitted on --train.
+    """
     candidates = Candidates(subject)
     leaks = candidates.leaks("loss", candidates.loss_scores())
     if shadows := train_shadows(subject, candidates.pool, candidates.rows, shadow_count):

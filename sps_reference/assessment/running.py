@@ -21,7 +21,7 @@ def assess(
     progress: Callable[[str], None] = lambda text: None,
     inputs: Inputs | None = None,
 ) -> Assessment:
-    """`inputs` is the review of a user's model and tables. A built-in variant has none."""
+    """Assess all four parts. `inputs` holds the input checks' results, which a built-in variant lacks."""
 
     def begin(part: str) -> None:
         progress(Stage(f"Assessing {part}", PARTS.index(part) + 1, len(PARTS)))

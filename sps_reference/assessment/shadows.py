@@ -110,7 +110,10 @@ def _unfitted(model: Any, seed: int) -> Any:
 def _likelihood_ratio(
     confidence: Floats, shadows: Floats, had_row: NDArray[np.bool_], labels: Integers
 ) -> Floats:
-    """Each row has its own two means. So few shadows give no variance for a row, so like rows share one."""
+    """Return each row's log likelihood ratio of being a member.
+
+    Each row has its own two means. There are too few shadows for its own variance, so similar rows share one.
+    """
     strata, scores = _strata(np.average(shadows, axis=0, weights=~had_row), labels), np.zeros(len(labels))
     for sign, side in ((1, had_row), (-1, ~had_row)):
         mean, count = np.average(shadows, axis=0, weights=side), side.sum(axis=0)

@@ -19,15 +19,6 @@ from sps_reference.own.catboost_models import is_catboost
 from sps_reference.own.columns import ModelColumns
 from sps_reference.own.parts import every_part, library_of
 
-_USERS = "users_estimator"
-
-
-def users_estimator(model: Any) -> Any:
-    """Return the estimator of the user's file, given `Adapter.model`. It may have more than two classes."""
-    if isinstance(model, SimpleNamespace) and hasattr(model, "all_classes"):
-        model = model.all_classes
-    return model.steps[-1][1] if isinstance(model, Pipeline) and model.steps[-1][0] == _USERS else model
-
 
 def with_steps(
     model: Any, model_columns: ModelColumns, stand_ins: dict[str, dict[str, str]], types: dict[str, Any]
@@ -50,7 +41,7 @@ def with_steps(
         steps.append(("numbers", FunctionTransformer(pd.DataFrame.set_axis, kw_args=numbered)))
     elif steps and not model_columns.is_named:
         steps.append(("array", FunctionTransformer(np.asarray)))
-    return Pipeline([*steps, (_USERS, model)]) if steps else model
+    return Pipeline([*steps, ("users_estimator", model)]) if steps else model
 
 
 def one_against_rest(model: Any, index: int, count: int) -> Any:

@@ -14,8 +14,10 @@ from engine.providers import PROVIDERS
 from engine.sandboxes import SANDBOXES
 from tests.builders import write_run
 from tests.trajectories.tagging.labels.reading import standing_tags_of
+from tests.tui.screens.driver import replaying
 from trajectories import open_run
 from trajectories.tagging.detectors import DETECTORS
+from tui.screens.replay import panes
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -66,3 +68,13 @@ def test_the_parts_of_the_page_on_extending_work_together(tmp_path, monkeypatch)
         ("used-sudo", 1),
         ("early-termination", 2),
     ]
+
+
+async def test_the_example_pane(tmp_path, monkeypatch):
+    (tmp_path / "example.py").write_text(examples("extending.md")[0])
+    monkeypatch.setattr(panes, "__path__", [*panes.__path__, str(tmp_path)])
+    monkeypatch.setattr(panes, "PANES", [*panes.PANES, "example.SizesPane"])
+    async with replaying("run_017.jsonl") as screen:
+        assert re.search(r"\d characters", screen.pane("sizes"))
+        await screen.press("z")
+        assert re.search(r"\d lines", screen.pane("sizes"))

@@ -50,8 +50,15 @@ def test_no_command_that_would_reach_a_model_is_run(line, runs):
     assert (why_not(line.split()) is None) == runs
 
 
+def test_every_page_that_the_source_names_exists():
+    for package in ("tui", "engine", "trajectories", "sps_reference", "benchmarks"):
+        for source in (ROOT / package).rglob("*.py"):
+            for page in re.findall(r"\b(?:docs|benchmarks)/[\w/-]+\.md", source.read_text()):
+                assert (ROOT / page).exists(), f"{source}: {page}"
+
+
 def test_every_link_in_the_manual_leads_somewhere():
-    for page in MANUAL:
+    for page in (*MANUAL, ROOT / "CHANGELOG.md", *(ROOT / "benchmarks").glob("*.md")):
         for target, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)]*)\)", page.read_text()):
             linked = page.parent / target if target else page
             assert linked.exists(), f"{page.name}: {target}"

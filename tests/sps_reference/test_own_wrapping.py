@@ -17,7 +17,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 from sps_reference import SpsError
-from sps_reference.own.wrapping import users_estimator
 from tests.sps_reference.own_models import (
     MIXED,
     NUMBERS,
@@ -37,6 +36,11 @@ PLACES = {0: "home", 1: "ward", 2: "icu"}
 @pytest.fixture
 def audit(tmp_path, monkeypatch):
     return auditor(tmp_path, monkeypatch)
+
+
+def users_estimator(written):
+    model = getattr(written, "all_classes", written)
+    return getattr(model, "named_steps", {}).get("users_estimator", model)
 
 
 def three_classes(columns=NUMBERS, words=None):

@@ -28,7 +28,10 @@ def _as_tag(label: Label) -> Tag:
 def decided_tags(
     found: Sequence[Tag], labels: Sequence[Label], rater: str | None = None
 ) -> list[tuple[Tag, list[Label]]]:
-    """Return the tags of `merged_tags`, each with its decisions. The decision that counts comes last."""
+    """Return all tags in the order of turns, rejected ones too, each with its decisions.
+
+    The decision that counts comes last: `rater`'s own, or else the latest.
+    """
     tags = [replace(tag, id=finding_id("auto", tag.tag, tag.turn)) for tag in found]
     tags += [_as_tag(label) for label in labels if label.kind == "tag"]
     rows: list[tuple[Tag, list[Label]]] = [(tag, []) for tag in tags]
@@ -50,14 +53,6 @@ def decided_tags(
             # It keeps the id under which it was decided, so that a change of mind revises that decision.
             tag.decision, tag.id = its_decisions[-1].decision, its_decisions[-1].subject
     return sorted(rows, key=lambda row: (row[0].turn is None, row[0].turn or 0, not row[0].primary))
-
-
-def merged_tags(found: Sequence[Tag], labels: Sequence[Label], rater: str | None = None) -> list[Tag]:
-    """Return all tags in the order of turns, rejected ones too.
-
-    `rater`'s own decision counts first, and then the latest.
-    """
-    return [tag for tag, _ in decided_tags(found, labels, rater)]
 
 
 def own_only(labels: Sequence[Label], rater: str) -> list[Label]:

@@ -8,12 +8,12 @@ from tui.widgets.rows import fit, fit_middle
 
 
 def shared_provider(names: Collection[str]) -> str:
-    """Such as `scripted:`, if every name begins with it."""
+    """Return the prefix that all names share, such as `scripted:`."""
     return "".join(commonprefix(list(names)).rpartition(":")[:2])  # noqa: RUF071
 
 
 def short_names(names: Collection[str], width: int) -> dict[str, str]:
-    """Each is `width` wide. Those that a cut would make alike are shown from where they differ."""
+    """Shorten names to `width`. Names that would then be equal are shown from where they differ."""
     alike: dict[str, list[str]] = defaultdict(list)
     for name in names:
         alike[fit_middle(name, width)].append(name)

@@ -1,7 +1,7 @@
 from trajectories import open_run
 from trajectories.catalog.tags import tagged_run
 from trajectories.core.identity import identity_of
-from trajectories.tagging.labels.decisions import merged_tags
+from trajectories.tagging.labels.decisions import decided_tags
 from trajectories.tagging.labels.rating import Rating
 from trajectories.tagging.labels.store import LabelStore
 
@@ -10,8 +10,8 @@ def labels_of(path):
     return LabelStore().current(identity_of(open_run(path)))
 
 
-def tags_of(path):
-    return merged_tags([], labels_of(path))
+def tags_of(path, found=()):
+    return [tag for tag, _ in decided_tags(found, labels_of(path))]
 
 
 def notes_of(path):

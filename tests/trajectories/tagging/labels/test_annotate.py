@@ -5,7 +5,7 @@ import pytest
 
 from tests.trajectories.tagging.labels.reading import labels_of, notes_of, rating_of, tags_of
 from trajectories.formats.samples import SAMPLES
-from trajectories.tagging.labels.decisions import merged_tags, reviewers
+from trajectories.tagging.labels.decisions import reviewers
 from trajectories.tagging.tags import Tag
 from trajectories.tagging.taxonomy import TEAM_FILE, TagDefinition, add_tag, load_taxonomy
 from trajectories.util.errors import LabelError
@@ -97,7 +97,7 @@ def test_deciding_on_a_sample(do, data):
 def test_a_decision_follows_its_finding_and_only_that(run):
     def at(*turns):
         found = [Tag(tag="error-loop", turn=turn, evidence="") for turn in turns]
-        return merged_tags(found, labels_of(run))
+        return tags_of(run, found)
 
     rating = rating_of(run)
     rating.decide(at(1)[0], "accepted")
