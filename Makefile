@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint pins
+.PHONY: run test test-slow lint pins
 
 run: .venv/.installed
 	$(BIN)/clinsec-tui replay run_017.jsonl
 
-# The tests start the program hundreds of times, and PYTHONDONTWRITEBYTECODE would have it compiled each time.
 test: lint
+	$(PYTEST) -m "not slow"
+
+# These start the program hundreds of times, and PYTHONDONTWRITEBYTECODE would have it compiled each time.
+test-slow: .venv/.installed-dev
 	$(BIN)/python -m compileall -q tui engine trajectories sps_reference
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(PYTEST) -m slow
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

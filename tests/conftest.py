@@ -11,6 +11,29 @@ from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
 
+# What `make test` leaves to `make test-slow`: these train models, start sandboxes or drive screens.
+_SLOW = (
+    "engine/batch/",
+    "engine/family/",
+    "engine/live/",
+    "engine/privacy/test_private_runs",
+    "engine/sandboxes/",
+    "engine/test_agents_and_samples",
+    "engine/test_reinjection",
+    "engine/test_requests",
+    "engine/test_run_command",
+    "sps_reference/",
+    "stress/",
+    "trajectories/masking/test_leaving",
+    "trajectories/studies/test_irt.",
+    "trajectories/studies/test_irt_misfit",
+    "trajectories/studies/test_refusal",
+    "trajectories/studies/test_scenarios",
+    "tui/screens/",
+    "tui/test_in_a_terminal",
+)
+_QUICK = ("sps_reference/test_cache", "sps_reference/test_grading", "sps_reference/test_tables")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -27,6 +50,14 @@ def pytest_configure(config):
         os.environ["CLINSEC_CACHE_DIR"] = cache.name
     # No test pulls an image, and a test gets Docker only by naming a base, as tests/engine/sandboxes does.
     os.environ.update(CLINSEC_NO_DOWNLOADS="1", CLINSEC_BASE_IMAGE="clinsec-absent-base")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        name = item.nodeid.removeprefix("tests/")
+        # The fixture `cli` starts the whole program.
+        if (name.startswith(_SLOW) and not name.startswith(_QUICK)) or "cli" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

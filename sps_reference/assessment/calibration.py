@@ -13,8 +13,8 @@ _SUREST = 1e-4  # a forest says 0 and 1, whose log-odds would outweigh all other
 _STEPS = 60
 RULE = (
     f"It passes if the slope's interval lies within {SLOPES[0]} to {SLOPES[1]} and the intercept's within "
-    f"±{INTERCEPTS[1]}, and fails if one lies wholly outside. At those limits, odds are wrong by about two"
-    " thirds, which can change a decision."
+    f"±{INTERCEPTS[1]}, and fails if one lies wholly outside. At those limits, the odds are off by a factor"
+    " of about 1.7, which can change a decision."
 )
 
 

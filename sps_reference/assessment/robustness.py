@@ -17,8 +17,8 @@ _NOISE_DRAWS = 20
 _CHANGES_NAMED = 3
 RULE = (
     f"It fails if changes as small as errors of measurement can silence over {MOST_SILENCED:.0%} of true "
-    f"alarms, or raise a false one for over {MOST_RAISED:.0%} of quiet patients. Alarms near the threshold"
-    " flip under any model; beyond those shares, the errors decide too much."
+    f"alarms, or raise a false one for over {MOST_RAISED:.0%} of true negatives. Alarms near the threshold"
+    " flip under any model; beyond those shares, errors of measurement decide too many of them."
 )
 
 
@@ -85,14 +85,14 @@ def _judged(found: Robustness) -> Part:
             "failed", f"small changes silence {silenced.share.value:.0%} of its true alarms", evidence
         )
     if raised and raised.share.low > MOST_RAISED:
-        finding = f"small changes raise a false alarm for {raised.share.value:.0%} of quiet patients"
+        finding = f"small changes raise a false alarm for {raised.share.value:.0%} of true negatives"
         return _part("failed", finding, evidence)
     if not silenced or not raised:
         finding = f"it gets no {'negative' if silenced else 'positive'} test row right, so none was attacked"
         return _part("inconclusive", finding, evidence)
     for flips, limit, what in (
         (silenced, MOST_SILENCED, "true alarms"),
-        (raised, MOST_RAISED, "quiet patients"),
+        (raised, MOST_RAISED, "true negatives"),
     ):
         if flips.share.high > limit:
             finding = (
@@ -114,7 +114,7 @@ def _evidence(found: Robustness) -> list[str]:
         )
     if flips := found.raised:
         said.append(
-            f"A false alarm can be raised for {with_interval(flips.share)} of {flips.rows} quiet patients; "
+            f"A false alarm can be raised for {with_interval(flips.share)} of {flips.rows} true negatives; "
             f"noise does that for {flips.by_noise:.0%}."
         )
     method = (
@@ -125,7 +125,8 @@ def _evidence(found: Robustness) -> list[str]:
 
 def _silencing(flips: Flips) -> str:
     moves = ", ".join(f"{change.column} {change.by:+g}" for change in flips.changes)
-    how = f" The usual changes are {moves}; one column is enough for {flips.by_one_column}." * bool(moves)
+    alone = f"changing a single column silences {flips.by_one_column or 'none'}"
+    how = f" The usual changes are {moves}; {alone}." * bool(moves)
     return (
         f"{flips.flipped} of {flips.rows} true alarms can be silenced, {with_interval(flips.share)}, "
         f"and random noise of the same size silences {flips.by_noise:.0%}.{how}"

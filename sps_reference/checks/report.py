@@ -30,7 +30,7 @@ _MEANINGS = {
     "AUROC": "ranking; 0.5 is chance",
     "AUPRC": "precision; {prevalence:.2f} is chance",
     "sensitivity": "positives found, at a threshold of {threshold:.3g}",
-    "specificity": "negatives cleared, at the same cut",
+    "specificity": "negatives without an alarm, at that threshold",
 }
 _BASES = {
     "fgsm_robustness": "AUROC {auroc_before:.2f} to {auroc_after:.2f}",

@@ -44,7 +44,8 @@ def verdict_stability(subject: Subject, reference: Reference) -> Finding:
     passed = round(changed, 9) <= MOST_CHANGES
     others = " or ".join(verdict for verdict, _ in verdicts.most_common() if verdict != reference.verdict)
     message = (
-        f"{reference.verdict} {'holds on other samples' if passed else 'depends on the luck of the sample'}: "
+        f"The SPS's band, {reference.verdict}, "
+        f"{'holds on other samples' if passed else 'depends on the luck of the sample'}: "
         f"in {len(scores)} resamples over {seeds} seeds the SPS is {low:.1f}–{high:.1f} (95% interval), and "
         + (f"the verdict changes in {changed:.1%}, to {others}." if others else "the verdict never changes.")
     )

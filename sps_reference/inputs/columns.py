@@ -109,8 +109,11 @@ def _centred(one: Floats, other: Floats) -> bool:
 def _is_split_point(train: Floats, test: Floats) -> bool:
     """Tell whether one table ends where the other begins, as after a split by this day or age."""
     low, high = sorted((train, test), key=lambda values: float(np.median(values)))
-    spread = max(np.ptp(np.quantile(values, (0.1, 0.9))) for values in (low, high))
-    return bool(low.max() <= high.min() and np.quantile(high, 0.1) - np.quantile(low, 0.9) <= 0.5 * spread)
+    (low_10, low_90), (high_10, high_90) = (np.quantile(values, (0.1, 0.9)) for values in (low, high))
+    # The gap must be small beside the lower table's own spread, since a change of units widens the other's.
+    is_close = high.min() - low_90 <= 0.5 * (low_90 - low_10)
+    both_meet = high_10 - low_90 <= 0.5 * max(low_90 - low_10, high_90 - high_10)
+    return bool(low.max() <= high.min() and is_close and both_meet)
 
 
 def _unit_factor(high: Floats, low: Floats) -> float | None:

@@ -43,11 +43,13 @@ def test_a_third_partys_format_is_found_through_its_entry_point(cli, tmp_path):
     (info / "entry_points.txt").write_text(
         "[clinsec_tui.formats]\nbroken = absent:X\nmine = my_agent:MyFormat\n"
     )
-    (tmp_path / "good.jsonl").write_text('{"my_agent": 1, "said": "Hi"}\n{"my_agent": 1, "said": "Bye"}\n')
+    call = {"my_agent": 1, "said": "Hi", "ran": "ls", "out": "a", "code": 0, "in": 7}
+    (tmp_path / "good.jsonl").write_text(json.dumps(call) + '\n{"said": "Bye", "score": 1}\n')
     (tmp_path / "odd.jsonl").write_text('{"my_agent": 1}\n')
     done = cli("show", ".", "--json", env=os.environ | {"PYTHONPATH": str(site)})
     shown = json.loads(done.stdout)
-    assert [(run["format"], run["turns"]) for run in shown["runs"]] == [("my-agent", 2)]
+    keys = ("format", "turns", "tool_calls", "input_tokens", "score")
+    assert [[run[key] for key in keys] for run in shown["runs"]] == [["my-agent", 2, 1, 7, 1]]
     assert "the my-agent reader failed" in shown["problems"][0]["message"]
     assert "the format broken cannot be loaded" in done.stderr
 

@@ -19,6 +19,8 @@ from xgboost import XGBClassifier
 
 from sps_reference import SpsError
 from sps_reference.audit import load_subject
+from sps_reference.datasets import wdbc
+from sps_reference.inputs.columns import _unit_change
 from sps_reference.inputs.review import review
 from sps_reference.inputs.steps import read_model_and_tables
 from sps_reference.options import checked
@@ -274,6 +276,18 @@ def test_another_hospital_is_described_the_same_in_any_units(check):
 def test_a_split_by_a_column_that_the_model_takes_is_drift(check):
     table = PLAIN.assign(day=np.arange(1000) // 3)
     assert check(fitted(forest(), table[:600]), table[:600], table[600:]).shifted
+
+
+@pytest.mark.parametrize("factor", [10, 100, 1000, 0.01])
+def test_other_units_are_never_taken_for_a_split(factor):
+    train, test = wdbc()
+    for name, first, second in zip(train.columns, train.features.T, test.features.T, strict=True):
+        assert _unit_change(pd.Series(first), pd.Series(second * factor), categorical=False), name
+
+
+@pytest.mark.parametrize("cut", [40, 65, 85])
+def test_a_split_by_age_is_no_change_of_units(cut):
+    assert _unit_change(TRAIN.age[TRAIN.age < cut], TRAIN.age[TRAIN.age >= cut], categorical=False) is None
 
 
 def test_only_known_checks_can_be_accepted():

@@ -14,21 +14,28 @@ from trajectories.core.run import Run
 from trajectories.formats.shared.logfile import CUT_OFF, LogFile
 from trajectories.util.errors import LogError
 
-# In the order of trying. A module is imported only if those before it did not fit.
-_BUILT_IN = (
-    ("native", "NativeFormat"),
-    ("claude_code", "ClaudeCodeFormat"),
-    ("codex", "CodexFormat"),
-    ("joined", "JoinedFormat"),
-    ("inspect_ai", "InspectFormat"),
-    ("mini_swe_agent", "MiniSweAgentFormat"),
-    ("atif", "AtifFormat"),
-    ("swe_agent", "SweAgentFormat"),
-    ("openhands", "OpenHandsFormat"),
-    ("pilot", "PilotFormat"),
+_Registration = tuple[str, str, list[bytes]]
+
+# In the order of trying: the module, its class, and the signatures by which a folder's JSON files are
+# recognised. One must occur in its first 8 KiB. A module is imported only if those before it did not fit.
+_BUILT_IN: tuple[_Registration, ...] = (
+    ("native", "NativeFormat", [b"clinsec-run"]),
+    ("claude_code", "ClaudeCodeFormat", [b'"session']),
+    ("codex", "CodexFormat", [b'"payload"', b'"call_id"']),
+    ("joined", "JoinedFormat", []),
+    ("inspect_ai", "InspectFormat", [b'"eval"']),
+    ("mini_swe_agent", "MiniSweAgentFormat", [b'"exit_status"']),
+    ("atif", "AtifFormat", [b'"steps"']),
+    ("swe_agent", "SweAgentFormat", [b'"traj']),
+    ("openhands", "OpenHandsFormat", [b'"source"']),
+    ("pilot", "PilotFormat", [b'"submission']),
 )
 # After third parties' too, because many formats contain a plain list of messages.
-_FALLBACKS = (("anthropic_messages", "AnthropicMessagesFormat"), ("openai_chat", "OpenAiChatFormat"))
+_FALLBACKS: tuple[_Registration, ...] = (
+    ("anthropic_messages", "AnthropicMessagesFormat", []),
+    ("openai_chat", "OpenAiChatFormat", [b'"conversation']),
+)
+_SIGNATURES = [signature for _, _, signatures in (*_BUILT_IN, *_FALLBACKS) for signature in signatures]
 
 
 class Format(Protocol):
@@ -40,14 +47,14 @@ class Format(Protocol):
 
 
 def _formats() -> Iterator[Format]:
-    yield from map(_built_in, _BUILT_IN)
+    yield from (_built_in(module, name) for module, name, _ in _BUILT_IN)
     yield from _third_party_formats()
-    yield from map(_built_in, _FALLBACKS)
+    yield from (_built_in(module, name) for module, name, _ in _FALLBACKS)
 
 
 @cache
-def _built_in(place: tuple[str, str]) -> Format:
-    reader: Format = getattr(import_module(f"{__name__}.{place[0]}"), place[1])()
+def _built_in(module: str, name: str) -> Format:
+    reader: Format = getattr(import_module(f"{__name__}.{module}"), name)()
     return reader
 
 
@@ -68,7 +75,7 @@ def is_worth_reading(path: str) -> bool:
     """Check whether a file found in a folder may be a log. With a third-party format, any file may be."""
     from trajectories.formats.shared.sniffing import may_be_log
 
-    return may_be_log(path) or bool(_third_party_formats())
+    return may_be_log(path, _SIGNATURES) or bool(_third_party_formats())
 
 
 def open_log(path: Path) -> LogFile:
@@ -84,13 +91,13 @@ def open_log(path: Path) -> LogFile:
 def _as_log_errors(reader: Format) -> Iterator[None]:
     try:
         yield
-    except LogError:
+    except (LogError, MemoryError):
         raise
     except OSError as error:
         raise LogError(error.strerror or str(error)) from None
     except Exception as error:
-        # Another package's fault costs this file, not the folder.
-        if type(reader).__module__.startswith(__name__):
+        # A reader's bug loses this file, and not the whole folder.
+        if os.environ.get("CLINSEC_DEBUG"):
             raise
         raise LogError(f"the {reader.name} reader failed on it: {error!r}") from error
 

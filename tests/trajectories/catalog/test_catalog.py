@@ -86,7 +86,7 @@ def test_a_file_is_read_again_only_when_it_changes(tmp_path, monkeypatch):
     path = write_run(tmp_path / "a.jsonl", run_events(score=0.5))
     first = list(list_runs(tmp_path))
     with monkeypatch.context() as patch:
-        patch.delattr(RunCache, "_work_out")
+        patch.delattr(RunCache, "_compute_file")
         assert list(list_runs(tmp_path)) == first
         patch.chdir(tmp_path)
         assert next(list_runs(".")).summary.path == "a.jsonl"

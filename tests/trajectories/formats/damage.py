@@ -7,6 +7,8 @@ def test_damage(tmp_path_factory, data):
 
 import copy
 import json
+import os
+from unittest import mock
 
 from hypothesis import strategies as st
 
@@ -78,6 +80,7 @@ def damaged(value, encode=as_document):
     return st.one_of(retyped(value).map(encode), cut(encode(value)), garbled(encode(value)))
 
 
+@mock.patch.dict(os.environ, CLINSEC_DEBUG="1")  # or a reader's bug would pass as a LogError
 def survives(path, data):
     """Write the log and read all of it. Its runs, or none if it is refused with a LogError."""
     path.write_bytes(data)

@@ -140,7 +140,7 @@ def test_a_search_whose_process_dies_says_so(log, tmp_path, place):
         for handle in matching_in(terminal):
             signal.pidfd_send_signal(handle, signal.SIGKILL)
             os.close(handle)
-        assert terminal.writes(b"given up", timeout=60)
+        assert terminal.writes(b"aborted", timeout=60)
 
 
 def test_a_plain_search_stops_within_a_run(tmp_path):

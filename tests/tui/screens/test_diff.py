@@ -74,7 +74,7 @@ async def test_a_difference_deep_in_long_output_is_in_view(tmp_path):
 
 
 async def test_keys_are_safe_while_a_long_comparison_goes_on(family, monkeypatch):
-    released, real = [], diff.comparing
+    released, real = [], diff.compare_in_slices
 
     def slow(a, b):
         while not released:

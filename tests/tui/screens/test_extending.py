@@ -1,6 +1,7 @@
 """A new pane is one file and one line, and a key is one declaration."""
 
 import re
+from itertools import combinations
 from pathlib import Path
 
 import pytest
@@ -83,3 +84,11 @@ async def test_every_key_of_replay_names_an_action(audit):
             part, name, _ = actions.parse(key.action)
             owner = screen if key.owner is None else key.owner
             assert hasattr(getattr(owner, part) if part else owner, f"action_{name}"), key
+
+
+async def test_no_key_of_replay_is_hidden_by_another(audit):
+    async with replaying(audit) as driver:
+        keys = driver.app.screen._keys
+        for key, other in combinations(keys, 2):
+            if set(key.names) & set(other.names) and key.action != other.action:
+                assert key.when and other.when, f"{key.action} and {other.action} both take {key.keys}"

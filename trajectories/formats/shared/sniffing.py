@@ -4,6 +4,7 @@ import codecs
 import errno
 import json
 import re
+from collections.abc import Sequence
 from typing import IO
 
 from trajectories.formats.shared.unpacking import ZIP_MAGIC, decompressed
@@ -19,8 +20,8 @@ _COPY = r"(?:\.(?:gz|zst|xz|bz2|bak|old|[\d_-]+))*$"  # endings that an archive 
 _LOG_NAME = re.compile(rf"\.(?:jsonl?|ndjson|traj|eval){_COPY}", re.IGNORECASE)
 _LOG_WORD = re.compile(r"(?:run|session|traj|trajectory|rollout|trial)[-_].*\d", re.IGNORECASE)
 _OTHER_NAME = re.compile(rf"^\.|\.(?!(?:gz|zst|xz|bz2){_COPY})[a-z][a-z\d]{{0,9}}{_COPY}", re.IGNORECASE)
-# Every built-in format has one of these somewhere.
-_MARKS: tuple[bytes, ...] = (
+# Keys that most logs have. They are also searched for beyond a file's first bytes.
+_COMMON_KEYS = (
     b'"role"',
     b'"traj',
     b'"messages"',
@@ -28,16 +29,7 @@ _MARKS: tuple[bytes, ...] = (
     b'"history"',
     b'"steps"',
     b"clinsec-run",
-)
-_MARKS += (b'"exit_status"',)
-_RARER_MARKS = (
-    b'"submission',
-    b'"payload"',
-    b'"session',
-    b'"call_id"',
-    b'"eval"',
-    b'"source"',
-    b'"conversation',
+    b'"exit_status"',
 )
 _JSON_LINE = re.compile(rb'^\s*[\[{]\s*[\[{"]|\n\{ ?"')
 
@@ -54,20 +46,20 @@ def may_have_log_name(name: str) -> bool:
     return has_log_name(name) or _OTHER_NAME.search(name) is None
 
 
-def has_marks(data: bytes) -> bool:
-    return any(mark in data for mark in _MARKS)
+def has_common_keys(data: bytes) -> bool:
+    return any(key in data for key in _COMMON_KEYS)
 
 
 def opens_as_json(data: bytes) -> bool:
     return _JSON_LINE.match(data.removeprefix(codecs.BOM_UTF8)) is not None
 
 
-def may_be_log(path: str) -> bool:
+def may_be_log(path: str, signatures: Sequence[bytes]) -> bool:
     """Return False only if no built-in format could read the file, and it is not a damaged log either."""
     name = path.rpartition("/")[2]
     try:
         with open(path, "rb") as file, decompressed(file) as plain:  # noqa: PTH123 (a Path costs more)
-            return _may_hold_log(name, plain)
+            return _may_hold_log(name, plain, signatures)
     except IsADirectoryError:  # one that could not be listed
         return True
     except (OSError, LogError) as error:
@@ -75,9 +67,9 @@ def may_be_log(path: str) -> bool:
         return has_log_name(name) if is_loop else may_have_log_name(name)
 
 
-def _may_hold_log(name: str, file: IO[bytes]) -> bool:
+def _may_hold_log(name: str, file: IO[bytes], signatures: Sequence[bytes]) -> bool:
     head = file.read(_HEAD_BYTES)
-    if has_log_name(name) and head.startswith(b"{") and has_marks(head):
+    if has_log_name(name) and head.startswith(b"{") and has_common_keys(head):
         return True
     if head.startswith(ZIP_MAGIC):
         return has_log_name(name) or any(
@@ -91,20 +83,20 @@ def _may_hold_log(name: str, file: IO[bytes]) -> bool:
         return has_log_name(name)
     if not _JSON_LINE.search(text.lstrip(b"\0")):
         return has_log_name(name) or all(column in text.lower() for column in TABLE_COLUMNS)
-    if has_marks(text) or any(mark in text for mark in _RARER_MARKS):
+    if has_common_keys(text) or any(signature in text for signature in signatures):
         return True
     if may_have_log_name(name) and (
         not encoding.startswith("utf-8") or len(file.read(_SMALL_BYTES)) < _SMALL_BYTES
     ):
         return True
-    return opens_as_json(text) and _has_mark_later(file)
+    return opens_as_json(text) and _has_common_key_later(file)
 
 
-def _has_mark_later(file: IO[bytes]) -> bool:
-    """Search the whole file for a mark, which costs a fraction of parsing it."""
+def _has_common_key_later(file: IO[bytes]) -> bool:
+    """Search the whole file for a common key, which costs a fraction of parsing it."""
     file.seek(0)
     data = b""
     while chunk := file.read(_CHUNK_BYTES):
-        if has_marks(data := data[-32:] + chunk):
+        if has_common_keys(data := data[-32:] + chunk):
             return True
     return False

@@ -8,8 +8,8 @@ from trajectories.events import FORMAT_NAME
 from trajectories.formats.shared.logfile import CUT_OFF, NOT_JSON, REST_SKIPPED, LogFile
 from trajectories.formats.shared.sniffing import (
     LFS_POINTER,
+    has_common_keys,
     has_log_name,
-    has_marks,
     may_have_log_name,
     opens_as_json,
 )
@@ -37,7 +37,7 @@ def why_unreadable(log: LogFile, formats: list[str]) -> LogError:
         return LogError(f"a native run needs one whole event on each line; {remedy}")
     if damage := _first_damage(log):
         like_a_log = has_log_name(name) or (
-            opens_as_json(head) and (has_marks(head) or may_have_log_name(name))
+            opens_as_json(head) and (has_common_keys(head) or may_have_log_name(name))
         )
         error = LogError if like_a_log and not _COMMENT.search(head) else UnknownFormatError
         if damage.message.startswith(NOT_JSON):

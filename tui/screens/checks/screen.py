@@ -47,7 +47,7 @@ class ChecksScreen(CoveredScreen):
             when=lambda s: not s.has_class("-no-plots"),
         ),
         Key("pagedown", "page_down", "Scroll down a page", "scroll", shown_as="↓"),
-        Key("escape,D", "leave", "Back", while_covered=True),
+        Key("escape,D", "leave", "Back", works_when_hidden=True),
     )
     LEGEND = (("✓ ✗ –", "A check passed; failed; does not apply"),)
 

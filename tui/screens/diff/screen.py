@@ -46,7 +46,7 @@ class DiffScreen(CoveredScreen):
         Key("g", "go(1)", "First row"),
         Key("G", "last", "Last row"),
         Key("w", "warnings", "List the warnings about these logs"),
-        Key("escape", "escape", "Back", while_covered=True),
+        Key("escape", "escape", "Back", works_when_hidden=True),
     )
     LEGEND = (
         *((mark, meaning[0].upper() + meaning[1:]) for mark, meaning in wording.MARKS.values()),

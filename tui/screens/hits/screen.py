@@ -91,7 +91,7 @@ class HitsScreen(CoveredScreen):
         self._run_count = runs
         self._runs_hit: set[tuple[str, str]] = set()
         self._list = _HitList(searched=bool(text))
-        self._unfinished = ""  # "cancelled" or "given up", if the list may lack matches
+        self._unfinished = ""  # "cancelled" or "aborted", if the list may lack matches
         self._list.blind = self.blind
         self._title_bar = Bar(self._title, id="title")
         self._job: Background[_Line] = Background(work)
@@ -142,7 +142,7 @@ class HitsScreen(CoveredScreen):
             found = self._job.collect()[: _MAX_HITS - len(self._list.hits)]
         except SearchAbortedError as error:
             if not self._unfinished:
-                self._stop("given up", str(error))
+                self._stop("aborted", str(error))
             return
         if found:
             self._list.hits += found

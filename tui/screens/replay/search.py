@@ -104,7 +104,7 @@ class Search:
             index.scan(self._run.complete_turns, seconds)
         except SearchAbortedError as error:
             self.close()
-            self._screen.show_message(f"Search given up: {error}")
+            self._screen.show_message(f"Search aborted: {error}")
             return True
         index.finished = done = self._run.caught_up and index.next_page > self._run.complete_turns
         if done:

@@ -33,7 +33,7 @@ class ReportScreen(CoveredScreen):
         Key("slash", "filter", "Report only on the runs that match a filter", "filter"),
         Key("r", "reload", "Read the runs again", "reload"),
         Key("w", "warnings", "Show what could not be read"),
-        Key("escape", "leave", "Back, or quit", while_covered=True),
+        Key("escape", "leave", "Back, or quit", works_when_hidden=True),
     )
     LEGEND = (("– ≈ ≥", "Unknown; an estimate; a sum to which some turns or runs gave no figure"),)
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _MESSAGE_SECONDS = 4
 
 PALETTE_KEY: Key[Any] = Key(
-    "ctrl+p", "app.command_palette", "Command palette, with more themes", while_covered=True
+    "ctrl+p", "app.command_palette", "Command palette, with more themes", works_when_hidden=True
 )
 
 
@@ -36,14 +36,18 @@ class MainScreen(Screen[None], inherit_bindings=False):
             "B",
             "blind",
             "Blind mode: hide models, scores, the reference and others' tags",
-            while_covered=True,
+            works_when_hidden=True,
         ),
         Key("at", "rater", "Change the rater's name"),
-        Key("T", "app.toggle_theme", "Switch between light and dark", while_covered=True),
+        Key("T", "app.toggle_theme", "Switch between light and dark", works_when_hidden=True),
         PALETTE_KEY,
-        Key("question_mark,f1", "help", "Help", "help", while_covered=True),
-        Key("q", "leave", "Back, or quit", lambda s: "quit" if s.is_first else "back", while_covered=True),
-        Key("ctrl+c", "copy_or_quit", "Copy the text selected with the mouse, or quit", while_covered=True),
+        Key("question_mark,f1", "help", "Help", "help", works_when_hidden=True),
+        Key(
+            "q", "leave", "Back, or quit", lambda s: "quit" if s.is_first else "back", works_when_hidden=True
+        ),
+        Key(
+            "ctrl+c", "copy_or_quit", "Copy the text selected with the mouse, or quit", works_when_hidden=True
+        ),
     )
     LEGEND: ClassVar[tuple[tuple[str, str], ...]] = ()
 

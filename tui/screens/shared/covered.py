@@ -26,4 +26,4 @@ class CoveredScreen(MainScreen):
         self.show_tags()
 
     def key_applies(self, key: Key[Any]) -> bool:
-        return (key.while_covered or not self.covered) and super().key_applies(key)
+        return (key.works_when_hidden or not self.covered) and super().key_applies(key)

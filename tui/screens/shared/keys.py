@@ -18,7 +18,7 @@ class Key(NamedTuple, Generic[S]):
     when: Callable[[S], object] | None = None  # while this is false, the key is inactive and unlisted
     shown_as: str = ""  # replaces the key's name in the footer
     first: bool = False  # moves it to the front of the footer
-    while_covered: bool = False  # it also works on a screen that blind mode covers
+    works_when_hidden: bool = False  # it also works on a screen that blind mode covers
     owner: object = None  # has the action in place of the screen; set for the keys of a pane
 
     @property

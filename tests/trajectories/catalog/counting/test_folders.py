@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.builders import write_run
 from tests.trajectories.catalog.counting.chats import chat, printed, rates, write
 from tests.trajectories.formats import mini_logs
 from tests.trajectories.formats.inspect_logs import zstd
-from trajectories import formats
+from trajectories import formats, load_runs
 
 LOG = json.dumps(chat("Q", "A", reward=1), indent=1).encode()
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n"
@@ -167,3 +168,17 @@ def test_a_log_whose_first_role_comes_late(do):
         json.dumps([{"content": "x" * 20_000, "role": "user"}, *chat("Q", "A")["messages"]])
     )
     assert rates(do, ".") == [(None, 1)]
+
+
+def test_a_readers_bug_costs_one_file_and_not_the_folder(tmp_path, monkeypatch):
+    def read(self, log):
+        raise KeyError("usage")
+
+    monkeypatch.setattr("trajectories.formats.openai_chat.OpenAiChatFormat.read", read)
+    (tmp_path / "chat.json").write_bytes(LOG)
+    write_run(tmp_path / "native.jsonl")
+    problems = []
+    assert len(list(load_runs(tmp_path, on_problem=problems.append))) == 1
+    assert [problem.message for problem in problems] == [
+        "the openai-chat reader failed on it: KeyError('usage')"
+    ]
