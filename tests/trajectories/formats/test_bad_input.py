@@ -172,7 +172,8 @@ def test_a_broken_archive_is_an_error(opened, clean, pack, spoil):
         (b'{"a": 1}\n{"a": 2}\n', "known format"),
         (b'{\n  "info": {\n    "exit', "not valid JSON at line 3"),
         (b'{\n  "type": "run",\n  "format": "clinsec-run"\n}\n', "one whole event on each line"),
-        (b"[" * 5000, "not an agent log"),
+        # It is both too deep and unfinished, and which of them the parser meets depends on the Python.
+        (b"[" * 5000, "not an agent log|not valid JSON at line 1"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
