@@ -28,8 +28,6 @@ ROOT = Path(__file__).parent.parent
 _FULL_SCREEN = b"\x1b[?1049h"
 _PATIENCE_S = 300
 _STARTS_RUNS = ("demo", "run", "fork", "resume", "batch")
-# These lines show a gate that fails.
-_EXIT_1 = ("--fail-under",)
 
 
 def commands(page: Path) -> Iterator[tuple[str, ...]]:
@@ -66,7 +64,9 @@ def parse(words: tuple[str, ...]) -> None:
 def run(executable: str, words: tuple[str, ...]) -> str | None:
     """What went wrong. A screen must draw its keys, and end when told to."""
     # The live screens are the test suite's; here a run is taken to its end, for the lines that follow.
-    headless = ["--headless"] if words and words[0] in _STARTS_RUNS else []
+    # One that waits for approval would never end, so it is stopped from its screen.
+    waits = "--approve" in words
+    headless = ["--headless"] if words and words[0] in _STARTS_RUNS and not waits else []
     for flag, name in pairwise(words):
         if flag in ("--out", "--html"):
             Path(name).unlink(missing_ok=True)  # another page may have used the name
@@ -75,13 +75,15 @@ def run(executable: str, words: tuple[str, ...]) -> str | None:
     with Terminal([executable, *arguments, *headless], env=base) as terminal:
         try:
             if terminal.writes(_FULL_SCREEN, _PATIENCE_S):
-                terminal.wait_for("? help")
+                terminal.wait_for("y approves" if waits else "? help", timeout=_PATIENCE_S)
                 terminal.send("q")
+                if waits:
+                    terminal.wait_for("still going")
+                    terminal.send("s")
             code = terminal.exit_code()
         except AssertionError as error:
             return str(error).strip()
-        expected = 1 if any(flag in words for flag in _EXIT_1) else 0
-        return None if code == expected else f"exit {code}\n{terminal.text.strip()}"
+        return None if code == 0 else f"exit {code}\n{terminal.text.strip()}"
 
 
 def main(executable: str) -> None:
