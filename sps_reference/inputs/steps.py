@@ -10,13 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.pipeline import Pipeline
 
 from sps_reference.datasets import Integers
 from sps_reference.layout import Layout
-
-_WRAPPERS = {"FixedThresholdClassifier", "TunedThresholdClassifierCV"}
+from sps_reference.own.parts import inner_models
 
 
 @dataclass(frozen=True)
@@ -86,14 +84,8 @@ def _inside(part: Any, rows: Any, on_folds: bool) -> Iterator[Step]:
     elif isinstance(part, CalibratedClassifierCV):
         copies = part.calibrated_classifiers_
         yield from _inside(copies[0].estimator, rows, on_folds or len(copies) > 1)
-    elif isinstance(part, VotingClassifier | StackingClassifier):
-        for member in part.estimators_:
+    elif members := inner_models(part):
+        for member in members:
             yield from _inside(member, rows, on_folds)
-    elif type(part).__name__ == "FrozenEstimator":
-        yield from _inside(part.estimator, rows, on_folds)
-    elif type(part).__name__ in _WRAPPERS:
-        yield from _inside(getattr(part, "estimator_", part.estimator), rows, on_folds)
-    elif hasattr(part, "best_estimator_"):
-        yield from _inside(part.best_estimator_, rows, on_folds)
     else:
         yield Step(part, rows, on_folds)
