@@ -58,7 +58,7 @@ def read(tmp_path):
         "task,x,y,z\np,1,0,1\nq,0,,1\nr,1,1,0\n",
         "item,model,score\np,x,1\nq,x,0\nr,x,1\np,y,0\nr,y,1\np,z,1\nq,z,1\nr,z,0\n,Total,5\n",
     ],
-    ids=lambda content: repr(content[:24]),
+    ids=lambda _: "file",  # archives hold the time, and all workers must collect the same names
 )
 def test_one_table_saved_in_many_ways(read, content):
     [matrix] = read(content).matrices
